@@ -1,0 +1,34 @@
+package v1alpha1
+
+// Labels on the objects that Sluice creates on the hub.
+const (
+	// PlacementLabel names the Placement that an object belongs to.
+	PlacementLabel = "fleet.sluice.dev/placement"
+	// TargetLabel names the SyncTarget that an object belongs to.
+	TargetLabel = "fleet.sluice.dev/target"
+	// RunLabel names the UpdateRun that last wrote an object.
+	RunLabel = "fleet.sluice.dev/run"
+)
+
+// Annotations and finalizers on the hub.
+const (
+	// SyncTargetFinalizer holds a SyncTarget until its Deliveries and its syncer are gone.
+	SyncTargetFinalizer = "fleet.sluice.dev/synctarget"
+	// InitializedAnnotation holds an UpdateRun's own name once it has initialized. It survives a
+	// restore that drops the status, and so tells a restored run from a new one.
+	InitializedAnnotation = "fleet.sluice.dev/initialized"
+)
+
+// Labels and annotations on member clusters.
+const (
+	// ManagedLabel is "true" on every object that a syncer applied. The syncer watches by it.
+	ManagedLabel = "fleet.sluice.dev/managed"
+	// OwnerAnnotation names the Placement that owns an object, as "namespace/name".
+	OwnerAnnotation = "fleet.sluice.dev/owner"
+	// PruneAnnotation overrides whether an object is deleted when its Placement drops it.
+	PruneAnnotation = "fleet.sluice.dev/prune"
+	// PruneEnabled lets a Namespace, CustomResourceDefinition or PersistentVolumeClaim be deleted.
+	PruneEnabled = "enabled"
+	// PruneDisabled keeps an object of any kind from being deleted.
+	PruneDisabled = "disabled"
+)

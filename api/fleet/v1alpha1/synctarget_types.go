@@ -1,0 +1,171 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// SyncTarget registers a member cluster. Sluice runs one syncer for it, in the Deployment
+// `synctarget-<name>`.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=sluice
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must be at most 63 characters"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.kubernetesVersion`
+// +kubebuilder:printcolumn:name="Location",type=string,JSONPath=`.spec.location`
+// +kubebuilder:printcolumn:name="Unschedulable",type=boolean,JSONPath=`.spec.unschedulable`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type SyncTarget struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec says how to reach the cluster. Every field is optional.
+	// +optional
+	// +kubebuilder:default={}
+	Spec SyncTargetSpec `json:"spec,omitzero"`
+
+	// status says whether the syncer runs and reaches the cluster.
+	// +optional
+	// +kubebuilder:default={}
+	Status SyncTargetStatus `json:"status,omitzero"`
+}
+
+// SyncTargetSpec says how to reach a cluster.
+type SyncTargetSpec struct {
+	// location says where the cluster is, such as a region. `kubectl get` shows it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Location string `json:"location,omitempty"`
+
+	// kubeconfigSecretRef names the cluster's kubeconfig. The default is the Secret that Cluster
+	// API writes for a Cluster of the same name. Changing it restarts the syncer.
+	// +optional
+	KubeconfigSecretRef KubeconfigSecretReference `json:"kubeconfigSecretRef,omitzero"`
+
+	// unschedulable makes runs skip this cluster. It keeps what it has.
+	// +optional
+	Unschedulable bool `json:"unschedulable,omitempty"`
+
+	// deletionPolicy says what deleting this SyncTarget does to the objects that Sluice applied
+	// to the cluster. It can still be changed while the deletion is under way.
+	// +optional
+	// +kubebuilder:default=Orphan
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// syncer tunes the syncer's pod. Changing it restarts the syncer.
+	// +optional
+	Syncer SyncerSpec `json:"syncer,omitzero"`
+}
+
+// DeletionPolicy says what happens to applied objects: Orphan leaves them, Delete removes them.
+// +kubebuilder:validation:Enum=Orphan;Delete
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	DeletionPolicyOrphan DeletionPolicy = "Orphan"
+	DeletionPolicyDelete DeletionPolicy = "Delete"
+)
+
+// KubeconfigSecretReference names a key of a Secret in the same namespace.
+type KubeconfigSecretReference struct {
+	// name of the Secret. The default is `<SyncTarget name>-kubeconfig`.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	Name string `json:"name,omitempty"`
+
+	// key that holds the kubeconfig. The default is `value`.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[-._a-zA-Z0-9]+$`
+	Key string `json:"key,omitempty"`
+}
+
+// SyncerSpec tunes a syncer's pod.
+type SyncerSpec struct {
+	// resources of the syncer's container. With none given, it requests 10m of CPU and 64Mi of memory.
+	// +optional
+	Resources SyncerResources `json:"resources,omitzero"`
+
+	// nodeSelector of the pod.
+	// +optional
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+
+	// tolerations of the pod.
+	// +optional
+	// +listType=atomic
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+}
+
+// SyncerResources are a container's requests and limits.
+type SyncerResources struct {
+	// requests are what the container is sure to get.
+	// +optional
+	Requests ComputeResources `json:"requests,omitzero"`
+
+	// limits are what the container may not exceed.
+	// +optional
+	Limits ComputeResources `json:"limits,omitzero"`
+}
+
+// ComputeResources are amounts of CPU, memory and scratch space.
+type ComputeResources struct {
+	// cpu in cores, such as 100m.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^[0-9]{1,19}([.][0-9]{1,9})?([mkMGTPE]|[KMGTPE]i)?$')",message="must be an amount such as 100m, 2 or 128Mi"
+	CPU *resource.Quantity `json:"cpu,omitempty"`
+
+	// memory in bytes, such as 128Mi.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^[0-9]{1,19}([.][0-9]{1,9})?([mkMGTPE]|[KMGTPE]i)?$')",message="must be an amount such as 100m, 2 or 128Mi"
+	Memory *resource.Quantity `json:"memory,omitempty"`
+
+	// ephemeral-storage in bytes, such as 100Mi.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^[0-9]{1,19}([.][0-9]{1,9})?([mkMGTPE]|[KMGTPE]i)?$')",message="must be an amount such as 100m, 2 or 128Mi"
+	EphemeralStorage *resource.Quantity `json:"ephemeral-storage,omitempty"`
+}
+
+// SyncTargetStatus says whether a syncer runs and reaches its cluster.
+type SyncTargetStatus struct {
+	// observedGeneration is the generation that this status describes.
+	// +optional
+	// +kubebuilder:default=-1
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// conditions are DeploymentReady, Connected and Ready, and Deleting during a deletion.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// replicas mirrors the syncer Deployment's status.
+	// +optional
+	Replicas int32 `json:"replicas,omitempty"`
+
+	// readyReplicas mirrors the syncer Deployment's status.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas,omitempty"`
+
+	// availableReplicas mirrors the syncer Deployment's status.
+	// +optional
+	AvailableReplicas int32 `json:"availableReplicas,omitempty"`
+
+	// kubernetesVersion is the cluster's version when it was last reached.
+	// +optional
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+}
+
+// SyncTargetList is a list of SyncTargets.
+// +kubebuilder:object:root=true
+type SyncTargetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []SyncTarget `json:"items"`
+}

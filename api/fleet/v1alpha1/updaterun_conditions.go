@@ -1,0 +1,56 @@
+package v1alpha1
+
+// Condition types of an UpdateRun. A stage has the last two.
+const (
+	// StagedUpdateRunConditionInitialized is True once the snapshot and the stages are fixed.
+	StagedUpdateRunConditionInitialized = "Initialized"
+	// StagedUpdateRunConditionStarted is True while the run may admit clusters.
+	StagedUpdateRunConditionStarted = "Started"
+	// StagedUpdateRunConditionProgressing is True while clusters are in flight.
+	StagedUpdateRunConditionProgressing = "Progressing"
+	// StagedUpdateRunConditionSucceeded appears when the run ends, and says how.
+	StagedUpdateRunConditionSucceeded = "Succeeded"
+)
+
+// Reasons for Initialized.
+const (
+	ReasonInitialized         = "Initialized"
+	ReasonPlacementNotFound   = "PlacementNotFound"
+	ReasonStrategyNotFound    = "StrategyNotFound"
+	ReasonStrategyMismatch    = "StrategyMismatch"
+	ReasonSourceNotFound      = "SourceNotFound"
+	ReasonInvalidManifests    = "InvalidManifests"
+	ReasonSnapshotNotFound    = "SnapshotNotFound"
+	ReasonSnapshotNotOwned    = "SnapshotNotOwned"
+	ReasonInvalidSelector     = "InvalidSelector"
+	ReasonInvalidSortingLabel = "InvalidSortingLabel"
+	ReasonNoTargets           = "NoTargets"
+	ReasonTooManyTargets      = "TooManyTargets"
+	ReasonUnassignedTargets   = "UnassignedTargets"
+	ReasonEmptyStage          = "EmptyStage"
+)
+
+// Reasons for Started.
+const (
+	ReasonNotStarted       = "NotStarted"
+	ReasonStarted          = "Started"
+	ReasonStartedByDefault = "StartedByDefault"
+	ReasonStopping         = "Stopping"
+	ReasonStopped          = "Stopped"
+)
+
+// Reasons for Progressing, which also uses Stopping, Stopped, Succeeded and Failed.
+const (
+	ReasonUpdating            = "Updating"
+	ReasonWaitingForPlacement = "WaitingForPlacement"
+	ReasonWaitingForTargets   = "WaitingForTargets"
+	ReasonFailed              = "Failed"
+)
+
+// Reasons for Succeeded, which also uses PlacementNotFound and SnapshotNotFound.
+const (
+	ReasonSucceeded      = "Succeeded"
+	ReasonClustersFailed = "ClustersFailed"
+	ReasonStale          = "Stale"
+	ReasonStatusLost     = "StatusLost"
+)

@@ -1,0 +1,201 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: deliveries.fleet.sluice.dev
+spec:
+  group: fleet.sluice.dev
+  names:
+    categories:
+    - sluice
+    kind: Delivery
+    listKind: DeliveryList
+    plural: deliveries
+    singular: delivery
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.placementName
+      name: Placement
+      type: string
+    - jsonPath: .spec.targetName
+      name: Target
+      type: string
+    - jsonPath: .spec.resourceSnapshotIndex
+      name: Snapshot
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.runName
+      name: Run
+      priority: 1
+      type: string
+    - jsonPath: .spec.state
+      name: State
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Delivery tells one syncer which snapshot of one Placement to hold, and carries its report.
+          Sluice writes it. Deleting it removes nothing from the cluster.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is what the cluster should hold.
+            properties:
+              adoptionPolicy:
+                description: adoptionPolicy is the Placement's, as the run found it.
+                enum:
+                - Never
+                - Always
+                type: string
+              placementName:
+                description: placementName is the Placement. It cannot change.
+                maxLength: 63
+                type: string
+                x-kubernetes-validations:
+                - message: cannot be changed
+                  rule: self == oldSelf
+              resourceSnapshotDigest:
+                description: |-
+                  resourceSnapshotDigest, when set, must match the snapshot's. A Placement that was re-created
+                  numbers its snapshots afresh, so the index alone could name other content.
+                type: string
+              resourceSnapshotIndex:
+                description: resourceSnapshotIndex is the snapshot to hold.
+                format: int32
+                minimum: 1
+                type: integer
+              runName:
+                description: runName is the run that wrote this.
+                type: string
+              runUID:
+                description: runUID is that run's UID. It gives each run a generation
+                  of its own, and so a fresh report.
+                type: string
+              state:
+                default: Present
+                description: state says whether the objects should be on the cluster.
+                enum:
+                - Present
+                - Absent
+                type: string
+              targetName:
+                description: targetName is the SyncTarget. It cannot change.
+                maxLength: 63
+                type: string
+                x-kubernetes-validations:
+                - message: cannot be changed
+                  rule: self == oldSelf
+            required:
+            - placementName
+            - resourceSnapshotIndex
+            - targetName
+            type: object
+          status:
+            default: {}
+            description: status is the syncer's report.
+            properties:
+              conditions:
+                description: conditions are Applied, Healthy and Ready, and Stalled
+                  when a retry cannot help.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                default: -1
+                description: observedGeneration is the generation that this report
+                  is about.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

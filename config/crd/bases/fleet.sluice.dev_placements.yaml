@@ -1,0 +1,209 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: placements.fleet.sluice.dev
+spec:
+  group: fleet.sluice.dev
+  names:
+    categories:
+    - sluice
+    kind: Placement
+    listKind: PlacementList
+    plural: placements
+    singular: placement
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.strategyName
+      name: Strategy
+      type: string
+    - jsonPath: .status.activeRun
+      name: Active Run
+      type: string
+    - jsonPath: .status.lastRun.name
+      name: Last Run
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Placement says which manifests go to which clusters. Editing it changes no cluster: an
+          UpdateRun does that.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says what goes where.
+            properties:
+              adoptionPolicy:
+                default: Never
+                description: |-
+                  adoptionPolicy says what to do about an object that exists on a cluster and is not this
+                  Placement's.
+                enum:
+                - Never
+                - Always
+                type: string
+              defaultNamespace:
+                default: default
+                description: defaultNamespace is for namespaced objects that name
+                  none. It is created if missing.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              sources:
+                description: sources hold the manifests, and are read in order.
+                items:
+                  description: Source is one place to read manifests from.
+                  properties:
+                    configMapRef:
+                      description: |-
+                        configMapRef reads every key of a ConfigMap's data and binaryData, sorted by name. A value
+                        may be gzipped.
+                      properties:
+                        name:
+                          description: name of the ConfigMap.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    inline:
+                      description: inline is YAML or JSON text, with any number of
+                        documents.
+                      minLength: 1
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of configMapRef and inline
+                    rule: has(self.configMapRef) != has(self.inline)
+                maxItems: 100
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              strategyName:
+                description: strategyName, when set, is the UpdateStrategy that this
+                  Placement's runs use, and no other.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              targetSelector:
+                description: targetSelector picks SyncTargets by label. `{}` picks
+                  every one in the namespace.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions must all hold.
+                    items:
+                      description: LabelRequirement is one test of a label.
+                      properties:
+                        key:
+                          description: key is the label to test.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: operator is In, NotIn, Exists or DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: values are what In and NotIn compare with.
+                          items:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 10000
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values; Exists and DoesNotExist
+                          take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: matchLabels must all be present, with these values.
+                    maxProperties: 32
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+            required:
+            - sources
+            - targetSelector
+            type: object
+          status:
+            description: status says which run holds the Placement.
+            properties:
+              activeRun:
+                description: activeRun names the run that holds the Placement, from
+                  its start to its end, stopped or not.
+                type: string
+              lastRun:
+                description: |-
+                  lastRun is the run that most recently took the Placement. A run that initialized before it
+                  fails as Stale.
+                properties:
+                  initializedTime:
+                    description: initializedTime is when the run fixed its plan.
+                    format: date-time
+                    type: string
+                  name:
+                    description: name of the run.
+                    type: string
+                  uid:
+                    description: uid of the run.
+                    type: string
+                required:
+                - initializedTime
+                - name
+                - uid
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 63 characters
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,108 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: resourcesnapshots.fleet.sluice.dev
+spec:
+  group: fleet.sluice.dev
+  names:
+    categories:
+    - sluice
+    kind: ResourceSnapshot
+    listKind: ResourceSnapshotList
+    plural: resourcesnapshots
+    singular: resourcesnapshot
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.placementName
+      name: Placement
+      type: string
+    - jsonPath: .spec.index
+      name: Index
+      type: integer
+    - jsonPath: .spec.objectCount
+      name: Objects
+      type: integer
+    - jsonPath: .spec.digest
+      name: Digest
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ResourceSnapshot is the content of a Placement at one moment. Sluice writes it, as
+          `<placement>-<index>`, and it never changes.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is the content.
+            properties:
+              content:
+                description: content holds the objects.
+                format: byte
+                type: string
+              digest:
+                description: digest is the SHA-256 of content before compression,
+                  as `sha256:<hex>`.
+                maxLength: 128
+                type: string
+              formatVersion:
+                description: |-
+                  formatVersion says how content is encoded. Version 1 is a gzipped JSON object with the
+                  fields `defaultNamespace` and `objects`.
+                format: int32
+                minimum: 1
+                type: integer
+              index:
+                description: index numbers a Placement's snapshots, from 1.
+                format: int32
+                minimum: 1
+                type: integer
+              objectCount:
+                description: objectCount is the number of objects in content.
+                format: int32
+                type: integer
+              placementName:
+                description: placementName is the Placement that this was taken from.
+                maxLength: 63
+                type: string
+            required:
+            - content
+            - digest
+            - formatVersion
+            - index
+            - objectCount
+            - placementName
+            type: object
+            x-kubernetes-validations:
+            - message: a ResourceSnapshot cannot be changed
+              rule: self == oldSelf
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources: {}

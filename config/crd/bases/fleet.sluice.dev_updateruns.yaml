@@ -1,0 +1,511 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: updateruns.fleet.sluice.dev
+spec:
+  group: fleet.sluice.dev
+  names:
+    categories:
+    - sluice
+    kind: UpdateRun
+    listKind: UpdateRunList
+    plural: updateruns
+    singular: updaterun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.placementName
+      name: Placement
+      priority: 1
+      type: string
+    - jsonPath: .status.resourceSnapshotIndexUsed
+      name: Snapshot
+      priority: 1
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Started")].status
+      name: Started
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.progress
+      name: Updated
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          UpdateRun is one rollout of a Placement. Creating it fixes what will ship and where; nothing
+          moves until spec.started is true. Deleting it leaves every cluster as it is.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says what to roll out, and whether to go.
+            properties:
+              placementName:
+                description: placementName is the Placement to roll out.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                x-kubernetes-validations:
+                - message: cannot be changed; create a new run
+                  rule: self == oldSelf
+              resourceSnapshotIndex:
+                description: |-
+                  resourceSnapshotIndex ships an earlier snapshot. The default is to ship the Placement's
+                  sources as they are when the run initializes.
+                format: int32
+                minimum: 1
+                type: integer
+              skipTargets:
+                description: skipTargets names SyncTargets to pass over, also when
+                  they are in flight.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 10000
+                type: array
+                x-kubernetes-list-type: set
+              started:
+                description: |-
+                  started executes the run while it is true. Setting it to false, or removing it, stops the
+                  run: clusters in flight finish and no other begins. Setting it to true again resumes.
+                type: boolean
+              strategyName:
+                description: |-
+                  strategyName is the UpdateStrategy to follow. The default is the Placement's. With none
+                  there either, the run has one stage and updates one cluster at a time.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+            required:
+            - placementName
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .strategyName
+              message: cannot be changed, added or removed; create a new run
+              rule: has(self.strategyName) == has(oldSelf.strategyName) && (!has(self.strategyName)
+                || self.strategyName == oldSelf.strategyName)
+            - fieldPath: .resourceSnapshotIndex
+              message: cannot be changed, added or removed; create a new run
+              rule: has(self.resourceSnapshotIndex) == has(oldSelf.resourceSnapshotIndex)
+                && (!has(self.resourceSnapshotIndex) || self.resourceSnapshotIndex
+                == oldSelf.resourceSnapshotIndex)
+          status:
+            default: {}
+            description: status is the run's plan and how far it has come.
+            properties:
+              adoptionPolicyUsed:
+                description: adoptionPolicyUsed is the Placement's adoptionPolicy
+                  when the run initialized.
+                enum:
+                - Never
+                - Always
+                type: string
+              conditions:
+                description: conditions are Initialized, Started, Progressing and
+                  Succeeded.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              initializedTime:
+                description: initializedTime is when the run fixed its plan. Runs
+                  of one Placement go in this order.
+                format: date-time
+                type: string
+              message:
+                description: message says what the run is doing or waiting for.
+                type: string
+              observedGeneration:
+                default: -1
+                description: observedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              phase:
+                description: phase sums up the conditions.
+                type: string
+              progress:
+                description: progress is the clusters that succeeded out of all, such
+                  as `2/5`.
+                type: string
+              resourceSnapshotDigestUsed:
+                description: resourceSnapshotDigestUsed is that snapshot's digest.
+                type: string
+              resourceSnapshotIndexUsed:
+                description: resourceSnapshotIndexUsed is the snapshot that the run
+                  ships.
+                format: int32
+                type: integer
+              stagesStatus:
+                description: stagesStatus lists the stages and their clusters, in
+                  order.
+                items:
+                  description: StageStatus says how far one stage has come.
+                  properties:
+                    clusters:
+                      description: clusters are the stage's clusters, in order.
+                      items:
+                        description: ClusterStatus says where one cluster stands in
+                          a run.
+                        properties:
+                          clusterName:
+                            description: clusterName is the SyncTarget's name.
+                            type: string
+                          message:
+                            description: message says why the cluster failed or was
+                              skipped. At most 50 clusters of a run carry one.
+                            type: string
+                          phase:
+                            description: phase is where the cluster stands.
+                            type: string
+                          startTime:
+                            description: startTime is when the cluster's timeout began
+                              to count. It is present only while Updating.
+                            format: date-time
+                            type: string
+                        required:
+                        - clusterName
+                        - phase
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    conditions:
+                      description: conditions are Progressing, once the stage has
+                        begun, and Succeeded, once it has ended.
+                      items:
+                        description: Condition contains details for one aspect of
+                          the current state of this API Resource.
+                        properties:
+                          lastTransitionTime:
+                            description: |-
+                              lastTransitionTime is the last time the condition transitioned from one status to another.
+                              This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                            format: date-time
+                            type: string
+                          message:
+                            description: |-
+                              message is a human readable message indicating details about the transition.
+                              This may be an empty string.
+                            maxLength: 32768
+                            type: string
+                          observedGeneration:
+                            description: |-
+                              observedGeneration represents the .metadata.generation that the condition was set based upon.
+                              For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                              with respect to the current state of the instance.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          reason:
+                            description: |-
+                              reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                              Producers of specific condition types may define expected values and meanings for this field,
+                              and whether the values are considered a guaranteed API.
+                              The value should be a CamelCase string.
+                              This field may not be empty.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                            type: string
+                          status:
+                            description: status of the condition, one of True, False,
+                              Unknown.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                            maxLength: 316
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    counts:
+                      description: counts are the stage's clusters by phase.
+                      properties:
+                        failed:
+                          description: failed could not be updated.
+                          format: int32
+                          type: integer
+                        pending:
+                          description: pending have not begun.
+                          format: int32
+                          type: integer
+                        skipped:
+                          description: skipped were passed over.
+                          format: int32
+                          type: integer
+                        succeeded:
+                          description: succeeded turned healthy on the run's snapshot.
+                          format: int32
+                          type: integer
+                        total:
+                          description: total is all of them.
+                          format: int32
+                          type: integer
+                        updating:
+                          description: updating are in flight.
+                          format: int32
+                          type: integer
+                      type: object
+                    endTime:
+                      description: endTime is when the stage succeeded or failed.
+                      format: date-time
+                      type: string
+                    readinessWait:
+                      description: readinessWait is present while every cluster that
+                        is left is not Ready.
+                      properties:
+                        elapsedMilliseconds:
+                          description: elapsedMilliseconds is how long the stage waited
+                            before that.
+                          format: int64
+                          type: integer
+                        since:
+                          description: since is when the wait began or resumed. It
+                            is absent while the run is stopped.
+                          format: date-time
+                          type: string
+                      type: object
+                    stageName:
+                      description: stageName is the stage's name in the strategy.
+                      type: string
+                    startTime:
+                      description: startTime is when the stage began.
+                      format: date-time
+                      type: string
+                  required:
+                  - stageName
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              strategyUsed:
+                description: strategyUsed is the strategy as it was when the run initialized.
+                properties:
+                  stages:
+                    description: stages run one after the other. A cluster belongs
+                      to the first that selects it.
+                    items:
+                      description: Stage is a group of clusters that must finish before
+                        the next group begins.
+                      properties:
+                        allowEmpty:
+                          description: |-
+                            allowEmpty passes over this stage when it takes no cluster. By default the run stays
+                            Pending instead, so that a mistyped canary label cannot send a release straight to production.
+                          type: boolean
+                        labelSelector:
+                          description: labelSelector picks from the Placement's targets.
+                            `{}` takes every one that no earlier stage took.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions must all hold.
+                              items:
+                                description: LabelRequirement is one test of a label.
+                                properties:
+                                  key:
+                                    description: key is the label to test.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: operator is In, NotIn, Exists or
+                                      DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: values are what In and NotIn compare
+                                      with.
+                                    items:
+                                      description: LabelValue is the value of a label.
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 10000
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: In and NotIn need values; Exists and DoesNotExist
+                                    take none
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                    && size(self.values) > 0)
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                description: LabelValue is the value of a label.
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              description: matchLabels must all be present, with these
+                                values.
+                              maxProperties: 32
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        maxConcurrency:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          default: 1
+                          description: |-
+                            maxConcurrency is how many clusters may be updating at once: a number, or a percentage of
+                            the stage's clusters, rounded down and at least 1.
+                          pattern: ^(100|[1-9][0-9]?)%$
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a number from 1 to 10000, or a percentage
+                              from 1% to 100%
+                            rule: 'type(self) == int ? self >= 1 && self <= 10000
+                              : self.endsWith(''%'')'
+                        name:
+                          description: name of the stage.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        sortingLabelKey:
+                          description: |-
+                            sortingLabelKey orders the clusters by this label's value, as an integer, then by name.
+                            Clusters without the label go last. The default is to order by name.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        timeout:
+                          default: 10m
+                          description: |-
+                            timeout is how long each cluster has to turn healthy, and how long the run waits for a
+                            cluster that is not Ready.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration of at least 1s, such as 90s,
+                              10m or 1h30m
+                            rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                              && duration(self) >= duration('1s')
+                      required:
+                      - labelSelector
+                      - name
+                      type: object
+                    maxItems: 31
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: two stages must not share a name
+                      rule: self.all(a, self.exists_one(b, b.name == a.name))
+                required:
+                - stages
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 63 characters
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

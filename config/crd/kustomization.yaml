@@ -1,0 +1,9 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- bases/fleet.sluice.dev_deliveries.yaml
+- bases/fleet.sluice.dev_placements.yaml
+- bases/fleet.sluice.dev_resourcesnapshots.yaml
+- bases/fleet.sluice.dev_synctargets.yaml
+- bases/fleet.sluice.dev_updateruns.yaml
+- bases/fleet.sluice.dev_updatestrategies.yaml

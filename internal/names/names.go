@@ -1,0 +1,51 @@
+// Package names derives the names of the objects that Sluice creates. Released objects are
+// found by these names, so no result may change.
+package names
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Syncer names a SyncTarget's Deployment, ServiceAccount, Role, RoleBinding and Lease.
+func Syncer(target string) string {
+	return "synctarget-" + target
+}
+
+// Snapshot names a Placement's snapshot.
+func Snapshot(placement string, index int32) string {
+	return fmt.Sprintf("%s-%d", placement, index)
+}
+
+// SnapshotIndex is the inverse of Snapshot.
+func SnapshotIndex(placement, snapshot string) (int32, bool) {
+	index, err := strconv.ParseInt(strings.TrimPrefix(snapshot, placement+"-"), 10, 32)
+	if err != nil || Snapshot(placement, int32(index)) != snapshot {
+		return 0, false
+	}
+	return int32(index), true
+}
+
+// Delivery names the Delivery of a Placement to a SyncTarget.
+func Delivery(placement, target string) string {
+	return join(placement, target)
+}
+
+// Inventory names the ConfigMap, on a member, that lists a Placement's objects.
+func Inventory(namespace, placement string) string {
+	return join(namespace, placement)
+}
+
+// join always adds a hash, because ("a-b", "c") and ("a", "b-c") read the same without one.
+func join(first, second string) string {
+	const maxReadable = 52 // 63 with the hash
+
+	readable := first + "-" + second
+	if len(readable) > maxReadable {
+		readable = strings.TrimRight(readable[:maxReadable], "-.")
+	}
+	sum := sha256.Sum256([]byte(first + "/" + second))
+	return fmt.Sprintf("%s-%x", readable, sum[:5])
+}
