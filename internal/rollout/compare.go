@@ -1,0 +1,105 @@
+package rollout
+
+import (
+	"time"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+)
+
+// Reasons of Events that no condition shares.
+const (
+	EventResumed        = "Resumed"
+	EventStageStarted   = "StageStarted"
+	EventStageSucceeded = "StageSucceeded"
+	EventClusterFailed  = "ClusterFailed"
+)
+
+// maxFailureEvents bounds the Events of one step, in which a whole stage may fail.
+const maxFailureEvents = 5
+
+// Changes are the transitions between two statuses of a run. Reporting them only after the
+// second is stored reports each at most once, across conflicts and restarts.
+type Changes struct {
+	Started, Stopped bool
+	Events           []Event
+	// Updates are the clusters that left Updating.
+	Updates []Update
+}
+
+// Event is a transition that a person wants to hear of.
+type Event struct {
+	Warning bool
+	Reason  conditions.Reason
+	// Subject is the stage or cluster that the event is about, if any.
+	Subject string
+	Message string
+}
+
+// Update is one cluster's time in flight.
+type Update struct {
+	Result fleetv1.ClusterPhase
+	Took   time.Duration
+}
+
+// Compare returns what happened between before and after.
+func Compare(before, after *fleetv1.UpdateRunStatus, now time.Time) Changes {
+	var c Changes
+	if is := condition(after, fleetv1.StagedUpdateRunConditionInitialized); is != condition(before, fleetv1.StagedUpdateRunConditionInitialized) {
+		c.announce(is, !is.IsTrue())
+	}
+
+	was, is := condition(before, fleetv1.StagedUpdateRunConditionStarted), condition(after, fleetv1.StagedUpdateRunConditionStarted)
+	c.Started = was.IsFalse() && is.IsTrue()
+	c.Stopped = !was.IsFalse() && is.IsFalse() && is.Reason != fleetv1.ReasonNotStarted
+	switch {
+	case c.Started && was.Reason != fleetv1.ReasonNotStarted:
+		c.Events = append(c.Events, Event{Reason: EventResumed, Message: is.Message})
+	case is.IsTrue() && !was.IsTrue():
+		c.announce(is, false)
+	}
+
+	for i := range min(len(before.StagesStatus), len(after.StagesStatus)) {
+		c.compareStage(&before.StagesStatus[i], &after.StagesStatus[i], now)
+	}
+
+	if after.Phase == before.Phase {
+		return c
+	}
+	if outcome := condition(after, fleetv1.StagedUpdateRunConditionSucceeded); outcome.IsPresent() {
+		c.announce(outcome, !outcome.IsTrue())
+	} else if progress := condition(after, fleetv1.StagedUpdateRunConditionProgressing); progress.IsPresent() && after.Phase != fleetv1.RunRunning {
+		c.announce(progress, false)
+	}
+	return c
+}
+
+func (c *Changes) announce(state conditions.State, warning bool) {
+	c.Events = append(c.Events, Event{Warning: warning, Reason: state.Reason, Message: state.Message})
+}
+
+func (c *Changes) compareStage(before, after *fleetv1.StageStatus, now time.Time) {
+	name := after.StageName
+	if before.StartTime == nil && after.StartTime != nil && len(after.Clusters) > 0 {
+		c.Events = append(c.Events, Event{Reason: EventStageStarted, Subject: name,
+			Message: "stage " + name + " begins, with " + conditions.Count(len(after.Clusters), "cluster")})
+	}
+	failures := 0
+	for i := range min(len(before.Clusters), len(after.Clusters)) {
+		was, is := &before.Clusters[i], &after.Clusters[i]
+		if was.Phase == is.Phase {
+			continue
+		}
+		if was.StartTime != nil {
+			c.Updates = append(c.Updates, Update{Result: is.Phase, Took: now.Sub(was.StartTime.Time)})
+		}
+		if is.Phase == fleetv1.ClusterFailed && failures < maxFailureEvents {
+			failures++
+			c.Events = append(c.Events, Event{Warning: true, Reason: EventClusterFailed, Subject: is.ClusterName,
+				Message: is.ClusterName + ": " + is.Message})
+		}
+	}
+	if outcome := conditions.Get(after.Conditions, fleetv1.StagedUpdateRunConditionSucceeded); before.EndTime == nil && outcome.IsTrue() {
+		c.Events = append(c.Events, Event{Reason: EventStageSucceeded, Subject: name, Message: "stage " + name + ": " + outcome.Message})
+	}
+}
