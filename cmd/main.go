@@ -1,0 +1,62 @@
+// Command manager runs Sluice's controllers or, as `manager syncer`, one SyncTarget's syncer.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/sluice-fleet/sluice/internal/manager"
+	"github.com/sluice-fleet/sluice/internal/syncer"
+)
+
+func main() {
+	if err := run(ctrl.SetupSignalHandler(), os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	if len(args) > 0 && args[0] == "syncer" {
+		var options syncer.Options
+		hub, err := parse("manager syncer", args[1:], options.BindFlags)
+		if err != nil {
+			return err
+		}
+		return syncer.Run(ctx, hub, options)
+	}
+	var options manager.Options
+	hub, err := parse("manager", args, options.BindFlags)
+	if err != nil {
+		return err
+	}
+	return manager.Run(ctx, hub, options, metrics.Registry)
+}
+
+// parse reads a command's flags, sets up logging, and returns how to reach the hub.
+func parse(command string, args []string, bindFlags func(*flag.FlagSet)) (*rest.Config, error) {
+	flags := flag.NewFlagSet(command, flag.ExitOnError)
+	bindFlags(flags)
+	config.RegisterFlags(flags)
+	var logging zap.Options
+	logging.BindFlags(flags)
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	if flags.NArg() > 0 {
+		return nil, fmt.Errorf("unexpected argument %q; the only subcommand is syncer, and it comes first", flags.Arg(0))
+	}
+	logger := zap.New(zap.UseFlagOptions(&logging))
+	ctrl.SetLogger(logger)
+	klog.SetLogger(logger)
+	return config.GetConfig()
+}

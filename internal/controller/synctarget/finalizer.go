@@ -1,0 +1,130 @@
+package synctarget
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+)
+
+// editFinalizer stores the result of controllerutil's AddFinalizer or RemoveFinalizer.
+func (r *Reconciler) editFinalizer(ctx context.Context, target *fleetv1.SyncTarget, edit func(client.Object, string) bool) error {
+	patch := client.MergeFromWithOptions(target.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	if !edit(target, fleetv1.SyncTargetFinalizer) {
+		return nil
+	}
+	return r.Client.Patch(ctx, target, patch)
+}
+
+// finalize removes what belongs to a deleted target, in order. It returns what it is waiting
+// for, which is nothing once only the finalizer is left. It never relies on the garbage
+// collector, and confirms each absence with the API server.
+func (r *Reconciler) finalize(ctx context.Context, target *fleetv1.SyncTarget) (conditions.State, error) {
+	waiting, err := r.removeDeliveries(ctx, target)
+	if waiting.Reason == fleetv1.ReasonRemovingObjects {
+		// A foreground deletion may have collected the syncer that has to do the removing.
+		return waiting, r.ensureChildren(ctx, target)
+	}
+	if err == nil && !waiting.IsPresent() {
+		waiting, err = r.removeChildren(ctx, target)
+	}
+	if err != nil && !apierrors.IsConflict(err) {
+		return conditions.True(fleetv1.ReasonDeleteFailed, "%v", err), err
+	}
+	return waiting, err
+}
+
+func (r *Reconciler) removeDeliveries(ctx context.Context, target *fleetv1.SyncTarget) (conditions.State, error) {
+	list := &fleetv1.DeliveryList{}
+	if err := r.Live.List(ctx, list, client.InNamespace(target.Namespace), client.MatchingLabels{fleetv1.TargetLabel: target.Name}); err != nil {
+		return conditions.State{}, fmt.Errorf("listing Deliveries: %w", err)
+	}
+	uninstall, err := r.mustUninstall(ctx, target)
+	if err != nil {
+		return conditions.State{}, err
+	}
+	var installed, lingering []string
+	for i := range list.Items {
+		delivery := &list.Items[i]
+		if uninstall && !uninstalled(delivery) {
+			installed = append(installed, delivery.Spec.PlacementName)
+			if delivery.Spec.State != fleetv1.DeliveryAbsent {
+				delivery.Spec.State = fleetv1.DeliveryAbsent
+				if err := r.Client.Update(ctx, delivery); client.IgnoreNotFound(err) != nil {
+					return conditions.State{}, fmt.Errorf("withdrawing Delivery %s: %w", delivery.Name, err)
+				}
+			}
+		} else if gone, err := r.remove(ctx, delivery); err != nil {
+			return conditions.State{}, err
+		} else if !gone {
+			lingering = append(lingering, delivery.Name)
+		}
+	}
+	switch {
+	case len(installed) > 0:
+		return conditions.True(fleetv1.ReasonRemovingObjects, "the syncer is removing the objects of %s", conditions.Names(installed)), nil
+	case len(lingering) > 0:
+		return conditions.True(fleetv1.ReasonRemovingSyncer, "waiting for Delivery %s to be gone", conditions.Names(lingering)), nil
+	}
+	return conditions.State{}, nil
+}
+
+// mustUninstall is false in a terminating namespace, where no syncer can be started, and where
+// one command would otherwise empty a whole fleet.
+func (r *Reconciler) mustUninstall(ctx context.Context, target *fleetv1.SyncTarget) (bool, error) {
+	if target.Spec.DeletionPolicy != fleetv1.DeletionPolicyDelete {
+		return false, nil
+	}
+	namespace := &corev1.Namespace{}
+	if err := r.Live.Get(ctx, client.ObjectKey{Name: target.Namespace}, namespace); err != nil {
+		return false, fmt.Errorf("reading the namespace: %w", err)
+	}
+	return namespace.DeletionTimestamp.IsZero(), nil
+}
+
+func uninstalled(delivery *fleetv1.Delivery) bool {
+	return delivery.Spec.State == fleetv1.DeliveryAbsent &&
+		conditions.GetAt(delivery.Status.Conditions, fleetv1.DeliveryConditionReady, delivery.Generation).IsTrue()
+}
+
+func (r *Reconciler) removeChildren(ctx context.Context, target *fleetv1.SyncTarget) (conditions.State, error) {
+	for _, child := range ChildKinds() {
+		if err := r.Live.Get(ctx, childKey(target), child); client.IgnoreNotFound(err) != nil {
+			return conditions.State{}, fmt.Errorf("reading %s %s: %w", r.kindOf(child), childKey(target).Name, err)
+		} else if err != nil || !belongsTo(child, target) {
+			continue
+		}
+		if gone, err := r.remove(ctx, child); err != nil {
+			return conditions.State{}, err
+		} else if !gone {
+			return conditions.True(fleetv1.ReasonRemovingSyncer, "waiting for %s %s to be gone", r.kindOf(child), child.GetName()), nil
+		}
+	}
+	return conditions.State{}, nil
+}
+
+// remove deletes an object, and reports whether it is gone or is held by a finalizer.
+func (r *Reconciler) remove(ctx context.Context, object client.Object) (gone bool, err error) {
+	if object.GetDeletionTimestamp().IsZero() {
+		err = r.Client.Delete(ctx, object,
+			client.Preconditions{UID: new(object.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	}
+	if err == nil {
+		err = r.Live.Get(ctx, client.ObjectKeyFromObject(object), object)
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("deleting %s %s: %w", r.kindOf(object), object.GetName(), err)
+	}
+	return err != nil, nil
+}
+
+func (r *Reconciler) kindOf(object client.Object) string {
+	gvk, _ := r.Client.GroupVersionKindFor(object) // Every kind used here is in the scheme.
+	return gvk.Kind
+}

@@ -1,0 +1,75 @@
+package updaterun
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/internal/rollout"
+)
+
+const parallelDeliveries = 16
+
+// deliver points the Deliveries of admitted clusters at the run's snapshot. One that fails does
+// not hold up the others.
+func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, clusters []string) error {
+	if len(clusters) == 0 {
+		return nil
+	}
+	placement, err := r.placement(ctx, run)
+	if placement == nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(parallelDeliveries)
+	for _, cluster := range clusters {
+		group.Go(func() error {
+			if err := r.deliverTo(ctx, run, placement, cluster); err != nil {
+				return fmt.Errorf("writing the Delivery to %s: %w", cluster, err)
+			}
+			return nil
+		})
+	}
+	if err = group.Wait(); err != nil && ctx.Err() == nil {
+		r.Recorder.Eventf(run, nil, corev1.EventTypeWarning, "DeliveryRefused", "Deliver", "%s",
+			conditions.Truncate(err.Error(), conditions.MaxMessageBytes))
+	}
+	return err
+}
+
+func (r *Reconciler) deliverTo(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement, cluster string) error {
+	// A target's finalizer may have swept its Deliveries since the facts were gathered.
+	target := &fleetv1.SyncTarget{}
+	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: cluster}, target); err != nil || !target.DeletionTimestamp.IsZero() {
+		return client.IgnoreNotFound(err)
+	}
+
+	key := deliveryKey(run, cluster)
+	delivery := &fleetv1.Delivery{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+	_, err := controllerutil.CreateOrUpdate(ctx, r.Client, delivery, func() error {
+		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.PlacementLabel, placement.Name)
+		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.TargetLabel, cluster)
+		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.RunLabel, run.Name)
+		delivery.OwnerReferences = ownedBy(placement)
+		// The API server refuses this if the Delivery is another Placement's or target's.
+		delivery.Spec = rollout.DeliverySpec(run, cluster)
+		return nil
+	})
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		return nil // The cache is behind, and the event that catches it up reconciles again.
+	}
+	return err
+}
+
+func deliveryKey(run *fleetv1.UpdateRun, cluster string) client.ObjectKey {
+	return client.ObjectKey{Namespace: run.Namespace, Name: names.Delivery(run.Spec.PlacementName, cluster)}
+}

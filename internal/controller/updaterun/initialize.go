@@ -1,0 +1,89 @@
+package updaterun
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/rollout"
+)
+
+// initialize returns the run's first status, or a Pending one that says what is in the way.
+func (r *Reconciler) initialize(ctx context.Context, run *fleetv1.UpdateRun) (fleetv1.UpdateRunStatus, error) {
+	lock := run.Namespace + "/" + run.Spec.PlacementName
+	r.initializing.LockKey(lock)
+	defer r.initializing.UnlockKey(lock) //nolint:errcheck // The hashed mutex always returns nil.
+
+	plan, err := r.plan(ctx, run)
+	if why, isProblem := conditions.FromProblem(err); isProblem {
+		return rollout.Pending(run, why, r.Clock.Now()), nil
+	} else if err != nil {
+		return fleetv1.UpdateRunStatus{}, err
+	}
+	return rollout.Initial(run, plan, r.Clock.Now()), nil
+}
+
+// plan reads past the cache, so that a run created right after an edit ships the edit.
+func (r *Reconciler) plan(ctx context.Context, run *fleetv1.UpdateRun) (plan fleetv1.UpdateRunStatus, err error) {
+	placement := &fleetv1.Placement{}
+	if err := r.require(ctx, placementKey(run), placement, "Placement", fleetv1.ReasonPlacementNotFound); err != nil {
+		return plan, err
+	}
+	if !placement.DeletionTimestamp.IsZero() {
+		return plan, conditions.Problemf(fleetv1.ReasonPlacementNotFound, "Placement %s is being deleted; create it again", placement.Name)
+	}
+	strategy, err := r.strategy(ctx, run, placement)
+	if err != nil {
+		return plan, err
+	}
+	targets, err := listTargets(ctx, r.Live, run.Namespace)
+	if err != nil {
+		return plan, err
+	}
+	stages, err := rollout.Plan(placement.Spec.TargetSelector, strategy, slices.Collect(maps.Values(targets)), run.Spec.SkipTargets)
+	if err != nil {
+		return plan, err
+	}
+	// Last, because it writes: a run that stays Pending leaves no snapshot behind.
+	snapshot, err := r.snapshot(ctx, run, placement)
+	if err != nil {
+		return plan, err
+	}
+	return fleetv1.UpdateRunStatus{
+		InitializedTime:            new(metav1.NewMicroTime(r.Clock.Now())),
+		ResourceSnapshotIndexUsed:  snapshot.Spec.Index,
+		ResourceSnapshotDigestUsed: snapshot.Spec.Digest,
+		AdoptionPolicyUsed:         placement.Spec.AdoptionPolicy,
+		StrategyUsed:               &strategy,
+		StagesStatus:               stages,
+	}, nil
+}
+
+func (r *Reconciler) strategy(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement) (fleetv1.UpdateStrategySpec, error) {
+	name, err := rollout.StrategyName(run, placement)
+	if err != nil || name == "" {
+		return rollout.DefaultStrategy(), err
+	}
+	strategy := &fleetv1.UpdateStrategy{}
+	err = r.require(ctx, client.ObjectKey{Namespace: run.Namespace, Name: name}, strategy, "UpdateStrategy", fleetv1.ReasonStrategyNotFound)
+	return strategy.Spec, err
+}
+
+// require reads an object from the API server. Its absence is a problem with the given reason.
+func (r *Reconciler) require(ctx context.Context, key client.ObjectKey, object client.Object, kind string, missing conditions.Reason) error {
+	err := r.Live.Get(ctx, key, object)
+	if apierrors.IsNotFound(err) {
+		return conditions.Problemf(missing, "%s %s does not exist in namespace %s", kind, key.Name, key.Namespace)
+	}
+	if err != nil {
+		return fmt.Errorf("reading %s %s: %w", kind, key.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package updaterun
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/rollout"
+)
+
+// claim returns the run's standing towards its Placement, and takes the Placement if it is free.
+func (r *Reconciler) claim(ctx context.Context, run *fleetv1.UpdateRun) (rollout.Claim, error) {
+	placement, err := r.placement(ctx, run)
+	if err != nil {
+		return rollout.Claim{}, err
+	}
+	peers, err := r.runs(ctx, run.Namespace, client.MatchingFields{byPlacement: run.Spec.PlacementName})
+	if err != nil {
+		return rollout.Claim{}, err
+	}
+	if claim := rollout.ClaimOn(placement, run, peers); claim.Standing != rollout.Free {
+		return claim, nil
+	}
+
+	err = r.checkSnapshot(ctx, run, placement)
+	if why, isProblem := conditions.FromProblem(err); isProblem {
+		return rollout.Claim{Standing: rollout.Void, Why: why}, nil
+	} else if err != nil {
+		return rollout.Claim{}, err
+	}
+	if err := r.confirmCurrent(ctx, run); err != nil {
+		return rollout.Claim{}, err
+	}
+	rollout.Take(placement, run)
+	if err := r.Client.Status().Update(ctx, placement); err != nil {
+		return rollout.Claim{}, fmt.Errorf("taking Placement %s: %w", placement.Name, staleIfGone(err))
+	}
+	return rollout.Claim{Standing: rollout.Held}, nil
+}
+
+// placement returns nil only once the API server has confirmed that the Placement is gone.
+func (r *Reconciler) placement(ctx context.Context, run *fleetv1.UpdateRun) (*fleetv1.Placement, error) {
+	placement := &fleetv1.Placement{}
+	err := r.Client.Get(ctx, placementKey(run), placement)
+	if apierrors.IsNotFound(err) || !placement.DeletionTimestamp.IsZero() {
+		placement = &fleetv1.Placement{}
+		err = r.Live.Get(ctx, placementKey(run), placement)
+	}
+	if err != nil || !placement.DeletionTimestamp.IsZero() {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return placement, nil
+}
+
+// checkSnapshot keeps a run that has waited from pointing clusters at content that is gone.
+func (r *Reconciler) checkSnapshot(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement) error {
+	snapshot, err := r.snapshotAt(ctx, placement, run.Status.ResourceSnapshotIndexUsed)
+	if want := run.Status.ResourceSnapshotDigestUsed; err == nil && want != "" && snapshot.Spec.Digest != want {
+		return conditions.Problemf(fleetv1.ReasonSnapshotNotFound, "ResourceSnapshot %s was replaced by other content; create a new run", snapshot.Name)
+	}
+	return err
+}
+
+// release frees any Placement that is held in the name of a run that has ended, or is gone (nil).
+// Only the holder's own reconcile does this, so it cannot happen while the holder still writes.
+func (r *Reconciler) release(ctx context.Context, key client.ObjectKey, run *fleetv1.UpdateRun) error {
+	placements := &fleetv1.PlacementList{}
+	if err := r.Client.List(ctx, placements, client.InNamespace(key.Namespace), client.MatchingFields{byActiveRun: key.Name}); err != nil {
+		return err
+	}
+	for i := range placements.Items {
+		placement := &placements.Items[i]
+		if run != nil && keeps(run, placement) {
+			continue
+		}
+		live := &fleetv1.UpdateRun{}
+		if err := r.Live.Get(ctx, key, live); client.IgnoreNotFound(err) != nil {
+			return err
+		} else if err == nil && keeps(live, placement) {
+			continue
+		}
+		placement.Status.ActiveRun = ""
+		if err := r.Client.Status().Update(ctx, placement); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("releasing Placement %s: %w", placement.Name, err)
+		}
+	}
+	return nil
+}
+
+func keeps(run *fleetv1.UpdateRun, placement *fleetv1.Placement) bool {
+	return run.DeletionTimestamp.IsZero() && rollout.Active(run) && rollout.Holds(run, placement)
+}
+
+func placementKey(run *fleetv1.UpdateRun) client.ObjectKey {
+	return client.ObjectKey{Namespace: run.Namespace, Name: run.Spec.PlacementName}
+}
+
+// ownedBy lets snapshots and Deliveries go with their Placement. That removes nothing from a member.
+func ownedBy(placement *fleetv1.Placement) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{
+		APIVersion: fleetv1.GroupVersion.String(),
+		Kind:       "Placement",
+		Name:       placement.Name,
+		UID:        placement.UID,
+		Controller: new(true),
+	}}
+}

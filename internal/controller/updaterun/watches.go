@@ -1,0 +1,137 @@
+package updaterun
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/keymutex"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/rollout"
+)
+
+// Name is this controller's name in --controllers, logs and metrics.
+const Name = "updaterun"
+
+// Cache indexes.
+const (
+	// byPlacement holds only runs that have not finished: no event concerns the others.
+	byPlacement = "unfinished.spec.placementName"
+	byActiveRun = "status.activeRun"
+)
+
+// SetupWithManager registers the reconciler, with a watch for everything that a run waits for.
+func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, options controller.Options) error {
+	r.upSince = sync.OnceValue(r.Clock.Now)
+	r.initializing = keymutex.NewHashed(options.MaxConcurrentReconciles)
+
+	err := errors.Join(
+		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.UpdateRun{}, byPlacement, func(object client.Object) []string {
+			if run := object.(*fleetv1.UpdateRun); !rollout.Finished(run) {
+				return []string{run.Spec.PlacementName}
+			}
+			return nil
+		}),
+		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Placement{}, byActiveRun, func(object client.Object) []string {
+			return []string{object.(*fleetv1.Placement).Status.ActiveRun}
+		}),
+	)
+	if err != nil {
+		return err
+	}
+	wake := handler.EnqueueRequestsFromMapFunc
+	return ctrl.NewControllerManagedBy(mgr).
+		Named(Name).
+		WithOptions(options).
+		For(&fleetv1.UpdateRun{}).
+		Watches(&fleetv1.UpdateRun{}, wake(r.peersOfRun), builder.WithPredicates(lineChanged)).
+		Watches(&fleetv1.Placement{}, wake(r.runsOfPlacement)).
+		Watches(&fleetv1.Delivery{}, wake(r.runsOfDelivery)).
+		Watches(&fleetv1.SyncTarget{}, wake(r.unfinishedRuns), builder.WithPredicates(targetChanged)).
+		WatchesMetadata(&fleetv1.UpdateStrategy{}, wake(r.pendingRuns)).
+		WatchesMetadata(&fleetv1.ResourceSnapshot{}, wake(r.pendingRuns)).
+		WatchesMetadata(&corev1.ConfigMap{}, wake(r.runsOfConfigMap)).
+		Complete(r)
+}
+
+// lineChanged passes a run that joins or leaves the line for its Placement.
+var lineChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return rollout.InLine(e.ObjectOld.(*fleetv1.UpdateRun)) != rollout.InLine(e.ObjectNew.(*fleetv1.UpdateRun))
+}}
+
+var targetChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	was, existed := rollout.TargetOf(e.ObjectOld.(*fleetv1.SyncTarget))
+	is, exists := rollout.TargetOf(e.ObjectNew.(*fleetv1.SyncTarget))
+	return existed != exists || was.Unschedulable != is.Unschedulable ||
+		was.Ready.IsTrue() != is.Ready.IsTrue() || !maps.Equal(was.Labels, is.Labels)
+}}
+
+func (r *Reconciler) peersOfRun(ctx context.Context, object client.Object) []ctrl.Request {
+	return r.runsOf(ctx, object.GetNamespace(), object.(*fleetv1.UpdateRun).Spec.PlacementName, rollout.InLine)
+}
+
+// runsOfPlacement includes the holder even if it has ended or is gone, so that it lets go.
+func (r *Reconciler) runsOfPlacement(ctx context.Context, object client.Object) []ctrl.Request {
+	requests := r.runsOf(ctx, object.GetNamespace(), object.GetName(), unfinished)
+	if holder := object.(*fleetv1.Placement).Status.ActiveRun; holder != "" {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: holder}})
+	}
+	return requests
+}
+
+// runsOfDelivery goes by Placement, since the Delivery may still name the run before.
+func (r *Reconciler) runsOfDelivery(ctx context.Context, object client.Object) []ctrl.Request {
+	return r.runsOf(ctx, object.GetNamespace(), object.(*fleetv1.Delivery).Spec.PlacementName, rollout.Active)
+}
+
+func (r *Reconciler) unfinishedRuns(ctx context.Context, object client.Object) []ctrl.Request {
+	return r.requests(ctx, object.GetNamespace(), unfinished)
+}
+
+func (r *Reconciler) pendingRuns(ctx context.Context, object client.Object) []ctrl.Request {
+	return r.requests(ctx, object.GetNamespace(), pending)
+}
+
+func (r *Reconciler) runsOfConfigMap(ctx context.Context, object client.Object) []ctrl.Request {
+	return r.requests(ctx, object.GetNamespace(), func(run *fleetv1.UpdateRun) bool {
+		placement := &fleetv1.Placement{}
+		// A Placement that is not cached yet wakes its runs when it arrives.
+		return pending(run) && r.Client.Get(ctx, placementKey(run), placement) == nil &&
+			slices.ContainsFunc(placement.Spec.Sources, func(source fleetv1.Source) bool {
+				return source.ConfigMapRef != nil && source.ConfigMapRef.Name == object.GetName()
+			})
+	})
+}
+
+func (r *Reconciler) runsOf(ctx context.Context, namespace, placement string, wanted func(*fleetv1.UpdateRun) bool) []ctrl.Request {
+	return r.requests(ctx, namespace, wanted, client.MatchingFields{byPlacement: placement})
+}
+
+func (r *Reconciler) requests(ctx context.Context, namespace string, wanted func(*fleetv1.UpdateRun) bool, options ...client.ListOption) []ctrl.Request {
+	runs, err := r.runs(ctx, namespace, options...)
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the runs that an event concerns")
+	}
+	var requests []ctrl.Request
+	for i := range runs {
+		if wanted(&runs[i]) {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&runs[i])})
+		}
+	}
+	return requests
+}
+
+func unfinished(run *fleetv1.UpdateRun) bool { return !rollout.Finished(run) }
+
+func pending(run *fleetv1.UpdateRun) bool { return unfinished(run) && !rollout.Initialized(run) }

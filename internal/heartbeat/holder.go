@@ -1,0 +1,168 @@
+package heartbeat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+const (
+	// DefaultInterval costs an idle target two writes a minute, and shows a dead syncer in 90 s.
+	DefaultInterval = 30 * time.Second
+
+	// A term is this many intervals. A holder that cannot renew gives up half an interval sooner.
+	intervalsPerTerm = 3
+	retryDelay       = time.Second
+)
+
+// ErrLost means that the syncer must stop, because another may now act for its target.
+var ErrLost = errors.New("lost the Lease")
+
+// Holder is the syncer's side. It does not use client-go's leader election, which cannot carry a
+// report, and which at this interval would leave a target without a syncer for a minute after
+// every restart.
+type Holder struct {
+	Leases   coordinationclient.LeaseInterface
+	Name     string
+	Identity string
+	Interval time.Duration
+
+	lease   *coordinationv1.Lease
+	renewed time.Time
+}
+
+// Acquire returns once the Lease is free, or has gone a whole term without change, and is ours.
+func (h *Holder) Acquire(ctx context.Context) error {
+	var contested string // the resourceVersion that another holder last wrote
+	var expiry time.Time
+	for ctx.Err() == nil {
+		lease, err := h.Leases.Get(ctx, h.Name, metav1.GetOptions{})
+		if err == nil && h.heldByAnother(lease) {
+			if lease.ResourceVersion != contested {
+				contested, expiry = lease.ResourceVersion, time.Now().Add(termOf(lease))
+				log.FromContext(ctx).Info("Waiting for another syncer to stop", "holder", holderOf(lease))
+			}
+			if time.Now().Before(expiry) {
+				if err = h.awaitChange(ctx, lease, expiry); err == nil {
+					continue
+				}
+			}
+		}
+		if err == nil {
+			if err = h.write(ctx, lease, Report{}); err == nil {
+				return nil
+			}
+		}
+		log.FromContext(ctx).Error(err, "Cannot take the Lease yet")
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryDelay):
+		}
+	}
+	return ctx.Err()
+}
+
+func (h *Holder) awaitChange(ctx context.Context, lease *coordinationv1.Lease, until time.Time) error {
+	watcher, err := h.Leases.Watch(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("metadata.name", h.Name).String(),
+	})
+	if err != nil {
+		return fmt.Errorf("watching the Lease: %w", err)
+	}
+	defer watcher.Stop()
+	for expired := time.After(time.Until(until)); ; {
+		select {
+		case <-expired:
+			return nil
+		case event := <-watcher.ResultChan():
+			// A watch without a resourceVersion begins with the current state.
+			if seen, ok := event.Object.(*coordinationv1.Lease); !ok || seen.ResourceVersion != lease.ResourceVersion {
+				return nil
+			}
+		}
+	}
+}
+
+// Keep renews the Lease every interval, and at once for each new report. It returns nil when ctx
+// ends, and otherwise ErrLost.
+func (h *Holder) Keep(ctx context.Context, reports <-chan Report) error {
+	var report Report
+	for delay := h.Interval; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case report = <-reports:
+		case <-time.After(delay):
+		}
+		giveUp := h.renewed.Add(intervalsPerTerm*h.Interval - h.Interval/2)
+		switch err := h.renew(ctx, report, giveUp); {
+		case err == nil:
+			delay = h.Interval
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, ErrLost):
+			return err
+		case !time.Now().Before(giveUp):
+			return fmt.Errorf("%w: %w", ErrLost, err)
+		default:
+			log.FromContext(ctx).Error(err, "Cannot renew the Lease")
+			delay = min(retryDelay, time.Until(giveUp))
+		}
+	}
+}
+
+func (h *Holder) renew(ctx context.Context, report Report, giveUp time.Time) error {
+	ctx, cancel := context.WithDeadline(ctx, giveUp)
+	defer cancel()
+	err := h.write(ctx, h.lease, report)
+	if !apierrors.IsConflict(err) {
+		return err
+	}
+	lease, err := h.Leases.Get(ctx, h.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	if h.heldByAnother(lease) {
+		return fmt.Errorf("%w to %s", ErrLost, holderOf(lease))
+	}
+	return h.write(ctx, lease, report)
+}
+
+// Release lets the next syncer begin at once. Call it only after all work has stopped.
+func (h *Holder) Release(ctx context.Context) error {
+	lease, err := h.Leases.Get(ctx, h.Name, metav1.GetOptions{})
+	if err != nil || holderOf(lease) != h.Identity {
+		return err
+	}
+	lease.Spec.HolderIdentity = nil
+	_, err = h.Leases.Update(ctx, lease, metav1.UpdateOptions{})
+	return err
+}
+
+func (h *Holder) write(ctx context.Context, lease *coordinationv1.Lease, report Report) error {
+	now := time.Now()
+	lease = lease.DeepCopy()
+	lease.Spec.HolderIdentity = &h.Identity
+	lease.Spec.RenewTime = new(metav1.NewMicroTime(now))
+	lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(intervalsPerTerm * h.Interval.Seconds())))
+	report.writeTo(lease)
+	written, err := h.Leases.Update(ctx, lease, metav1.UpdateOptions{})
+	if err != nil {
+		return err
+	}
+	h.lease, h.renewed = written, now
+	return nil
+}
+
+func (h *Holder) heldByAnother(lease *coordinationv1.Lease) bool {
+	return holderOf(lease) != "" && holderOf(lease) != h.Identity
+}

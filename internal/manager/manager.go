@@ -1,0 +1,118 @@
+// Package manager assembles the hub's controllers, so that tests run what users run.
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
+	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
+)
+
+const (
+	workers    = 8
+	firstRetry = 20 * time.Millisecond
+	// An error displaces a reconcile's deadline, so this is also how late a timeout can be.
+	lastRetry = 15 * time.Second
+)
+
+// Run runs the controllers until ctx ends.
+func Run(ctx context.Context, hub *rest.Config, o Options, registry prometheus.Registerer) error {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), fleetv1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	mgr, err := ctrl.NewManager(hub, ctrl.Options{
+		Scheme:                        scheme,
+		Cache:                         cacheOptions(),
+		Metrics:                       metricsserver.Options{BindAddress: o.MetricsAddress},
+		HealthProbeBindAddress:        o.ProbeAddress,
+		LeaderElection:                o.LeaderElect,
+		LeaderElectionNamespace:       o.LeaderNamespace,
+		LeaderElectionID:              "sluice-manager",
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return fmt.Errorf("connecting to the hub: %w", err)
+	}
+	if err := addControllers(ctx, mgr, o, registry); err != nil {
+		return fmt.Errorf("setting up the controllers: %w", err)
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func addControllers(ctx context.Context, mgr ctrl.Manager, o Options, registry prometheus.Registerer) error {
+	if o.runs(synctarget.Name) {
+		r := &synctarget.Reconciler{
+			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + synctarget.Name),
+			Clock: clock.RealClock{}, Syncer: o.Syncer,
+		}
+		if err := r.SetupWithManager(mgr, controllerOptions()); err != nil {
+			return err
+		}
+	}
+	if o.runs(updaterun.Name) {
+		metrics, err := updaterun.NewMetrics(registry)
+		if err != nil {
+			return err
+		}
+		r := &updaterun.Reconciler{
+			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + updaterun.Name),
+			Clock: clock.RealClock{}, Metrics: metrics,
+		}
+		if err := r.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func controllerOptions() controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: workers,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](firstRetry, lastRetry),
+		// The check is per process, and would refuse a second Run.
+		SkipNameValidation: new(true),
+	}
+}
+
+// cacheOptions keep the manager's memory independent of what else the hub holds.
+func cacheOptions() cache.Options {
+	byObject := map[client.Object]cache.ByObject{&corev1.ConfigMap{}: {Transform: nameOnly}}
+	for _, kind := range synctarget.ChildKinds() {
+		byObject[kind] = cache.ByObject{Label: synctarget.ChildSelector()}
+	}
+	return cache.Options{ByObject: byObject, ReaderFailOnMissingInformer: true}
+}
+
+// nameOnly drops annotations too, where `kubectl apply` keeps a copy of the content.
+func nameOnly(item any) (any, error) {
+	if object, ok := item.(*metav1.PartialObjectMetadata); ok {
+		object.Labels, object.Annotations, object.ManagedFields = nil, nil, nil
+	}
+	return item, nil
+}

@@ -1,0 +1,63 @@
+package manager
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
+	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
+	"github.com/sluice-fleet/sluice/internal/heartbeat"
+)
+
+// Options are the manager's flags.
+type Options struct {
+	Controllers     []string
+	LeaderElect     bool
+	LeaderNamespace string
+	MetricsAddress  string
+	ProbeAddress    string
+	Syncer          synctarget.SyncerOptions
+}
+
+func allControllers() []string { return []string{synctarget.Name, updaterun.Name} }
+
+// BindFlags registers the options with flags, and sets their defaults.
+func (o *Options) BindFlags(flags *flag.FlagSet) {
+	o.Controllers = allControllers()
+	flags.Func("controllers", "The controllers to run, with commas between. (default "+strings.Join(o.Controllers, ",")+")", func(value string) error {
+		o.Controllers = strings.Split(strings.ReplaceAll(value, " ", ""), ",")
+		return nil
+	})
+	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "Act only while holding the Lease sluice-manager.")
+	flags.StringVar(&o.LeaderNamespace, "leader-election-namespace", "", "The namespace of that Lease. (default the pod's own)")
+	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", "0", "Where to serve /metrics, over plain HTTP; 0 for nowhere.")
+	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", "0", "Where to serve /healthz and /readyz; 0 for nowhere.")
+	flags.StringVar(&o.Syncer.Image, "syncer-image", "", "The image that syncers run. The synctarget controller needs it.")
+	flags.DurationVar(&o.Syncer.HeartbeatInterval, "heartbeat-interval", heartbeat.DefaultInterval,
+		"How often each syncer reports. One that misses three counts as lost.")
+	flags.BoolVar(&o.Syncer.AllowInsecure, "allow-insecure-kubeconfig", false, "Accept member kubeconfigs that do not verify the server with TLS.")
+}
+
+func (o *Options) validate() error {
+	for _, name := range o.Controllers {
+		if !slices.Contains(allControllers(), name) {
+			return fmt.Errorf("--controllers: there is no %q; choose from %s", name, strings.Join(allControllers(), ", "))
+		}
+	}
+	if !o.runs(synctarget.Name) {
+		return nil
+	}
+	if o.Syncer.Image == "" {
+		return errors.New("--syncer-image is required; give the manager's own image")
+	}
+	if o.Syncer.HeartbeatInterval < time.Second {
+		return errors.New("--heartbeat-interval must be at least 1s")
+	}
+	return nil
+}
+
+func (o *Options) runs(controller string) bool { return slices.Contains(o.Controllers, controller) }

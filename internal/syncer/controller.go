@@ -1,0 +1,140 @@
+package syncer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/internal/syncer/member"
+)
+
+const (
+	workers    = 4
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 15 * time.Second
+)
+
+// reconciler carries out one target's Deliveries. Its work items are their Placements, because
+// that is all that an event on the member, or the deletion of a Delivery, can name.
+type reconciler struct {
+	hub        client.Client
+	live       client.Reader
+	connection *member.Connection
+	target     string
+	queue      workqueue.TypedRateLimitingInterface[member.Owner]
+
+	mutex sync.Mutex
+	// written is each Delivery as this process last left it, which the cache may not show yet.
+	written map[member.Owner]*fleetv1.Delivery
+}
+
+func newReconciler(mgr ctrl.Manager, connection *member.Connection, target string) *reconciler {
+	return &reconciler{
+		hub: mgr.GetClient(), live: mgr.GetAPIReader(), connection: connection, target: target,
+		queue:   workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[member.Owner](firstRetry, lastRetry)),
+		written: map[member.Owner]*fleetv1.Delivery{},
+	}
+}
+
+// controller is not added to mgr, so that it runs only while the Lease is held.
+func (r *reconciler) controller(mgr ctrl.Manager) (controller.TypedController[member.Owner], error) {
+	c, err := controller.NewTypedUnmanaged("delivery", controller.TypedOptions[member.Owner]{
+		Reconciler:              r,
+		MaxConcurrentReconciles: workers,
+		Logger:                  mgr.GetLogger(),
+		NewQueue: func(string, workqueue.TypedRateLimiter[member.Owner]) workqueue.TypedRateLimitingInterface[member.Owner] {
+			return r.queue
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c, c.Watch(source.TypedKind(mgr.GetCache(), &fleetv1.Delivery{}, handler.TypedEnqueueRequestsFromMapFunc(
+		func(_ context.Context, delivery *fleetv1.Delivery) []member.Owner {
+			return []member.Owner{ownerOf(delivery)}
+		})))
+}
+
+// Reconcile carries out one Delivery and reports on it. A missing one removes nothing.
+func (r *reconciler) Reconcile(ctx context.Context, owner member.Owner) (ctrl.Result, error) {
+	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("placement", owner.Name))
+	cluster, connected := r.connection.Cluster()
+	delivery, err := r.delivery(ctx, owner)
+	if apierrors.IsNotFound(err) && cluster != nil {
+		cluster.Forget(owner)
+	}
+	if err != nil || !connected.IsPresent() {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+
+	found, workErr := r.carryOut(ctx, delivery, cluster, connected)
+	if ctx.Err() != nil {
+		return ctrl.Result{}, nil //nolint:nilerr // Being stopped is nothing to report about the member.
+	}
+	return ctrl.Result{}, errors.Join(workErr, r.report(ctx, delivery, found))
+}
+
+func (r *reconciler) delivery(ctx context.Context, owner member.Owner) (*fleetv1.Delivery, error) {
+	cached := &fleetv1.Delivery{}
+	err := r.hub.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: names.Delivery(owner.Name, r.target)}, cached)
+
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if written := r.written[owner]; written != nil && err == nil {
+		if order, err := resourceversion.CompareResourceVersion(written.ResourceVersion, cached.ResourceVersion); err == nil && order > 0 {
+			return written.DeepCopy(), nil
+		}
+	}
+	delete(r.written, owner)
+	return cached, err
+}
+
+func (r *reconciler) report(ctx context.Context, delivery *fleetv1.Delivery, found findings) error {
+	status := found.status(delivery, time.Now())
+	if equality.Semantic.DeepEqual(status, delivery.Status) {
+		return nil
+	}
+	delivery.Status = status
+	// On a conflict the Delivery has changed, and its event reconciles again.
+	if err := r.hub.Status().Update(ctx, delivery); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("reporting: %w", err)
+	}
+	ctrl.LoggerFrom(ctx).Info(found.ready().Message, "snapshot", delivery.Spec.ResourceSnapshotIndex, "reason", found.ready().Reason)
+
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.written[ownerOf(delivery)] = delivery
+	return nil
+}
+
+func (r *reconciler) wake(owner member.Owner) { r.queue.Add(owner) }
+
+func (r *reconciler) wakeAll(ctx context.Context) {
+	deliveries := &fleetv1.DeliveryList{}
+	if err := r.hub.List(ctx, deliveries); err != nil && ctx.Err() == nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list Deliveries")
+	}
+	for i := range deliveries.Items {
+		r.wake(ownerOf(&deliveries.Items[i]))
+	}
+}
+
+func ownerOf(delivery *fleetv1.Delivery) member.Owner {
+	return member.Owner{Namespace: delivery.Namespace, Name: delivery.Spec.PlacementName}
+}
