@@ -1,0 +1,85 @@
+IMG ?= ghcr.io/sluice-fleet/sluice:dev
+MEMBERS ?= 3
+CLUSTER_API_VERSION := v1.14.2
+
+# Passed through the environment, untouched, so that they may hold quotes and dollars.
+override RUN := $(value RUN)
+override MANIFESTS := $(value MANIFESTS)
+export RUN MANIFESTS
+
+TOOL := go tool -modfile=hack/tools/go.mod
+CLUSTER_API_CRDS := bin/cluster-api-$(CLUSTER_API_VERSION)
+SANDBOX := bin/sandbox --crds $(CLUSTER_API_CRDS)
+GENERATED := api/*/*/zz_generated.deepcopy.go config/crd/bases config/rbac/role.yaml docs/api.md
+
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: demo
+demo: sandbox-parts ## Start, stop and resume a rollout. MANIFESTS=file rolls out your own.
+	@hack/demo.sh --check
+	@$(SANDBOX) --members 3 --ready-after 5s --run hack/demo.sh
+
+.PHONY: sandbox
+sandbox: sandbox-parts ## Run a hub and MEMBERS clusters until Ctrl-C, or for RUN='command'.
+	@$(SANDBOX) --members $(MEMBERS) --run "$$RUN"
+
+.PHONY: handoff
+handoff: sandbox-parts ## Measure the time from one cluster turning healthy to the next being written.
+	go build -o bin/handoff ./hack/handoff
+	@$(SANDBOX) --members 3 --run handoff
+
+.PHONY: test
+test: build kubernetes ## Run the tests, on real API servers.
+	go test -count=1 -timeout=15m $(TESTFLAGS) ./...
+
+.PHONY: lint
+lint: bin/golangci-lint ## Run go vet and golangci-lint.
+	go vet ./...
+	bin/golangci-lint run
+
+.PHONY: build
+build: ## Build bin/manager.
+	go build -o bin/manager ./cmd
+
+.PHONY: docker-build
+docker-build: ## Build the image IMG.
+	docker build --tag $(IMG) .
+
+.PHONY: generate
+generate: ## Write deep copies, CRDs, the manager's role and the API reference.
+	$(TOOL) controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
+	$(TOOL) controller-gen rbac:roleName=sluice-manager paths=./internal/... output:rbac:dir=config/rbac
+	$(TOOL) crd-ref-docs --source-path=api --config=hack/api-docs.yaml --renderer=markdown --output-path=docs/api.md --log-level=error
+
+.PHONY: verify
+verify: ## Fail if generated files or go.mod are stale.
+	@before=$$(mktemp -d) && trap 'rm -rf "$$before"' EXIT && \
+		tar -cf - $(GENERATED) | tar -xf - -C "$$before" && \
+		$(MAKE) --no-print-directory generate && \
+		for path in $(GENERATED); do diff -ru "$$before/$$path" "$$path" || stale=1; done && \
+		if [ -n "$$stale" ]; then echo "Generated files were stale. They are rewritten now; commit them." >&2; exit 1; fi
+	go mod tidy -diff
+
+.PHONY: kubernetes
+kubernetes: $(if $(KUBEBUILDER_ASSETS),,bin/kubernetes) ## Fetch etcd, kube-apiserver and kubectl, unless KUBEBUILDER_ASSETS is set.
+
+.PHONY: sandbox-parts
+sandbox-parts: build kubernetes $(CLUSTER_API_CRDS)
+	go build -o bin/sandbox ./hack/sandbox
+
+bin/kubernetes: hack/fetch-kubernetes.sh hack/etcd/go.mod
+	hack/fetch-kubernetes.sh
+
+bin/golangci-lint: hack/fetch-golangci-lint.sh
+	hack/fetch-golangci-lint.sh
+
+$(CLUSTER_API_CRDS):
+	go mod download sigs.k8s.io/cluster-api@$(CLUSTER_API_VERSION)
+	mkdir -p $@.new
+	install -m 644 "$$(go env GOMODCACHE)"/sigs.k8s.io/cluster-api@$(CLUSTER_API_VERSION)/core/config/crd/bases/*.yaml $@.new
+	mv $@.new $@

@@ -1,0 +1,162 @@
+// Command sandbox is what `make sandbox` runs.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"github.com/sluice-fleet/sluice/test/controlplane"
+	"github.com/sluice-fleet/sluice/test/sandbox"
+	"github.com/sluice-fleet/sluice/test/tether"
+)
+
+func main() {
+	var options sandbox.Options
+	flag.IntVar(&options.Members, "members", 3, "How many member clusters to start.")
+	flag.DurationVar(&options.ReadyAfter, "ready-after", time.Second, "How long a workload without an annotation takes to become available.")
+	flag.Func("crds", "A folder of further CRDs for the hub.", func(dir string) error {
+		options.CRDs = append(options.CRDs, dir)
+		return nil
+	})
+	command := flag.String("run", "", "A shell command to run once every target is Ready. Without one, stay up until Ctrl-C.")
+	flag.Parse()
+
+	if err := run(options, *command); err != nil {
+		say("%v", err)
+		os.Exit(1)
+	}
+}
+
+func run(options sandbox.Options, command string) (err error) {
+	if options.Members < 1 {
+		return errors.New("MEMBERS must be at least 1")
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	if options.Dir, err = workDir(); err != nil {
+		return err
+	}
+	defer func() { err = cleanUp(options.Dir, err, ctx.Err() != nil) }()
+
+	if _, err := controlplane.Program("kube-controller-manager"); err == nil {
+		options.CollectGarbage = true
+	} else {
+		say("there is no kube-controller-manager: owned objects will outlive their owners, and deleted namespaces will stay Terminating")
+	}
+	say("starting a hub and %d members: real API servers, and a stand-in for the kubelet", options.Members)
+	s, err := sandbox.Start(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Stop()) }()
+	if err := s.Register(ctx, "default"); err != nil {
+		return err
+	}
+
+	kubectl, err := controlplane.Program("kubectl")
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(controlplane.Root(), "bin") + ":" + filepath.Dir(kubectl)
+	if command != "" {
+		return execute(ctx, options.Dir, command,
+			"KUBECONFIG="+s.Kubeconfig, "PATH="+path+":"+os.Getenv("PATH"), "KUBECACHEDIR="+filepath.Join(options.Dir, "cache"))
+	}
+	fmt.Printf(`
+Every target is Ready. In another terminal:
+
+  export KUBECONFIG=%q PATH="%s:$PATH"
+  kubectl get sluice
+  kubectl --context member-1 get namespaces
+
+Logs:    %s
+Metrics: http://%s/metrics
+
+Ctrl-C ends the sandbox.
+`, s.Kubeconfig, path, filepath.Join(options.Dir, "logs"), s.Pods.Address(sandbox.Manager, sandbox.ManagerMetricsPort))
+	<-ctx.Done()
+	return nil
+}
+
+// workDir makes the sandbox's folder, and sends this process's own logs there.
+func workDir() (string, error) {
+	dir, err := os.MkdirTemp("", "sluice-sandbox-")
+	if err != nil {
+		return "", err
+	}
+	if err := os.Mkdir(filepath.Join(dir, "logs"), 0o700); err != nil {
+		return "", err
+	}
+	log, err := os.Create(filepath.Join(dir, "logs", "stand-in.log"))
+	if err != nil {
+		return "", err
+	}
+	logger := zap.New(zap.WriteTo(log))
+	ctrl.SetLogger(logger)
+	klog.SetLogger(logger)
+	return dir, nil
+}
+
+// cleanUp removes the sandbox's folder, but leaves the logs of a failure.
+func cleanUp(dir string, failure error, interrupted bool) error {
+	if failure == nil || interrupted {
+		return errors.Join(failure, os.RemoveAll(dir))
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Name() != "logs" {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return errors.Join(fmt.Errorf("%w (logs are in %s)", failure, filepath.Join(dir, "logs")), err)
+}
+
+func execute(ctx context.Context, dir, command string, env ...string) error {
+	t, err := tether.New(dir)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	cmd := t.Command(ctx, "/bin/sh", "-c", command)
+	cmd.Env = append(os.Environ(), env...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	defer lendTerminal(cmd)()
+	if err = cmd.Start(); err == nil {
+		err = t.Wait(cmd)
+	}
+	if err != nil {
+		return fmt.Errorf("the command failed: %w", err)
+	}
+	return nil
+}
+
+// lendTerminal lets the command, which has its own process group, read from the terminal.
+func lendTerminal(cmd *exec.Cmd) (takeBack func()) {
+	const stdin = 0
+	own := syscall.Getpgrp()
+	if foreground, err := unix.IoctlGetInt(stdin, unix.TIOCGPGRP); err != nil || foreground != own {
+		return func() {}
+	}
+	cmd.SysProcAttr.Foreground, cmd.SysProcAttr.Ctty = true, stdin
+	return func() {
+		signal.Ignore(syscall.SIGTTOU)                          // Asking from the background would otherwise suspend us.
+		_ = unix.IoctlSetPointerInt(stdin, unix.TIOCSPGRP, own) // The shell does it too, when make ends.
+	}
+}
+
+func say(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "sandbox: "+format+"\n", args...)
+}

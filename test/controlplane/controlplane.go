@@ -1,0 +1,157 @@
+// Package controlplane starts real etcd and kube-apiserver processes on loopback, for the tests
+// and the sandbox.
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/test/tether"
+)
+
+// Several may start at once on two cores.
+const startTimeout = 3 * time.Minute
+
+// Cluster is a running control plane.
+type Cluster struct {
+	Name string
+	// Config and Client have every right.
+	Config *rest.Config
+	Client client.WithWatch
+
+	dir     string
+	env     *envtest.Environment
+	tether  *tether.Tether
+	cleanup []func() error
+}
+
+// Start starts a control plane. It keeps its data in dir/name, and its logs in dir/logs.
+func Start(dir, name string) (_ *Cluster, err error) {
+	c := &Cluster{Name: name, dir: filepath.Join(dir, name)}
+	defer func() {
+		if err != nil {
+			err = errors.Join(fmt.Errorf("starting cluster %s: %w", name, err), c.Stop())
+		}
+	}()
+	for _, sub := range []string{"etcd", "certs", "../logs"} {
+		if err := os.MkdirAll(filepath.Join(c.dir, sub), 0o700); err != nil {
+			return nil, err
+		}
+	}
+	if c.tether, err = tether.New(c.dir); err != nil {
+		return nil, err
+	}
+	c.cleanup = append(c.cleanup, c.tether.Close)
+	if err := c.configure(); err != nil {
+		return nil, err
+	}
+	if c.Config, err = c.env.Start(); err != nil {
+		return nil, err
+	}
+	c.cleanup = append(c.cleanup, c.env.Stop)
+	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: Scheme()}); err != nil {
+		return nil, err
+	}
+	return c, os.WriteFile(c.KubeconfigPath(), c.env.KubeConfig, 0o600)
+}
+
+func (c *Cluster) configure() error {
+	etcd := &envtest.Etcd{DataDir: filepath.Join(c.dir, "etcd")}
+	server := &envtest.APIServer{CertDir: filepath.Join(c.dir, "certs")}
+	var err error
+	if etcd.Path, etcd.Err, err = c.prepare("etcd"); err != nil {
+		return err
+	}
+	if server.Path, server.Err, err = c.prepare("kube-apiserver"); err != nil {
+		return err
+	}
+	server.Configure().
+		// A webhook or APIService is then looked up in endpoints, of which there are none, rather
+		// than dialled at its cluster IP.
+		Set("enable-aggregator-routing", "true").
+		Set("advertise-address", "127.0.0.1").
+		Set("endpoint-reconciler-type", "none").
+		Set("service-cluster-ip-range", "10.96.0.0/16").
+		Set("shutdown-watch-termination-grace-period", "1s").
+		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	c.env = &envtest.Environment{
+		ControlPlane:             envtest.ControlPlane{Etcd: etcd, APIServer: server},
+		UseExistingCluster:       new(false),
+		ControlPlaneStartTimeout: startTimeout,
+		ControlPlaneStopTimeout:  time.Minute,
+	}
+	return nil
+}
+
+// prepare returns a tethered program, and its log.
+func (c *Cluster) prepare(name string) (string, *os.File, error) {
+	program, err := Program(name)
+	if err != nil {
+		return "", nil, err
+	}
+	if program, err = c.tether.Wrap(program); err != nil {
+		return "", nil, err
+	}
+	log, err := os.Create(filepath.Join(c.dir, "..", "logs", c.Name+"-"+name+".log"))
+	if err != nil {
+		return "", nil, err
+	}
+	c.cleanup = append(c.cleanup, log.Close)
+	return program, log, nil
+}
+
+// CollectGarbage runs the real garbage collector and namespace controller. Call it after
+// installing CRDs: it finds later ones only every 30 s.
+func (c *Cluster) CollectGarbage() error {
+	program, log, err := c.prepare("kube-controller-manager")
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	cmd := c.tether.Command(ctx, program, "--kubeconfig", c.KubeconfigPath(), "--leader-elect=false", "--secure-port=0",
+		"--controllers=garbage-collector-controller,namespace-controller,persistentvolumeclaim-protection-controller")
+	cmd.Stderr = log
+	if err := cmd.Start(); err != nil {
+		cancel()
+		return err
+	}
+	c.cleanup = append(c.cleanup, func() error {
+		cancel()
+		_ = c.tether.Wait(cmd) // It reports the signal that it was just sent.
+		return nil
+	})
+	return nil
+}
+
+// Stop ends the cluster's processes.
+func (c *Cluster) Stop() (err error) {
+	for _, cleanup := range slices.Backward(c.cleanup) {
+		err = errors.Join(err, cleanup())
+	}
+	c.cleanup = nil
+	return err
+}
+
+// KubeconfigPath is a kubeconfig file with every right.
+func (c *Cluster) KubeconfigPath() string { return filepath.Join(c.dir, "kubeconfig") }
+
+// Scheme holds the built-in kinds and Sluice's.
+func Scheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
+	utilruntime.Must(fleetv1.AddToScheme(scheme))
+	return scheme
+}

@@ -1,0 +1,161 @@
+// Package sandbox runs a hub with Sluice installed, and member clusters registered with it.
+// The API servers, the manager and the syncers are real processes; package standin does the rest.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/test/controlplane"
+	"github.com/sluice-fleet/sluice/test/standin"
+)
+
+// ManagerMetricsPort is the manager's container port for metrics.
+const ManagerMetricsPort = 8080
+
+// Manager names the manager's Deployment.
+var Manager = client.ObjectKey{Namespace: "sluice-system", Name: "sluice-manager"}
+
+// Options describe a sandbox.
+type Options struct {
+	// Dir takes every file of the sandbox, with the logs in Dir/logs.
+	Dir     string
+	Members int
+	// ReadyAfter is how long a workload without an annotation takes to become available.
+	ReadyAfter time.Duration
+	// CRDs are folders of further CRDs for the hub.
+	CRDs []string
+	// CollectGarbage runs kube-controller-manager for every cluster.
+	CollectGarbage bool
+}
+
+// Sandbox is a running hub and its members.
+type Sandbox struct {
+	Hub     *controlplane.Cluster
+	Members []*controlplane.Cluster
+	Pods    *standin.Pods
+	// Kubeconfig is a file with the contexts hub, which is current, and member-1 onwards.
+	Kubeconfig string
+
+	standIns     errgroup.Group
+	stopStandIns func()
+}
+
+// Start starts the clusters and the manager. It registers no member yet.
+func Start(ctx context.Context, o Options) (*Sandbox, error) {
+	s := &Sandbox{Members: make([]*controlplane.Cluster, o.Members), Kubeconfig: filepath.Join(o.Dir, "kubeconfig"), stopStandIns: func() {}}
+	if err := s.startClusters(ctx, o); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
+
+	ctx, s.stopStandIns = context.WithCancel(context.WithoutCancel(ctx))
+	s.Pods = &standin.Pods{Hub: s.Hub, Image: filepath.Join(controlplane.Root(), "bin"), Dir: o.Dir}
+	s.standIns.Go(func() error { return s.Pods.Run(ctx) })
+	for _, member := range s.Members {
+		s.standIns.Go(func() error { return standin.PretendWorkloads(ctx, member, o.ReadyAfter) })
+	}
+	return s, nil
+}
+
+func (s *Sandbox) startClusters(ctx context.Context, o Options) error {
+	if _, err := os.Stat(filepath.Join(controlplane.Root(), "bin", "manager")); err != nil {
+		return fmt.Errorf("the manager is missing; run `make build`: %w", err)
+	}
+	var group errgroup.Group
+	group.SetLimit(max(4, runtime.NumCPU()))
+	group.Go(func() (err error) {
+		if s.Hub, err = controlplane.Start(o.Dir, "hub"); err != nil {
+			return err
+		}
+		for _, dir := range o.CRDs {
+			if err := s.Hub.InstallCRDs(dir); err != nil {
+				return err
+			}
+		}
+		return s.Hub.InstallSluice(ctx)
+	})
+	for i := range s.Members {
+		group.Go(func() (err error) {
+			if err = ctx.Err(); err == nil {
+				s.Members[i], err = controlplane.Start(o.Dir, fmt.Sprintf("member-%d", i+1))
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+
+	configs := map[string]*rest.Config{}
+	for _, cluster := range s.clusters() {
+		configs[cluster.Name] = cluster.Config
+		if o.CollectGarbage {
+			if err := cluster.CollectGarbage(); err != nil {
+				return err
+			}
+		}
+	}
+	kubeconfig, err := controlplane.Kubeconfig(s.Hub.Name, configs)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(s.Kubeconfig, kubeconfig, 0o600)
+}
+
+// Register makes a SyncTarget for each member, the first with env=canary and the others with
+// env=prod, and waits until they are Ready.
+func (s *Sandbox) Register(ctx context.Context, namespace string) error {
+	for i, member := range s.Members {
+		secret, err := KubeconfigSecret(namespace, member.Name, member.Config)
+		if err != nil {
+			return err
+		}
+		target := &fleetv1.SyncTarget{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: member.Name, Labels: map[string]string{"env": "prod"}}}
+		if i == 0 {
+			target.Labels["env"] = "canary"
+		}
+		if err := errors.Join(s.Hub.Client.Create(ctx, secret), s.Hub.Client.Create(ctx, target)); err != nil {
+			return err
+		}
+	}
+	_, err := s.Hub.Kubectl(ctx, "", "wait", "--namespace", namespace, "--for=condition=Ready", "--timeout=2m", "synctarget", "--all")
+	return err
+}
+
+// KubeconfigSecret returns the Secret that a SyncTarget of this name reads by default.
+func KubeconfigSecret(namespace, target string, config *rest.Config) (*corev1.Secret, error) {
+	kubeconfig, err := controlplane.Kubeconfig(target, map[string]*rest.Config{target: config})
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: target + "-kubeconfig"},
+		Data:       map[string][]byte{"value": kubeconfig},
+	}, err
+}
+
+// Stop ends every process of the sandbox.
+func (s *Sandbox) Stop() error {
+	s.stopStandIns()
+	err := s.standIns.Wait()
+	var group errgroup.Group
+	for _, cluster := range s.clusters() {
+		if cluster != nil {
+			group.Go(cluster.Stop)
+		}
+	}
+	return errors.Join(err, group.Wait())
+}
+
+func (s *Sandbox) clusters() []*controlplane.Cluster {
+	return append([]*controlplane.Cluster{s.Hub}, s.Members...)
+}

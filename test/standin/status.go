@@ -1,0 +1,130 @@
+package standin
+
+import (
+	"context"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// progress is how far a workload has come.
+type progress int
+
+const (
+	starting progress = iota
+	done
+	failed
+)
+
+// report stores the status that a workload's controller would write at this point.
+func report(ctx context.Context, c client.Client, object client.Object, p progress) error {
+	before := object.DeepCopyObject()
+	setStatus(object, p)
+	if equality.Semantic.DeepEqual(before, object) {
+		return nil
+	}
+	if err := c.Status().Update(ctx, object); !apierrors.IsConflict(err) {
+		return client.IgnoreNotFound(err)
+	}
+	return nil
+}
+
+func setStatus(object client.Object, p progress) {
+	ready := func(replicas int32) int32 {
+		if p == done {
+			return replicas
+		}
+		return 0
+	}
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		n := *o.Spec.Replicas
+		o.Status = appsv1.DeploymentStatus{ObservedGeneration: o.Generation, Replicas: n, UpdatedReplicas: n,
+			ReadyReplicas: ready(n), AvailableReplicas: ready(n), Conditions: deploymentConditions(p)}
+	case *appsv1.StatefulSet:
+		n := *o.Spec.Replicas
+		o.Status = appsv1.StatefulSetStatus{ObservedGeneration: o.Generation, Replicas: n, CurrentReplicas: n, UpdatedReplicas: n,
+			ReadyReplicas: ready(n), AvailableReplicas: ready(n)}
+	case *appsv1.ReplicaSet:
+		n := *o.Spec.Replicas
+		o.Status = appsv1.ReplicaSetStatus{ObservedGeneration: o.Generation, Replicas: n, FullyLabeledReplicas: n,
+			ReadyReplicas: ready(n), AvailableReplicas: ready(n)}
+	case *appsv1.DaemonSet:
+		o.Status = appsv1.DaemonSetStatus{ObservedGeneration: o.Generation, DesiredNumberScheduled: 1, CurrentNumberScheduled: 1,
+			UpdatedNumberScheduled: 1, NumberReady: ready(1), NumberAvailable: ready(1)}
+	case *batchv1.Job:
+		setJobStatus(o, p)
+	case *corev1.Pod:
+		if p == done {
+			o.Status.Phase, o.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+		}
+	case *corev1.PersistentVolumeClaim:
+		if p == done {
+			o.Status.Phase = corev1.ClaimBound
+		}
+	}
+}
+
+func deploymentConditions(p progress) []appsv1.DeploymentCondition {
+	available := appsv1.DeploymentCondition{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionFalse, Reason: "MinimumReplicasUnavailable"}
+	progressing := appsv1.DeploymentCondition{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "ReplicaSetUpdated"}
+	switch p {
+	case done:
+		available.Status, available.Reason, progressing.Reason = corev1.ConditionTrue, "MinimumReplicasAvailable", "NewReplicaSetAvailable"
+	case failed:
+		progressing.Status, progressing.Reason = corev1.ConditionFalse, "ProgressDeadlineExceeded"
+	case starting:
+	}
+	return []appsv1.DeploymentCondition{available, progressing}
+}
+
+func setJobStatus(job *batchv1.Job, p progress) {
+	if ended(job) {
+		return
+	}
+	now := metav1.Now()
+	if job.Status.StartTime == nil {
+		job.Status.StartTime = &now
+	}
+	// The API server wants each final condition to come with the one that announces it.
+	end := func(types ...batchv1.JobConditionType) {
+		for _, t := range types {
+			job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{Type: t, Status: corev1.ConditionTrue, LastTransitionTime: now})
+		}
+	}
+	switch p {
+	case starting:
+		job.Status.Active = 1
+	case done:
+		job.Status.Active, job.Status.Succeeded, job.Status.CompletionTime = 0, 1, &now
+		end(batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
+	case failed:
+		job.Status.Active, job.Status.Failed = 0, 1
+		end(batchv1.JobFailureTarget, batchv1.JobFailed)
+	}
+}
+
+func ended(job *batchv1.Job) bool { return job.Status.Succeeded+job.Status.Failed > 0 }
+
+func podSpecOf(object client.Object) corev1.PodSpec {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return o.Spec.Template.Spec
+	case *appsv1.StatefulSet:
+		return o.Spec.Template.Spec
+	case *appsv1.ReplicaSet:
+		return o.Spec.Template.Spec
+	case *appsv1.DaemonSet:
+		return o.Spec.Template.Spec
+	case *batchv1.Job:
+		return o.Spec.Template.Spec
+	case *corev1.Pod:
+		return o.Spec
+	}
+	return corev1.PodSpec{}
+}

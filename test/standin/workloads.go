@@ -1,0 +1,101 @@
+package standin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/sluice-fleet/sluice/test/controlplane"
+)
+
+// ReadyAfterAnnotation holds how long a workload takes to become available.
+const ReadyAfterAnnotation = "sandbox.sluice.dev/ready-after"
+
+// PretendWorkloads marks each new generation of a workload available after readyAfter, or after
+// its ReadyAfterAnnotation, until ctx ends. One with "broken" in an image never is.
+func PretendWorkloads(ctx context.Context, member *controlplane.Cluster, readyAfter time.Duration) error {
+	mgr, err := newManager(member)
+	if err != nil {
+		return err
+	}
+	for _, kind := range []client.Object{
+		&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &appsv1.ReplicaSet{},
+		&batchv1.Job{}, &corev1.Pod{}, &corev1.PersistentVolumeClaim{},
+	} {
+		p := &pretender{client: mgr.GetClient(), kind: kind, readyAfter: readyAfter, began: map[revision]time.Time{}}
+		if err := ctrl.NewControllerManagedBy(mgr).For(kind).Complete(p); err != nil {
+			return err
+		}
+	}
+	return mgr.Start(ctx)
+}
+
+type revision struct {
+	uid        types.UID
+	generation int64
+}
+
+type pretender struct {
+	client     client.Client
+	kind       client.Object
+	readyAfter time.Duration
+
+	mutex sync.Mutex
+	began map[revision]time.Time
+}
+
+func (p *pretender) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	object := p.kind.DeepCopyObject().(client.Object)
+	if err := p.client.Get(ctx, req.NamespacedName, object); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	outcome, after, err := p.fate(object)
+	if err != nil {
+		return ctrl.Result{}, reconcile.TerminalError(err)
+	}
+	if left := after - p.age(object); left > 0 {
+		return ctrl.Result{RequeueAfter: left}, report(ctx, p.client, object, starting)
+	}
+	return ctrl.Result{}, report(ctx, p.client, object, outcome)
+}
+
+// fate returns what becomes of a workload, and how long that takes.
+func (p *pretender) fate(object client.Object) (progress, time.Duration, error) {
+	spec := podSpecOf(object)
+	if slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), func(c corev1.Container) bool { return strings.Contains(c.Image, "broken") }) {
+		if deployment, ok := object.(*appsv1.Deployment); ok {
+			return failed, time.Duration(*deployment.Spec.ProgressDeadlineSeconds) * time.Second, nil
+		}
+		return starting, 0, nil
+	}
+	text, annotated := object.GetAnnotations()[ReadyAfterAnnotation]
+	if !annotated {
+		return done, p.readyAfter, nil
+	}
+	after, err := time.ParseDuration(text)
+	if err != nil {
+		return starting, 0, fmt.Errorf("%s: %w", ReadyAfterAnnotation, err)
+	}
+	return done, after, nil
+}
+
+func (p *pretender) age(object client.Object) time.Duration {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	key := revision{object.GetUID(), object.GetGeneration()}
+	if _, known := p.began[key]; !known {
+		p.began[key] = time.Now()
+	}
+	return time.Since(p.began[key])
+}
