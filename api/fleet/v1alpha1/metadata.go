@@ -25,6 +25,9 @@ const (
 	ManagedLabel = "fleet.sluice.dev/managed"
 	// OwnerAnnotation names the Placement that owns an object, as "namespace/name".
 	OwnerAnnotation = "fleet.sluice.dev/owner"
+	// DigestAnnotation identifies the content that was last applied to an object. On a Namespace,
+	// which Placements share, each adds a suffix of its own.
+	DigestAnnotation = "fleet.sluice.dev/digest"
 	// PruneAnnotation overrides whether an object is deleted when its Placement drops it.
 	PruneAnnotation = "fleet.sluice.dev/prune"
 	// PruneEnabled lets a Namespace, CustomResourceDefinition or PersistentVolumeClaim be deleted.

@@ -3,8 +3,6 @@ package member
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -62,29 +60,34 @@ type applier struct {
 // applyWave looks at every object before it writes any, so a conflict leaves the wave untouched.
 func (a *applier) applyWave(ctx context.Context, wave []*unstructured.Unstructured) error {
 	var changes []*unstructured.Unstructured
+	needsNamespace := false
 	for _, object := range wave {
 		desired, err := a.prepare(object)
 		if err != nil {
 			return err
 		}
-		if current, err := a.inspect(ctx, desired); err != nil {
+		live, err := a.inspect(ctx, desired)
+		if err != nil {
 			return err
-		} else if !current {
+		}
+		if a.current(desired, live) {
+			a.inventory.set(a.entryFor(live))
+		} else {
 			changes = append(changes, desired)
 		}
-	}
-	if len(changes) == 0 {
-		return nil
+		needsNamespace = needsNamespace || live == nil && desired.GetNamespace() == a.defaultNamespace
 	}
 
-	// Recorded first, so that no crash leaves an object that nothing lists, or a false fingerprint.
+	// Recorded first, so that no crash leaves an object that nothing lists.
 	for _, desired := range changes {
-		a.inventory.set(entry{ref: refOf(desired), Version: desired.GroupVersionKind().Version})
+		if r := refOf(desired); a.inventory.find(r) == nil {
+			a.inventory.set(entry{ref: r, Version: desired.GroupVersionKind().Version})
+		}
 	}
 	if err := a.saveInventory(ctx, a.inventory); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(changes, func(o *unstructured.Unstructured) bool { return o.GetNamespace() == a.defaultNamespace }) {
+	if needsNamespace {
 		if err := a.ensureNamespace(ctx, a.defaultNamespace); err != nil {
 			return err
 		}
@@ -117,28 +120,34 @@ func (a *applier) prepare(object *unstructured.Unstructured) (*unstructured.Unst
 	return desired, nil
 }
 
-// inspect checks that the object may be written, and reports whether there is no need to.
-func (a *applier) inspect(ctx context.Context, desired *unstructured.Unstructured) (current bool, err error) {
+// inspect returns the live object, or nil, once it is sure that it may be written.
+func (a *applier) inspect(ctx context.Context, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	r := refOf(desired)
-	if problems := content.IsPathSegmentName(r.Name); len(problems) > 0 {
-		return false, conditions.Problemf(fleetv1.ReasonInvalidObject, "%s: the name %s", r, problems[0])
+	if problems := slices.Concat(content.IsPathSegmentName(r.Name), content.IsPathSegmentName(r.Namespace)); len(problems) > 0 {
+		return nil, conditions.Problemf(fleetv1.ReasonInvalidObject, "%s: a name %s", r, problems[0])
 	}
 	live, err := a.getAs(ctx, r, desired.GroupVersionKind().Version)
 	switch {
 	case err != nil:
-		return false, fmt.Errorf("%s: %w", r, err)
+		return nil, fmt.Errorf("%s: %w", r, err)
 	case live == nil:
-		return false, nil
 	case live.GetDeletionTimestamp() != nil:
-		return false, fmt.Errorf("%s is being deleted", r)
-	case !shared(r) && !owns(a.owner, live):
-		if a.adoption == fleetv1.AdoptionPolicyAlways {
-			return false, nil
-		}
-		return false, ownershipConflict(live)
+		return nil, fmt.Errorf("%s is being deleted", r)
+	case !shared(r) && !owns(a.owner, live) && a.adoption != fleetv1.AdoptionPolicyAlways:
+		return nil, ownershipConflict(live)
 	}
-	last := a.inventory.find(r)
-	return last != nil && last.UID == live.GetUID() && last.Fingerprint == fingerprint(desired, live, a.owner), nil
+	return live, nil
+}
+
+// current reports whether applying would change nothing: the same content was applied last, and
+// Sluice still owns the same fields. Whoever edits a field takes it over.
+func (a *applier) current(desired, live *unstructured.Unstructured) bool {
+	last := a.inventory.find(refOf(desired))
+	if live == nil || last == nil {
+		return false
+	}
+	now, key := a.entryFor(live), digestAnnotation(last.ref, a.owner)
+	return last.UID == now.UID && last.OwnedFields == now.OwnedFields && live.GetAnnotations()[key] == desired.GetAnnotations()[key]
 }
 
 func (a *applier) write(ctx context.Context, desired *unstructured.Unstructured) error {
@@ -152,23 +161,16 @@ func (a *applier) write(ctx context.Context, desired *unstructured.Unstructured)
 		return fmt.Errorf("%s: %s", r, describeError(r, err))
 	}
 	a.changedCRD = a.changedCRD || r.groupKind() == crdKind
-	a.inventory.set(entry{
-		ref: r, Version: desired.GroupVersionKind().Version,
-		UID: live.GetUID(), Generation: live.GetGeneration(), Fingerprint: fingerprint(desired, live, a.owner),
-	})
+	a.inventory.set(a.entryFor(live))
 	return nil
 }
 
-// fingerprint covers what was applied and which fields Sluice still owns. Whoever edits one of
-// them takes it over, so an equal fingerprint means that applying again would change nothing.
-func fingerprint(desired, live *unstructured.Unstructured, owner Owner) string {
-	hash := sha256.New()
-	encoder := json.NewEncoder(hash)
-	_ = encoder.Encode(desired) // It came from JSON, and a hash takes any write.
+func (a *applier) entryFor(live *unstructured.Unstructured) entry {
+	e := entry{ref: refOf(live), Version: live.GroupVersionKind().Version, UID: live.GetUID(), Generation: live.GetGeneration()}
 	for _, fields := range live.GetManagedFields() {
-		if fields.Manager == fieldManager(refOf(desired), owner) && fields.Operation == metav1.ManagedFieldsOperationApply {
-			_ = encoder.Encode(fields.FieldsV1)
+		if fields.Manager == fieldManager(e.ref, a.owner) && fields.Operation == metav1.ManagedFieldsOperationApply {
+			e.OwnedFields = digest(fields.FieldsV1)
 		}
 	}
-	return fmt.Sprintf("%x", hash.Sum(nil)[:12])
+	return e
 }

@@ -55,10 +55,12 @@ func (r ref) String() string {
 type entry struct {
 	ref
 
-	Version     string    `json:"version"`
-	UID         types.UID `json:"uid,omitempty"`
-	Generation  int64     `json:"generation,omitempty"`
-	Fingerprint string    `json:"fingerprint,omitempty"`
+	Version string    `json:"version"`
+	UID     types.UID `json:"uid,omitempty"`
+	// OwnedFields is a digest of the names of the fields that Sluice owned after that apply.
+	OwnedFields string `json:"ownedFields,omitempty"`
+	// Generation tells a lagging watch from a current one. A new process has no lagging watch.
+	Generation int64 `json:"-"`
 }
 
 // inventory lists a Placement's objects, in the order of their first apply.

@@ -1,6 +1,9 @@
 package member
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -30,11 +33,28 @@ func fieldManager(r ref, owner Owner) string {
 	return soleManager
 }
 
+// digestAnnotation is the key under which an object says what content was applied to it. It is
+// kept on the object, not in the inventory, so that the two change in one write.
+func digestAnnotation(r ref, owner Owner) string {
+	if shared(r) {
+		return fleetv1.DigestAnnotation + "-" + digest(owner)
+	}
+	return fleetv1.DigestAnnotation
+}
+
+func digest[T *unstructured.Unstructured | *metav1.FieldsV1 | Owner](value T) string {
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(value) // These types always encode, and a hash takes any write.
+	return fmt.Sprintf("%x", hash.Sum(nil)[:10])
+}
+
+// mark adds what Sluice keeps on an object.
 func mark(object *unstructured.Unstructured, owner Owner) {
 	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{fleetv1.ManagedLabel: "true"}))
 	if !shared(refOf(object)) {
 		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{fleetv1.OwnerAnnotation: owner.String()}))
 	}
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{digestAnnotation(refOf(object), owner): digest(object)}))
 }
 
 // owns reports whether live is this owner's, and no other's.

@@ -1,0 +1,138 @@
+package manifest_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+	"golang.org/x/text/encoding/unicode"
+	"sigs.k8s.io/yaml"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/manifest"
+)
+
+const (
+	first      = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  text: |\n    é ${HOME}\n    ---\n"
+	second     = "apiVersion: v1\nkind: Service\nmetadata:\n  name: b\nspec:\n  ports: [{port: 80}]\n"
+	both       = first + "---\n" + second
+	firstJSON  = `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"},"data":{"text":"é ${HOME}\n---\n"}}`
+	secondJSON = `{"apiVersion":"v1","kind":"Service","metadata":{"name":"b"},"spec":{"ports":[{"port":80}]}}`
+)
+
+func read(text string) (manifest.Bundle, error) {
+	return manifest.Read([]manifest.File{{Origin: "app.yaml", Data: []byte(text)}}, "default")
+}
+
+func pack(g Gomega, text string) fleetv1.ResourceSnapshotSpec {
+	bundle, err := read(text)
+	g.Expect(err).NotTo(HaveOccurred())
+	snapshot, err := bundle.Pack()
+	g.Expect(err).NotTo(HaveOccurred())
+	return snapshot
+}
+
+func gzipped(g Gomega, text string) string {
+	var buffer bytes.Buffer
+	writer := gzip.NewWriter(&buffer)
+	g.Expect(writer.Write([]byte(text))).Error().NotTo(HaveOccurred())
+	g.Expect(writer.Close()).To(Succeed())
+	return buffer.String()
+}
+
+func TestEveryWayOfSavingGivesTheSameSnapshot(t *testing.T) {
+	g := NewWithT(t)
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(both)
+	g.Expect(err).NotTo(HaveOccurred())
+	want := pack(g, both)
+	g.Expect(want.ObjectCount).To(BeEquivalentTo(2))
+
+	for name, text := range map[string]string{
+		"CRLF":                    strings.ReplaceAll(both, "\n", "\r\n"),
+		"CR":                      strings.ReplaceAll(both, "\n", "\r"),
+		"byte order mark":         "\ufeff" + both,
+		"UTF-16":                  utf16,
+		"gzip":                    gzipped(g, both),
+		"empty documents":         "# licence\n---\n---\n" + first + "--- # next\n# nothing\n---\n" + second + "---",
+		"end markers":             "%YAML 1.1\n---\n" + first + "...\n" + second,
+		"JSON, one after another": firstJSON + "\n\t" + secondJSON,
+		"a List":                  `{"apiVersion":"v1","kind":"List","items":[` + firstJSON + "," + secondJSON + "]}",
+		"an overridden merge":     first + "---\n" + strings.Replace(second, "name: b", "<<: {name: x}\n  name: b", 1),
+		"server fields": first + "---\n" + strings.Replace(second, "name: b", "name: b\n  uid: x\n  resourceVersion: '1'", 1) +
+			"status: {loadBalancer: {}}\n",
+	} {
+		t.Run(name, func(t *testing.T) { g := NewWithT(t); g.Expect(pack(g, text).Digest).To(Equal(want.Digest)) })
+	}
+}
+
+func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
+	at := func(place string) types.GomegaMatcher { return MatchError(ContainSubstring(place)) }
+	for name, c := range map[string]struct {
+		text string
+		want types.GomegaMatcher
+	}{
+		"broken YAML":           {first + "---\na: b\n c: d\n", And(at("app.yaml, document 2"), at("line 11"))},
+		"a forgotten separator": {first + second, at("already set")},
+		"a less indented tail":  {"  " + firstJSON + "\n" + second, at("document 1")},
+		"truncated JSON":        {firstJSON + secondJSON[:30], at("document 1")},
+		"plain text":            {"hello", MatchError(manifest.ErrNotAnObject)},
+		"no name":               {"apiVersion: v1\nkind: ConfigMap\n", And(MatchError(manifest.ErrNotAnObject), at("metadata.name"))},
+		"a numeric namespace":   {strings.Replace(first, "name: a", "name: a\n  namespace: 7", 1), at("metadata.namespace")},
+		"a numeric label":       {strings.Replace(first, "name: a", "name: a\n  labels: {v: 1}", 1), at("metadata.labels")},
+		"a repeat":              {both + "---\n" + strings.Replace(first, "name: a", "name: a\n  namespace: default", 1), MatchError(manifest.ErrRepeated)},
+		"nothing":               {"# all gone\n", MatchError(manifest.ErrNoObjects)},
+		"Latin-1":               {"a: \xe9", MatchError(manifest.ErrNotText)},
+		"truncated gzip":        {gzipped(NewWithT(t), both)[:40], at("gzip")},
+		"a gzip bomb":           {gzipped(NewWithT(t), strings.Repeat(" ", manifest.MaxTextBytes+1)), MatchError(manifest.ErrTooLarge)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := read(c.text)
+			NewWithT(t).Expect(err).To(c.want)
+		})
+	}
+}
+
+func TestErrorsQuoteNoValue(t *testing.T) {
+	for _, value := range []string{"*hunter2", "{{ hunter2 }}", "!!int hunter2", "{[hunter2]: x}", "{~: hunter2}"} {
+		_, err := read("apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  password: " + value + "\n")
+		NewWithT(t).Expect(err).To(MatchError(Not(ContainSubstring("hunter"))), value)
+	}
+}
+
+func TestPackRefusesWhatEtcdWould(t *testing.T) {
+	g := NewWithT(t)
+	noise := make([]byte, manifest.MaxCompressedBytes)
+	g.Expect(rand.NewChaCha8([32]byte{}).Read(noise)).Error().NotTo(HaveOccurred())
+	bundle, err := read(first + "  noise: " + base64.StdEncoding.EncodeToString(noise))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(bundle.Pack()).Error().To(MatchError(manifest.ErrTooLarge))
+}
+
+// The file is a snapshot as version 1 stores it. Every later release must open it.
+func TestVersion1Opens(t *testing.T) {
+	g := NewWithT(t)
+	stored, err := os.ReadFile("testdata/snapshot-v1.yaml")
+	g.Expect(err).NotTo(HaveOccurred())
+	var snapshot fleetv1.ResourceSnapshotSpec
+	g.Expect(yaml.UnmarshalStrict(stored, &snapshot)).To(Succeed())
+
+	want, err := read(both)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(manifest.Unpack(snapshot)).To(Equal(want))
+	g.Expect(pack(g, both).Digest).To(Equal(snapshot.Digest), "unchanged content must keep its digest")
+}
+
+func TestUnpackRefusesWhatItCannotTrust(t *testing.T) {
+	g := NewWithT(t)
+	newer, swapped := pack(g, both), pack(g, both)
+	newer.FormatVersion++
+	swapped.Content = pack(g, first).Content
+	g.Expect(manifest.Unpack(newer)).Error().To(MatchError(manifest.ErrUnknownFormat))
+	g.Expect(manifest.Unpack(swapped)).Error().To(MatchError(manifest.ErrCorrupt))
+}

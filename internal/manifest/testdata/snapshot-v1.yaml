@@ -1,0 +1,6 @@
+content: H4sIAAAAAAAA/2yOsWrDMBRFf6VcOsrQbkVrKXRxMgSyxB6e5eegJJaEpZiAeB+U78iPBYG9ebscOJyb0fNA91va0cgxkGHoFUHBdxc2KUKfMijYI0/RegeN+RsKPSWCzkj8SNB4PT8+8/++/pPGVVXVOIjC1boeGr/eDfZcU4DCyIlW1dFYigQRtZVY9ANPszW8LXelEwObwoKflr9lQf98SSvSyjsAAP//JFY6nOkAAAA=
+digest: sha256:15dcc04d393e46cd6d06a3de185ae01ac7c5b04fdd9f06be70af25053cc98930
+formatVersion: 1
+index: 1
+objectCount: 2
+placementName: shop
