@@ -41,7 +41,7 @@ type pod struct {
 }
 
 type podState struct {
-	progress progress
+	progress Progress
 	process  *os.Process
 	// addresses maps container ports to loopback addresses, since pods share this machine's network.
 	addresses map[int32]string
@@ -116,9 +116,9 @@ func (p *pod) probe(ctx context.Context, state podState) {
 	probe := p.template.Spec.Containers[0].ReadinessProbe
 	for ctx.Err() == nil {
 		delay := probeDelay
-		state.progress = starting
+		state.progress = Starting
 		if probe == nil || probe.HTTPGet == nil || answers(ctx, "http://"+state.addresses[probe.HTTPGet.Port.IntVal]+probe.HTTPGet.Path) {
-			state.progress, delay = done, 2*time.Second
+			state.progress, delay = Done, 2*time.Second
 		}
 		p.set(state)
 		sleep(ctx, delay)
@@ -142,9 +142,9 @@ func answers(ctx context.Context, url string) bool {
 
 func (p *pod) end(err error) {
 	if err != nil {
-		p.set(podState{progress: failed})
+		p.set(podState{progress: Failed})
 	} else {
-		p.set(podState{progress: done})
+		p.set(podState{progress: Done})
 	}
 }
 

@@ -118,7 +118,7 @@ func (p *Pods) reconcile(ctx context.Context, w workload) (ctrl.Result, error) {
 	}
 	if !wanted {
 		if deployment, ok := object.(*appsv1.Deployment); ok && ours(object) {
-			return ctrl.Result{}, report(ctx, p.client, deployment, starting)
+			return ctrl.Result{}, Report(ctx, p.client, deployment, Starting)
 		}
 		return ctrl.Result{}, nil
 	}
@@ -132,7 +132,7 @@ func (p *Pods) reconcile(ctx context.Context, w workload) (ctrl.Result, error) {
 	if err := pod.mountSecrets(ctx, p.client); err != nil {
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{}, report(ctx, p.client, object, pod.current().progress)
+	return ctrl.Result{}, Report(ctx, p.client, object, pod.current().progress)
 }
 
 // read returns a workload, its pod template, and whether a pod should run for it.

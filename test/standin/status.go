@@ -12,17 +12,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// progress is how far a workload has come.
-type progress int
+// Progress is how far a workload has come.
+type Progress int
 
+// The points that a workload passes.
 const (
-	starting progress = iota
-	done
-	failed
+	Starting Progress = iota
+	Done
+	Failed
 )
 
-// report stores the status that a workload's controller would write at this point.
-func report(ctx context.Context, c client.Client, object client.Object, p progress) error {
+// Report stores the status that a workload's controller would write at this point.
+func Report(ctx context.Context, c client.Client, object client.Object, p Progress) error {
 	before := object.DeepCopyObject()
 	setStatus(object, p)
 	if equality.Semantic.DeepEqual(before, object) {
@@ -34,9 +35,9 @@ func report(ctx context.Context, c client.Client, object client.Object, p progre
 	return nil
 }
 
-func setStatus(object client.Object, p progress) {
+func setStatus(object client.Object, p Progress) {
 	ready := func(replicas int32) int32 {
-		if p == done {
+		if p == Done {
 			return replicas
 		}
 		return 0
@@ -60,30 +61,30 @@ func setStatus(object client.Object, p progress) {
 	case *batchv1.Job:
 		setJobStatus(o, p)
 	case *corev1.Pod:
-		if p == done {
+		if p == Done {
 			o.Status.Phase, o.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		}
 	case *corev1.PersistentVolumeClaim:
-		if p == done {
+		if p == Done {
 			o.Status.Phase = corev1.ClaimBound
 		}
 	}
 }
 
-func deploymentConditions(p progress) []appsv1.DeploymentCondition {
+func deploymentConditions(p Progress) []appsv1.DeploymentCondition {
 	available := appsv1.DeploymentCondition{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionFalse, Reason: "MinimumReplicasUnavailable"}
 	progressing := appsv1.DeploymentCondition{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "ReplicaSetUpdated"}
 	switch p {
-	case done:
+	case Done:
 		available.Status, available.Reason, progressing.Reason = corev1.ConditionTrue, "MinimumReplicasAvailable", "NewReplicaSetAvailable"
-	case failed:
+	case Failed:
 		progressing.Status, progressing.Reason = corev1.ConditionFalse, "ProgressDeadlineExceeded"
-	case starting:
+	case Starting:
 	}
 	return []appsv1.DeploymentCondition{available, progressing}
 }
 
-func setJobStatus(job *batchv1.Job, p progress) {
+func setJobStatus(job *batchv1.Job, p Progress) {
 	if ended(job) {
 		return
 	}
@@ -98,12 +99,12 @@ func setJobStatus(job *batchv1.Job, p progress) {
 		}
 	}
 	switch p {
-	case starting:
+	case Starting:
 		job.Status.Active = 1
-	case done:
+	case Done:
 		job.Status.Active, job.Status.Succeeded, job.Status.CompletionTime = 0, 1, &now
 		end(batchv1.JobSuccessCriteriaMet, batchv1.JobComplete)
-	case failed:
+	case Failed:
 		job.Status.Active, job.Status.Failed = 0, 1
 		end(batchv1.JobFailureTarget, batchv1.JobFailed)
 	}

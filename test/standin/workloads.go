@@ -65,29 +65,29 @@ func (p *pretender) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 		return ctrl.Result{}, reconcile.TerminalError(err)
 	}
 	if left := after - p.age(object); left > 0 {
-		return ctrl.Result{RequeueAfter: left}, report(ctx, p.client, object, starting)
+		return ctrl.Result{RequeueAfter: left}, Report(ctx, p.client, object, Starting)
 	}
-	return ctrl.Result{}, report(ctx, p.client, object, outcome)
+	return ctrl.Result{}, Report(ctx, p.client, object, outcome)
 }
 
 // fate returns what becomes of a workload, and how long that takes.
-func (p *pretender) fate(object client.Object) (progress, time.Duration, error) {
+func (p *pretender) fate(object client.Object) (Progress, time.Duration, error) {
 	spec := podSpecOf(object)
 	if slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), func(c corev1.Container) bool { return strings.Contains(c.Image, "broken") }) {
 		if deployment, ok := object.(*appsv1.Deployment); ok {
-			return failed, time.Duration(*deployment.Spec.ProgressDeadlineSeconds) * time.Second, nil
+			return Failed, time.Duration(*deployment.Spec.ProgressDeadlineSeconds) * time.Second, nil
 		}
-		return starting, 0, nil
+		return Starting, 0, nil
 	}
 	text, annotated := object.GetAnnotations()[ReadyAfterAnnotation]
 	if !annotated {
-		return done, p.readyAfter, nil
+		return Done, p.readyAfter, nil
 	}
 	after, err := time.ParseDuration(text)
 	if err != nil {
-		return starting, 0, fmt.Errorf("%s: %w", ReadyAfterAnnotation, err)
+		return Starting, 0, fmt.Errorf("%s: %w", ReadyAfterAnnotation, err)
 	}
-	return done, after, nil
+	return Done, after, nil
 }
 
 func (p *pretender) age(object client.Object) time.Duration {

@@ -1,0 +1,93 @@
+package synctarget_test
+
+import (
+	"context"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/heartbeat"
+	. "github.com/sluice-fleet/sluice/test/harness"
+)
+
+var _ = Describe("A SyncTarget's status", func() {
+	BeforeEach(func() { register() })
+
+	It("mirrors the Deployment, and is Ready only with a connection too", func() {
+		setAvailable(1)
+		Eventually(liveTarget).Should(And(
+			HaveCondition(deploymentReady, "True", fleetv1.ReasonDeploymentAvailable),
+			HaveCondition(ready, "False", fleetv1.ReasonWaitingForSyncer),
+			HaveField("Status.AvailableReplicas", BeEquivalentTo(1))))
+
+		beat(holder("pod", time.Minute), reaching)
+		Eventually(liveTarget).Should(And(HaveCondition(ready, "True", fleetv1.ReasonReady), HaveField("Status.KubernetesVersion", "v1.34.0")))
+
+		setAvailable(0)
+		Eventually(liveTarget).Should(And(
+			HaveCondition(ready, "False", fleetv1.ReasonDeploymentNotReady), HaveCondition(connected, "True", fleetv1.ReasonConnected),
+			HaveField("Status.Replicas", BeEquivalentTo(1)), HaveField("Status.ReadyReplicas", BeZero()), HaveField("Status.ObservedGeneration", target.Generation)))
+		Eventually(ns.EventReasons(target.Name)).Should(ConsistOf(fleetv1.ReasonReady, fleetv1.ReasonDeploymentNotReady))
+	})
+
+	It("names the Secret when the syncer cannot use it", func() {
+		beat(holder("pod", time.Minute), conditions.False(fleetv1.ReasonKubeconfigNotFound, ""))
+		Eventually(liveTarget).Should(HaveCondition(connected, "False", fleetv1.ReasonKubeconfigNotFound, "edge.1-kubeconfig"))
+	})
+
+	It("is not written for heartbeats or a manager restart, but shows a dead syncer", func() {
+		setAvailable(1)
+		kill := beat(holder("pod", 2*time.Second), reaching)
+		Eventually(liveTarget).Should(HaveCondition(ready, "True", fleetv1.ReasonReady))
+		idle, renewed := Get[fleetv1.SyncTarget](ns, target.Name).ResourceVersion, lease().Spec.RenewTime
+		mgr.Restart()
+		Consistently(liveTarget, "7s").Should(HaveField("ResourceVersion", idle))
+		Expect(lease().Spec.RenewTime).NotTo(Equal(renewed))
+
+		Expect(kill()).To(Succeed())
+		Eventually(liveTarget).Should(HaveCondition(ready, "False", fleetv1.ReasonHeartbeatLost))
+		beat(holder("pod", time.Minute), reaching)
+		Eventually(liveTarget).Should(HaveCondition(ready, "True", fleetv1.ReasonReady))
+	})
+})
+
+var _ = Describe("The Lease", func() {
+	BeforeEach(func() { register() })
+	contend := func() chan error {
+		second, acquired := holder("second", time.Minute), make(chan error, 1)
+		waiting, cancel := context.WithCancel(ctx)
+		DeferCleanup(cancel)
+		go func() { acquired <- second.Acquire(waiting) }()
+		return acquired
+	}
+
+	It("keeps a second syncer out until the first lets go", func() {
+		first := holder("first", time.Hour)
+		stop := beat(first, reaching)
+		acquired := contend()
+		Consistently(acquired, "1s").ShouldNot(Receive())
+		Expect(stop()).To(Succeed())
+		Expect(first.Release(ctx)).To(Succeed())
+		Eventually(acquired).Should(Receive(Succeed()))
+	})
+
+	It("passes on after a whole silent term, when the first has given up", func() {
+		first, before := holder("first", time.Second), time.Now()
+		Expect(first.Acquire(ctx)).To(Succeed())
+		Eventually(contend()).Should(Receive(Succeed()))
+		Expect(time.Since(before)).To(BeNumerically(">=", 3*time.Second))
+		Expect(first.Keep(ctx, nil)).To(MatchError(heartbeat.ErrLost))
+		Expect(lease().Spec.HolderIdentity).To(HaveValue(Equal("second")))
+	})
+
+	It("is taken again by its holder when it is deleted and comes back", func() {
+		beat(holder("first", 2*time.Second), reaching)
+		Eventually(liveTarget).Should(HaveCondition(connected, "True", fleetv1.ReasonConnected))
+		ns.Delete(ctx, lease())
+		Eventually(Live[coordinationv1.Lease](ns, child)).Should(HaveField("Spec.HolderIdentity", HaveValue(Equal("first"))))
+	})
+})

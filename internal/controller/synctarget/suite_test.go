@@ -1,0 +1,111 @@
+package synctarget_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/heartbeat"
+	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/test/controlplane"
+	. "github.com/sluice-fleet/sluice/test/harness"
+)
+
+// No garbage collector and no pod runs here: the specs write the Deployment's status, and hold
+// the Lease with the syncer's own code and rights. test/system has the real ones.
+func TestSyncTarget(t *testing.T) { RunSuite(t, "SyncTarget") }
+
+const (
+	child = "synctarget-edge.1"
+
+	deploymentReady = fleetv1.SyncTargetConditionDeploymentReady
+	connected       = fleetv1.SyncTargetConditionConnected
+	ready           = fleetv1.SyncTargetConditionReady
+	deleting        = fleetv1.SyncTargetConditionDeleting
+)
+
+var (
+	hub    *controlplane.Cluster
+	mgr    *Manager
+	ns     Namespace
+	target *fleetv1.SyncTarget
+	ctx    = context.Background()
+)
+
+var _ = BeforeSuite(func() {
+	hub = StartHub(ctx)
+	mgr = StartManager(hub, "--controllers=synctarget", "--syncer-image=sluice:1")
+})
+
+var _ = BeforeEach(func() {
+	mgr.Start()
+	ns = NewNamespace(ctx, hub)
+	target = &fleetv1.SyncTarget{ObjectMeta: ns.Meta("edge.1")}
+})
+
+func liveTarget() (*fleetv1.SyncTarget, error) { return Live[fleetv1.SyncTarget](ns, target.Name)() }
+
+func liveDeployment() (*appsv1.Deployment, error) { return Live[appsv1.Deployment](ns, child)() }
+
+func register() *appsv1.Deployment {
+	GinkgoHelper()
+	ns.Create(ctx, target)
+	Eventually(liveTarget).Should(HaveCondition(deploymentReady, "False", fleetv1.ReasonDeploymentNotReady))
+	return Get[appsv1.Deployment](ns, child)
+}
+
+func setAvailable(pods int32) {
+	GinkgoHelper()
+	Expect(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		deployment := Get[appsv1.Deployment](ns, child)
+		deployment.Status = appsv1.DeploymentStatus{ObservedGeneration: deployment.Generation, Replicas: 1, ReadyReplicas: pods, AvailableReplicas: pods}
+		return hub.Client.Status().Update(ctx, deployment)
+	})).To(Succeed())
+}
+
+func holder(identity string, interval time.Duration) *heartbeat.Holder {
+	GinkgoHelper()
+	config, err := hub.As(ctx, ns.Name, child)
+	Expect(err).NotTo(HaveOccurred())
+	leases := kubernetes.NewForConfigOrDie(config).CoordinationV1().Leases(ns.Name)
+	return &heartbeat.Holder{Leases: leases, Name: child, Identity: identity, Interval: interval}
+}
+
+// beat keeps the Lease until the returned function is called, which is like killing the syncer.
+func beat(h *heartbeat.Holder, state conditions.State) (kill func() error) {
+	GinkgoHelper()
+	beating, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	DeferCleanup(cancel)
+	Expect(h.Acquire(beating)).To(Succeed())
+	reports, ended := make(chan heartbeat.Report, 1), make(chan error, 1)
+	reports <- heartbeat.Report{Connected: state, KubernetesVersion: "v1.34.0"}
+	go func() { ended <- h.Keep(beating, reports) }()
+	return func() error {
+		cancel()
+		return <-ended
+	}
+}
+
+func lease() *coordinationv1.Lease { return Get[coordinationv1.Lease](ns, child) }
+
+var reaching = conditions.True(fleetv1.ReasonConnected, "")
+
+func deliver(placement, to string) *fleetv1.Delivery {
+	GinkgoHelper()
+	delivery := &fleetv1.Delivery{
+		ObjectMeta: ns.Meta(names.Delivery(placement, to)),
+		Spec:       fleetv1.DeliverySpec{PlacementName: placement, TargetName: to, ResourceSnapshotIndex: 1},
+	}
+	delivery.Labels = map[string]string{fleetv1.TargetLabel: to}
+	ns.Create(ctx, delivery)
+	return delivery
+}

@@ -1,0 +1,70 @@
+package updaterun_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	. "github.com/sluice-fleet/sluice/test/harness"
+)
+
+var _ = Describe("A Placement", func() {
+	BeforeEach(func() { givenFleet(1, "a b") })
+	activeRun := func() string { return Get[fleetv1.Placement](ns, "shop").Status.ActiveRun }
+
+	It("is held by one run, stopped or not, while the others wait in order", func() {
+		first, second, third := run("z").initialize(), run("y").initialize(), run("x").initialize()
+		first.start().delivered("a")
+		Expect(activeRun()).To(Equal("z"))
+		third.start()
+		second.start()
+		first.stop().finish("a")
+		first.reaches(fleetv1.RunStopped)
+		second.stays(fleetv1.RunWaiting, "Pending Pending")
+		Expect(third.reaches(fleetv1.RunWaiting)).To(HaveCondition(progressing, "False", fleetv1.ReasonWaitingForPlacement, "run z"))
+
+		first.start().finish("b")
+		second.finish("a", "b")
+		third.finish("a", "b")
+		third.reaches(fleetv1.RunSucceeded)
+		Eventually(activeRun).Should(BeEmpty())
+		Expect(deliveries()).To(Equal(writes{"a": 3, "b": 3}))
+	})
+
+	It("is not downgraded by a run from before the last one", func() {
+		old := run("old").initialize()
+		editSource(release("v2"))
+		newer := run("new").create().start()
+		newer.finish("a", "b")
+		newer.reaches(fleetv1.RunSucceeded)
+		ns.Delete(ctx, newer.object())
+
+		Expect(old.start().reaches(fleetv1.RunFailed)).To(HaveCondition(succeeded, "False", fleetv1.ReasonStale, "run new"))
+		Expect(deliveries()).To(Equal(writes{"a": 1, "b": 1}))
+	})
+
+	It("is freed when its run is deleted, and every cluster stays as it is", func() {
+		r := run("one").create().start()
+		r.delivered("a")
+		ns.Delete(ctx, r.object())
+		Eventually(activeRun).Should(BeEmpty())
+		Consistently(deliveries).Should(Equal(writes{"a": 1}))
+	})
+
+	It("fails its run when it is deleted", func() {
+		r := run("one").create().start()
+		r.delivered("a")
+		ns.Delete(ctx, placement())
+		Expect(r.reaches(fleetv1.RunFailed)).To(HaveCondition(succeeded, "False", fleetv1.ReasonPlacementNotFound))
+	})
+
+	It("is not taken by a run whose snapshot now holds other content", func() {
+		r := run("one").initialize()
+		ns.Delete(ctx, &fleetv1.ResourceSnapshot{ObjectMeta: ns.Meta("shop-1")})
+		editSource(release("v2"))
+		Expect(run("two").initialize().get().Status.ResourceSnapshotIndexUsed).To(BeEquivalentTo(1))
+
+		Expect(r.start().reaches(fleetv1.RunFailed)).To(HaveCondition(succeeded, "False", fleetv1.ReasonSnapshotNotFound))
+		Expect(deliveries()).To(BeEmpty())
+	})
+})

@@ -1,0 +1,108 @@
+package member_test
+
+import (
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/internal/syncer/member"
+	. "github.com/sluice-fleet/sluice/test/harness"
+)
+
+func annotated(document, choice string) string {
+	return strings.Replace(document, "metadata: {", "metadata: {annotations: {fleet.sluice.dev/prune: "+choice+"}, ", 1)
+}
+
+func claim(name string) string {
+	return "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: " + name +
+		"}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
+}
+
+func storedInventory() *corev1.ConfigMap {
+	inventory := &corev1.ConfigMap{}
+	inventory.Namespace, inventory.Name = member.InventoryNamespace, names.Inventory(shop.Namespace, shop.Name)
+	return inventory
+}
+
+var _ = Describe("Pruning", func() {
+	It("deletes what a release dropped, and not what merely carries its labels", func() {
+		Expect(apply(configMap("dropped", "x"), configMap("kept", "x"))).To(Succeed())
+		original := Get[corev1.ConfigMap](ns, "dropped")
+		copied := &corev1.ConfigMap{ObjectMeta: ns.Meta("copied")}
+		copied.Labels, copied.Annotations = original.Labels, original.Annotations
+		ns.Create(ctx, copied)
+
+		Expect(apply(configMap("kept", "x"))).To(Succeed())
+		Expect(hasConfigMap("dropped")).To(BeFalse())
+		Expect(hasConfigMap("kept")).To(BeTrue())
+		Expect(hasConfigMap("copied")).To(BeTrue())
+	})
+
+	It("finds what a failed release left behind", func() {
+		Expect(apply(configMap("a", "x"), configMap("Invalid_B", "x"))).NotTo(Succeed())
+		Expect(hasConfigMap("a")).To(BeTrue())
+		connect()
+		Expect(apply(configMap("c", "x"))).To(Succeed())
+		Expect(hasConfigMap("a")).To(BeFalse())
+	})
+
+	It("leaves data, and whatever is annotated so, unless told otherwise", func() {
+		Expect(apply(claim("data"), annotated(claim("scratch"), "enabled"),
+			annotated(configMap("pinned", "x"), "disabled"), annotated(configMap("typo", "x"), "disable"))).To(Succeed())
+		Expect(apply(configMap("other", "x"))).To(Succeed())
+		Expect(Get[corev1.PersistentVolumeClaim](ns, "data").DeletionTimestamp).To(BeNil())
+		Expect(Get[corev1.PersistentVolumeClaim](ns, "scratch").DeletionTimestamp).NotTo(BeNil())
+		Expect(hasConfigMap("pinned")).To(BeTrue())
+		Expect(hasConfigMap("typo")).To(BeTrue())
+	})
+
+	It("leaves a Namespace that the release still has objects in", func() {
+		Expect(apply(annotated("{apiVersion: v1, kind: Namespace, metadata: {name: UNIQUE}}", "enabled"), configMap("a", "x"))).To(Succeed())
+		Expect(apply(configMap("a", "x"))).To(Succeed())
+		Expect(ns.Kubectl(ctx, "get", "namespace", ns.Name, "-o=jsonpath={.status.phase}")).To(Equal("Active"))
+	})
+
+	It("keeps a refused delete in the inventory, and does it later", func() {
+		Expect(apply(configMap("old", "x"))).To(Succeed())
+		allow := ns.DenyDeletes(ctx, "configmaps", Get[corev1.ConfigMap](ns, "old"))
+		Expect(apply(configMap("new", "x"))).To(And(MatchError(member.ErrPrune), beProblem("")))
+		allow()
+		Eventually(func() error { return apply(configMap("new", "x")) }).Should(Succeed())
+		Expect(hasConfigMap("old")).To(BeFalse())
+	})
+
+	It("is not done removing until the objects are gone, and then leaves no inventory", func() {
+		Expect(apply(configMap("held", "x"), configMap("free", "x"))).To(Succeed())
+		held := &corev1.ConfigMap{ObjectMeta: ns.Meta("held")}
+		ns.Patch(ctx, held, `{"metadata":{"finalizers":["example.com/hold"]}}`)
+		Expect(cluster.Remove(ctx, shop)).To(MatchError(member.ErrPrune))
+		Expect(hasConfigMap("free")).To(BeFalse())
+		Expect(ns.Exists(storedInventory())()).To(BeTrue())
+
+		ns.Patch(ctx, held, `{"metadata":{"finalizers":null}}`)
+		Expect(cluster.Remove(ctx, shop)).To(Succeed())
+		Expect(ns.Exists(storedInventory())()).To(BeFalse())
+	})
+
+	// The text is an inventory as version 1 stores it. Every later release must open it.
+	It("opens version 1 of the inventory, and deletes nothing on one that it does not know", func() {
+		Expect(apply(configMap("old", "x"))).To(Succeed())
+		store := func(version string) {
+			inventory := storedInventory()
+			inventory.Data = map[string]string{"inventory.json": `{"version":` + version + `,"objects":[{"kind":"ConfigMap","namespace":"` +
+				ns.Name + `","name":"old","version":"v1","uid":"c0ffee","ownedFields":"00112233445566778899"}]}`}
+			Expect(server.Client.Update(ctx, inventory)).To(Succeed())
+		}
+		store("99")
+		Expect(cluster.Remove(ctx, shop)).To(beProblem(fleetv1.ReasonInvalidInventory))
+		Expect(hasConfigMap("old")).To(BeTrue())
+
+		store("1")
+		Expect(cluster.Remove(ctx, shop)).To(Succeed())
+		Expect(hasConfigMap("old")).To(BeFalse())
+	})
+})

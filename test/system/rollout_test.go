@@ -1,0 +1,70 @@
+package system_test
+
+import (
+	"syscall"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/names"
+	. "github.com/sluice-fleet/sluice/test/harness"
+	"github.com/sluice-fleet/sluice/test/sandbox"
+)
+
+var _ = Describe("A rollout", func() {
+	BeforeEach(func() { Expect(box.Register(ctx, hub.Name)).To(Succeed()) })
+
+	It("stops and resumes, though the manager and the syncer in flight are killed", func() {
+		release("one", app("web:1", "1h"))
+		Eventually(imageOn(first)).Should(Equal("web:1"))
+		hub.Kubectl(ctx, "patch", "updaterun", "one", "--type=merge", "-p", `{"spec":{"started":false}}`)
+		Expect(box.Pods.Signal(sandbox.Manager, syscall.SIGKILL)).To(Succeed())
+		Expect(box.Pods.Signal(hub.Key("synctarget-member-1"), syscall.SIGKILL)).To(Succeed())
+		awaitPhase("one", fleetv1.RunStopping)
+
+		makeAvailable(first)
+		Expect(awaitPhase("one", fleetv1.RunStopped).Status.Progress).To(Equal("1/2"))
+		Consistently(imageOn(second)).Should(BeEmpty())
+
+		hub.Kubectl(ctx, "patch", "updaterun", "one", "--type=merge", "-p", `{"spec":{"started":true}}`)
+		makeAvailable(second)
+		awaitPhase("one", fleetv1.RunSucceeded)
+	})
+
+	It("passes unchanged content without a write, and halts a bad release at the first cluster", func() {
+		release("one", app("web:1", "0s"))
+		awaitPhase("one", fleetv1.RunSucceeded)
+		before := Get[appsv1.Deployment](first, "web").ResourceVersion
+		release("again", app("web:1", "0s"))
+		awaitPhase("again", fleetv1.RunSucceeded)
+		Expect(Get[appsv1.Deployment](first, "web").ResourceVersion).To(Equal(before))
+
+		release("broken", app("web:broken", "0s"))
+		Expect(awaitPhase("broken", fleetv1.RunFailed).Status.Message).To(ContainSubstring("Deployment " + hub.Name + "/web: Progress deadline"))
+		release("invalid", app("web:2", "0s")+"\n  replicas: -1")
+		Expect(awaitPhase("invalid", fleetv1.RunFailed).Status.Message).To(ContainSubstring("spec.replicas"))
+		Expect(imageOn(second)()).To(Equal("web:1"))
+
+		release("mended", app("web:2", "0s"))
+		awaitPhase("mended", fleetv1.RunSucceeded)
+		Expect(imageOn(second)()).To(Equal("web:2"))
+	})
+
+	It("removes nothing when its Delivery is lost, and finds its objects again", func() {
+		release("one", app("web:1", "0s")+"\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: old}}")
+		awaitPhase("one", fleetv1.RunSucceeded)
+		uid := Get[appsv1.Deployment](first, "web").UID
+		hub.Delete(ctx, &fleetv1.Delivery{ObjectMeta: hub.Meta(names.Delivery("shop", "member-1"))})
+		hub.Kubectl(ctx, "delete", "placement", "shop")
+		old := &corev1.ConfigMap{ObjectMeta: first.Meta("old")}
+		Consistently(first.Exists(old), "1s").Should(BeTrue())
+
+		release("two", app("web:2", "0s"))
+		awaitPhase("two", fleetv1.RunSucceeded)
+		Expect(Get[appsv1.Deployment](first, "web").UID).To(Equal(uid))
+		Expect(first.Exists(old)()).To(BeFalse())
+	})
+})
