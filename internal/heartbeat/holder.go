@@ -108,7 +108,7 @@ func (h *Holder) Keep(ctx context.Context, reports <-chan Report) error {
 		case err == nil:
 			delay = h.Interval
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // The renewal failed because we were told to stop.
 		case errors.Is(err, ErrLost):
 			return err
 		case !time.Now().Before(giveUp):

@@ -148,7 +148,11 @@ func (s *simulation) runOut() {
 	}
 	s.g.Expect(rollout.Finished(s.Run)).To(BeTrue(), "it always ends")
 	s.g.Expect(s.phases()).NotTo(ContainElement(updating))
-	s.g.Expect(s.Run.Status.Phase == fleetv1.RunFailed).To(Equal(slices.Contains(s.phases(), failed)))
+	want := fleetv1.RunSucceeded
+	if slices.Contains(s.phases(), failed) {
+		want = fleetv1.RunFailed
+	}
+	s.g.Expect(s.Run.Status.Phase).To(Equal(want))
 	if s.calm {
 		s.g.Expect(s.phases()).To(HaveEach(succeeded))
 	}

@@ -75,7 +75,7 @@ func Run(ctx context.Context, hub *rest.Config, o Options) error {
 	}
 	work := func(ctx context.Context) error {
 		if holder.Acquire(ctx) != nil {
-			return nil //nolint:nilerr // Acquire fails only when ctx ends.
+			return nil // Acquire fails only when ctx ends.
 		}
 		held.Store(true)
 		if err := serve(ctx, mgr, holder, o); err != nil {

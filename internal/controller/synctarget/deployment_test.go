@@ -62,7 +62,7 @@ var _ = Describe("A new SyncTarget", func() {
 
 	It("gives its syncer no more rights than it needs", func() {
 		register()
-		own, other := deliver("shop", target.Name), deliver("shop", "other")
+		own, other := deliver(target.Name), deliver("other")
 		config, err := hub.As(ctx, ns.Name, child)
 		Expect(err).NotTo(HaveOccurred())
 		syncer, err := client.New(config, client.Options{Scheme: controlplane.Scheme()})

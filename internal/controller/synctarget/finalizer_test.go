@@ -22,7 +22,7 @@ var _ = Describe("Deleting a SyncTarget", func() {
 	var delivery *fleetv1.Delivery
 	BeforeEach(func() {
 		deployment = register()
-		delivery = deliver("shop", target.Name)
+		delivery = deliver(target.Name)
 	})
 	liveDelivery := func() (*fleetv1.Delivery, error) { return Live[fleetv1.Delivery](ns, delivery.Name)() }
 	expectAllGone := func() {
@@ -37,7 +37,7 @@ var _ = Describe("Deleting a SyncTarget", func() {
 	}
 
 	It("removes its Deliveries, then the Deployment, then the rest, with no garbage collector", func() {
-		other := deliver("shop", "other")
+		other := deliver("other")
 		requests := mgr.Record(ns)
 		ns.Delete(ctx, target)
 		expectAllGone()

@@ -99,11 +99,11 @@ func lease() *coordinationv1.Lease { return Get[coordinationv1.Lease](ns, child)
 
 var reaching = conditions.True(fleetv1.ReasonConnected, "")
 
-func deliver(placement, to string) *fleetv1.Delivery {
+func deliver(to string) *fleetv1.Delivery {
 	GinkgoHelper()
 	delivery := &fleetv1.Delivery{
-		ObjectMeta: ns.Meta(names.Delivery(placement, to)),
-		Spec:       fleetv1.DeliverySpec{PlacementName: placement, TargetName: to, ResourceSnapshotIndex: 1},
+		ObjectMeta: ns.Meta(names.Delivery("shop", to)),
+		Spec:       fleetv1.DeliverySpec{PlacementName: "shop", TargetName: to, ResourceSnapshotIndex: 1},
 	}
 	delivery.Labels = map[string]string{fleetv1.TargetLabel: to}
 	ns.Create(ctx, delivery)
