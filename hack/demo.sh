@@ -116,7 +116,8 @@ say "Start it, and stop it while the canary is in flight."
 set_started true
 await 'jsonpath={.status.phase}=Running'
 set_started false
-await 'jsonpath={.status.phase}=Stopping'
+await condition=Started=false
+expect "the canary is still in flight" "Stopping Updating Pending Pending" "$(field .status.phase) $(phases)"
 show kubectl get updateruns
 
 say "The canary finishes. The next cluster does not begin."

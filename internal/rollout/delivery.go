@@ -3,12 +3,14 @@ package rollout
 import (
 	"cmp"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
-// DeliverySpec is what run asks of a cluster.
-func DeliverySpec(run *fleetv1.UpdateRun, cluster string) fleetv1.DeliverySpec {
+// request is what run asks of a cluster.
+func request(run *fleetv1.UpdateRun, cluster string, deadline *metav1.MicroTime) fleetv1.DeliverySpec {
 	return fleetv1.DeliverySpec{
 		PlacementName:          run.Spec.PlacementName,
 		TargetName:             cluster,
@@ -16,6 +18,7 @@ func DeliverySpec(run *fleetv1.UpdateRun, cluster string) fleetv1.DeliverySpec {
 		ResourceSnapshotIndex:  run.Status.ResourceSnapshotIndexUsed,
 		ResourceSnapshotDigest: run.Status.ResourceSnapshotDigestUsed,
 		AdoptionPolicy:         run.Status.AdoptionPolicyUsed,
+		ApplyDeadline:          deadline,
 		RunName:                run.Name,
 		RunUID:                 run.UID,
 	}
@@ -44,7 +47,7 @@ const (
 // judge reads only conditions about the current generation, so an old report never counts.
 // The delivery is nil when there is none.
 func judge(run *fleetv1.UpdateRun, cluster string, delivery *fleetv1.Delivery) (verdict, string) {
-	if delivery == nil || delivery.Spec != DeliverySpec(run, cluster) {
+	if delivery == nil || delivery.Spec != request(run, cluster, delivery.Spec.ApplyDeadline) {
 		return undelivered, "its Delivery could not be written; see this run's events"
 	}
 	report, generation := delivery.Status.Conditions, delivery.Generation

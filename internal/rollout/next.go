@@ -29,8 +29,8 @@ type Step struct {
 	// Status must be stored first, locked on the resourceVersion of Facts.Run. That lock is what
 	// makes a stop exact.
 	Status fleetv1.UpdateRunStatus
-	// Deliver names the clusters whose Delivery must then be set to [DeliverySpec].
-	Deliver []string
+	// Deliver are the Deliveries that must then be written.
+	Deliver []fleetv1.DeliverySpec
 	// Deadline is when to look again if nothing happens. It is zero when there is no need.
 	Deadline time.Time
 }
@@ -128,7 +128,7 @@ func (s *stepper) settle(cluster *fleetv1.ClusterStatus, timeout time.Duration) 
 		return
 	}
 	if v == undelivered {
-		s.step.Deliver = append(s.step.Deliver, name)
+		s.deliver(cluster, timeout)
 	}
 }
 
@@ -150,11 +150,16 @@ func (s *stepper) admit(stage *fleetv1.StageStatus, slots int32, timeout time.Du
 		default:
 			slots--
 			cluster.Phase, cluster.StartTime = fleetv1.ClusterUpdating, new(metav1.NewMicroTime(s.Now))
-			s.step.Deliver = append(s.step.Deliver, cluster.ClusterName)
-			s.wakeAt(s.Now.Add(timeout))
+			s.deliver(cluster, timeout)
 		}
 	}
 	return unready
+}
+
+func (s *stepper) deliver(cluster *fleetv1.ClusterStatus, timeout time.Duration) {
+	deadline := metav1.NewMicroTime(cluster.StartTime.Add(timeout))
+	s.step.Deliver = append(s.step.Deliver, request(s.Run, cluster.ClusterName, &deadline))
+	s.wakeAt(deadline.Time)
 }
 
 // await gives the clusters that are not Ready timeout of running time, then fails them untouched.

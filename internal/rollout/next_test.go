@@ -113,10 +113,10 @@ func TestSkips(t *testing.T) {
 func TestAClusterAdmittedBeforeALongOutageGetsItsFullTimeout(t *testing.T) {
 	g := NewWithT(t)
 	w := started(g, "1", "a")
-	g.Expect(w.decide()).To(ConsistOf("a"))
+	g.Expect(w.decide()).To(ConsistOf(HaveField("ApplyDeadline.Time", w.Now.Add(time.Minute))))
 	w.pass(time.Hour)
 	w.UpSince = w.Now
-	g.Expect(w.decide()).To(ConsistOf("a"))
+	g.Expect(w.decide()).To(ConsistOf(HaveField("ApplyDeadline.Time", w.Now.Add(time.Minute))))
 
 	w.pass(time.Minute)
 	g.Expect(w.decide()).To(BeEmpty(), "a Delivery that is refused for good must not hold the run for ever")

@@ -59,6 +59,7 @@ func TestPlan(t *testing.T) {
 		"no target":                                 {stages: []fleetv1.Stage{optional}, want: fleetv1.ReasonNoTargets},
 		"too many":                                  {stages: []fleetv1.Stage{rest}, targets: crowd, want: fleetv1.ReasonTooManyTargets},
 		"a word to sort by":                         {stages: []fleetv1.Stage{sorted}, targets: []string{"a:order=first"}, want: fleetv1.ReasonInvalidSortingLabel},
+		"an empty key":                              {selector: matching("", "c"), stages: []fleetv1.Stage{rest}, targets: []string{"a"}, want: fleetv1.ReasonInvalidSelector},
 		"a malformed key":                           {selector: matching("a b", "c"), stages: []fleetv1.Stage{rest}, targets: []string{"a"}, want: fleetv1.ReasonInvalidSelector},
 	} {
 		t.Run(name, func(t *testing.T) {

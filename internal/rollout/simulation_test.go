@@ -171,11 +171,12 @@ func (s *simulation) step(crash bool) {
 		s.pass(time.Millisecond)
 		s.UpSince = s.Now
 	}
-	for _, cluster := range deliver {
+	for _, spec := range deliver {
+		cluster := spec.TargetName
 		s.g.Expect(rollout.InFlight(&s.Run.Status)).To(ContainElement(cluster), "only an admitted cluster is written")
 		s.written[cluster]++
 		s.g.Expect(s.written[cluster]).To(Equal(1), "each cluster is written once")
-		s.deliver(cluster)
+		s.deliver(spec)
 	}
 	if !crash && !rollout.Finished(s.Run) {
 		again := rollout.Next(s.Facts)

@@ -43,7 +43,7 @@ func newWorld(g Gomega, targets []rollout.Target, stages ...fleetv1.Stage) *worl
 }
 
 // decide stores the next status, and returns the Deliveries that are still to be written.
-func (w *world) decide() []string {
+func (w *world) decide() []fleetv1.DeliverySpec {
 	if rollout.Started(w.Run) {
 		w.Claim.Standing = rollout.Held
 	}
@@ -53,16 +53,17 @@ func (w *world) decide() []string {
 }
 
 func (w *world) reconcile() {
-	for _, cluster := range w.decide() {
-		w.deliver(cluster)
+	for _, spec := range w.decide() {
+		w.deliver(spec)
 	}
 }
 
-func (w *world) deliver(cluster string) {
+func (w *world) deliver(spec fleetv1.DeliverySpec) {
+	cluster := spec.TargetName
 	if w.Deliveries[cluster] == nil {
 		w.Deliveries[cluster] = &fleetv1.Delivery{}
 	}
-	w.Deliveries[cluster].Spec = rollout.DeliverySpec(w.Run, cluster)
+	w.Deliveries[cluster].Spec = spec
 	w.Deliveries[cluster].Generation++
 }
 

@@ -14,7 +14,9 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -63,10 +65,14 @@ func (r *reconciler) controller(mgr ctrl.Manager) (controller.TypedController[me
 	if err != nil {
 		return nil, err
 	}
-	return c, c.Watch(source.TypedKind(mgr.GetCache(), &fleetv1.Delivery{}, handler.TypedEnqueueRequestsFromMapFunc(
-		func(_ context.Context, delivery *fleetv1.Delivery) []member.Owner {
-			return []member.Owner{ownerOf(delivery)}
-		})))
+	owner := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, delivery *fleetv1.Delivery) []member.Owner {
+		return []member.Owner{ownerOf(delivery)}
+	})
+	// Waking on our own report of an error would retry it with no backoff.
+	newRequest := predicate.TypedFuncs[*fleetv1.Delivery]{UpdateFunc: func(e event.TypedUpdateEvent[*fleetv1.Delivery]) bool {
+		return e.ObjectOld.Generation != e.ObjectNew.Generation || e.ObjectOld.UID != e.ObjectNew.UID
+	}}
+	return c, c.Watch(source.TypedKind(mgr.GetCache(), &fleetv1.Delivery{}, owner, newRequest))
 }
 
 // Reconcile carries out one Delivery and reports on it. A missing one removes nothing.
@@ -109,11 +115,8 @@ func (r *reconciler) report(ctx context.Context, delivery *fleetv1.Delivery, fou
 		return nil
 	}
 	delivery.Status = status
-	// On a conflict the Delivery has changed, and its event reconciles again.
-	if err := r.hub.Status().Update(ctx, delivery); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("reporting: %w", err)
+	if err := r.hub.Status().Update(ctx, delivery); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("reporting: %w", err))
 	}
 	ctrl.LoggerFrom(ctx).Info(found.ready().Message, "snapshot", delivery.Spec.ResourceSnapshotIndex, "reason", found.ready().Reason)
 

@@ -1,6 +1,7 @@
 package syncer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,10 @@ func (r *reconciler) carryOut(ctx context.Context, delivery *fleetv1.Delivery, c
 		if f.stalled = conditions.GetAt(delivery.Status.Conditions, fleetv1.DeliveryConditionStalled, delivery.Generation); f.stalled.IsTrue() {
 			return f, nil
 		}
+		if overdue(delivery, f.applied, time.Now()) {
+			return f.failed(conditions.Problemf(fleetv1.ReasonDeadlinePassed,
+				"not applied within the stage's timeout: %s", cmp.Or(f.applied.Message, "the syncer was not running")))
+		}
 		if !connected.IsTrue() {
 			f.applied = conditions.False(fleetv1.ReasonMemberUnreachable, "%s", connected.Message)
 			return f, nil
@@ -69,6 +74,13 @@ func (r *reconciler) carryOut(ctx context.Context, delivery *fleetv1.Delivery, c
 		}
 	}
 	return f, err
+}
+
+// overdue does not hold for a release that is in place, and only has something left to prune.
+func overdue(delivery *fleetv1.Delivery, applied conditions.State, now time.Time) bool {
+	deadline := delivery.Spec.ApplyDeadline
+	return delivery.Spec.State == fleetv1.DeliveryPresent && applied.Reason != fleetv1.ReasonPruneFailed &&
+		deadline != nil && now.After(deadline.Time)
 }
 
 func (f findings) failed(err error) (findings, error) {

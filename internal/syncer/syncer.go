@@ -115,7 +115,7 @@ func newManager(hub *rest.Config, o Options) (ctrl.Manager, error) {
 func serve(ctx context.Context, mgr ctrl.Manager, holder *heartbeat.Holder, o Options) error {
 	group, ctx := errgroup.WithContext(ctx)
 	reports := make(chan heartbeat.Report)
-	connection := &member.Connection{KubeconfigPath: o.MemberKubeconfig, AllowInsecure: o.AllowInsecure, Interval: o.HeartbeatInterval}
+	connection := &member.Connection{Target: o.Target, KubeconfigPath: o.MemberKubeconfig, AllowInsecure: o.AllowInsecure, Interval: o.HeartbeatInterval}
 	r := newReconciler(mgr, connection, o.Target)
 	connection.Changed = r.wake
 	connection.Reported = func(report heartbeat.Report) {

@@ -2,11 +2,13 @@ package system_test
 
 import (
 	"syscall"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/names"
@@ -51,6 +53,21 @@ var _ = Describe("A rollout", func() {
 		release("mended", app("web:2", "0s"))
 		awaitPhase("mended", fleetv1.RunSucceeded)
 		Expect(imageOn(second)()).To(Equal("web:2"))
+	})
+
+	It("leaves a cluster untouched whose syncer comes back after the run has given up on it", func() {
+		hub.Create(ctx, &fleetv1.UpdateStrategy{ObjectMeta: hub.Meta("hasty"), Spec: fleetv1.UpdateStrategySpec{
+			Stages: []fleetv1.Stage{{Name: "all", Timeout: &metav1.Duration{Duration: 3 * time.Second}}},
+		}})
+		syncer := hub.Key("synctarget-member-1")
+		Expect(box.Pods.Signal(syncer, syscall.SIGSTOP)).To(Succeed())
+		releaseBy("hasty", "one", app("web:1", "0s"))
+		awaitPhase("one", fleetv1.RunFailed)
+
+		Expect(box.Pods.Signal(syncer, syscall.SIGCONT)).To(Succeed())
+		Eventually(Live[fleetv1.Delivery](hub, names.Delivery("shop", "member-1"))).Should(
+			HaveCondition(fleetv1.DeliveryConditionStalled, "True", fleetv1.ReasonDeadlinePassed))
+		Expect(imageOn(first)()).To(BeEmpty())
 	})
 
 	It("removes nothing when its Delivery is lost, and finds its objects again", func() {

@@ -81,14 +81,16 @@ spec:
 }
 
 // release puts manifests in the Placement shop, and creates a started run.
-func release(name, manifests string) {
+func release(name, manifests string) { releaseBy("", name, manifests) }
+
+func releaseBy(strategy, name, manifests string) {
 	GinkgoHelper()
 	placement := &fleetv1.Placement{ObjectMeta: hub.Meta("shop")}
 	Expect(controllerutil.CreateOrPatch(ctx, box.Hub.Client, placement, func() error {
 		placement.Spec.DefaultNamespace, placement.Spec.Sources = hub.Name, []fleetv1.Source{{Inline: manifests}}
 		return nil
 	})).Error().NotTo(HaveOccurred())
-	hub.Create(ctx, &fleetv1.UpdateRun{ObjectMeta: hub.Meta(name), Spec: fleetv1.UpdateRunSpec{PlacementName: "shop", Started: new(true)}})
+	hub.Create(ctx, &fleetv1.UpdateRun{ObjectMeta: hub.Meta(name), Spec: fleetv1.UpdateRunSpec{PlacementName: "shop", StrategyName: strategy, Started: new(true)}})
 }
 
 func awaitPhase(name string, phase fleetv1.RunPhase) *fleetv1.UpdateRun {

@@ -17,6 +17,7 @@ const (
 	ReasonApplied           = "Applied"
 	ReasonRemoved           = "Removed"
 	ReasonApplyFailed       = "ApplyFailed"
+	ReasonDeadlinePassed    = "DeadlinePassed"
 	ReasonPruneFailed       = "PruneFailed"
 	ReasonInvalidObject     = "InvalidObject"
 	ReasonInvalidSnapshot   = "InvalidSnapshot"

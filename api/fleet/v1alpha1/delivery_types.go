@@ -65,6 +65,11 @@ type DeliverySpec struct {
 	// +optional
 	AdoptionPolicy AdoptionPolicy `json:"adoptionPolicy,omitempty"`
 
+	// applyDeadline is when the run gives up on the cluster. A syncer that has not applied the
+	// snapshot by then does not, so a cluster that returns late does not pick up a halted release.
+	// +optional
+	ApplyDeadline *metav1.MicroTime `json:"applyDeadline,omitempty"`
+
 	// runName is the run that wrote this.
 	// +optional
 	RunName string `json:"runName,omitempty"`

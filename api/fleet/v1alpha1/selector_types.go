@@ -53,9 +53,9 @@ type LabelValue string
 // AsSelector converts s for matching. It fails on a malformed key in matchLabels, which a
 // schema cannot refuse.
 func (s LabelSelector) AsSelector() (labels.Selector, error) {
-	standard := metav1.LabelSelector{}
+	standard := metav1.LabelSelector{MatchLabels: map[string]string{}}
 	for key, value := range s.MatchLabels {
-		metav1.AddLabelToSelector(&standard, key, string(value))
+		standard.MatchLabels[key] = string(value)
 	}
 	for _, expression := range s.MatchExpressions {
 		requirement := metav1.LabelSelectorRequirement{Key: string(expression.Key), Operator: expression.Operator}

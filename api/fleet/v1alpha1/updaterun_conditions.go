@@ -22,6 +22,7 @@ const (
 	ReasonInvalidManifests    = "InvalidManifests"
 	ReasonSnapshotNotFound    = "SnapshotNotFound"
 	ReasonSnapshotNotOwned    = "SnapshotNotOwned"
+	ReasonSnapshotRefused     = "SnapshotRefused"
 	ReasonInvalidSelector     = "InvalidSelector"
 	ReasonInvalidSortingLabel = "InvalidSortingLabel"
 	ReasonNoTargets           = "NoTargets"

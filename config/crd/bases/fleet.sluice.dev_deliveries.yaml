@@ -76,6 +76,12 @@ spec:
                 - Never
                 - Always
                 type: string
+              applyDeadline:
+                description: |-
+                  applyDeadline is when the run gives up on the cluster. A syncer that has not applied the
+                  snapshot by then does not, so a cluster that returns late does not pick up a halted release.
+                format: date-time
+                type: string
               placementName:
                 description: placementName is the Placement. It cannot change.
                 maxLength: 63

@@ -36,8 +36,9 @@ func expectQuiet() {
 var _ = Describe("A new SyncTarget", func() {
 	It("gets its finalizer first, then a syncer that it owns, though there is no Secret", func() {
 		var early atomic.Bool
+		read := Live[fleetv1.SyncTarget](ns, target.Name)
 		mgr.Intercept(ns, func(request Request) error {
-			if live, _ := liveTarget(); request.Is(http.MethodPatch, child) && len(live.Finalizers) == 0 {
+			if live, _ := read(); request.Is(http.MethodPatch, child) && len(live.Finalizers) == 0 {
 				early.Store(true)
 			}
 			return nil

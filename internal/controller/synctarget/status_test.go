@@ -41,11 +41,11 @@ var _ = Describe("A SyncTarget's status", func() {
 
 	It("is not written for heartbeats or a manager restart, but shows a dead syncer", func() {
 		setAvailable(1)
-		kill := beat(holder("pod", 2*time.Second), reaching)
+		kill := beat(holder("pod", 4*time.Second), reaching)
 		Eventually(liveTarget).Should(HaveCondition(ready, "True", fleetv1.ReasonReady))
 		idle, renewed := Get[fleetv1.SyncTarget](ns, target.Name).ResourceVersion, lease().Spec.RenewTime
 		mgr.Restart()
-		Consistently(liveTarget, "7s").Should(HaveField("ResourceVersion", idle))
+		Consistently(liveTarget, "13s").Should(HaveField("ResourceVersion", idle))
 		Expect(lease().Spec.RenewTime).NotTo(Equal(renewed))
 
 		Expect(kill()).To(Succeed())
@@ -84,8 +84,18 @@ var _ = Describe("The Lease", func() {
 		Expect(lease().Spec.HolderIdentity).To(HaveValue(Equal("second")))
 	})
 
+	It("is given up as soon as its holder finds another in its place", func() {
+		first := holder("first", time.Hour)
+		Expect(first.Acquire(ctx)).To(Succeed())
+		ns.Patch(ctx, lease(), `{"spec":{"holderIdentity":"second"}}`)
+		reports, ended := make(chan heartbeat.Report, 1), make(chan error, 1)
+		reports <- heartbeat.Report{}
+		go func() { ended <- first.Keep(ctx, reports) }()
+		Eventually(ended).Should(Receive(MatchError(heartbeat.ErrLost)))
+	})
+
 	It("is taken again by its holder when it is deleted and comes back", func() {
-		beat(holder("first", 2*time.Second), reaching)
+		beat(holder("first", 4*time.Second), reaching)
 		Eventually(liveTarget).Should(HaveCondition(connected, "True", fleetv1.ReasonConnected))
 		ns.Delete(ctx, lease())
 		Eventually(Live[coordinationv1.Lease](ns, child)).Should(HaveField("Spec.HolderIdentity", HaveValue(Equal("first"))))

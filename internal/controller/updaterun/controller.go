@@ -24,7 +24,7 @@ import (
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=updateruns/status;placements/status,verbs=update
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=placements;updatestrategies;synctargets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=resourcesnapshots,verbs=get;list;watch;create
-// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=deliveries,verbs=get;list;watch;create;update
+// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=deliveries,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
@@ -92,8 +92,7 @@ func (r *Reconciler) decide(ctx context.Context, run *fleetv1.UpdateRun) (rollou
 	case rollout.StatusLost(run):
 		return rollout.Step{Status: rollout.Lost(run, r.Clock.Now())}, nil
 	case !rollout.Initialized(run):
-		status, err := r.initialize(ctx, run)
-		return rollout.Step{Status: status}, err
+		return r.initialize(ctx, run)
 	}
 	facts, err := r.gather(ctx, run)
 	if err != nil {

@@ -14,15 +14,14 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/names"
-	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
 const parallelDeliveries = 16
 
 // deliver points the Deliveries of admitted clusters at the run's snapshot. One that fails does
 // not hold up the others.
-func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, clusters []string) error {
-	if len(clusters) == 0 {
+func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, specs []fleetv1.DeliverySpec) error {
+	if len(specs) == 0 {
 		return nil
 	}
 	placement, err := r.placement(ctx, run)
@@ -31,10 +30,10 @@ func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, cluste
 	}
 	var group errgroup.Group
 	group.SetLimit(parallelDeliveries)
-	for _, cluster := range clusters {
+	for _, spec := range specs {
 		group.Go(func() error {
-			if err := r.deliverTo(ctx, run, placement, cluster); err != nil {
-				return fmt.Errorf("writing the Delivery to %s: %w", cluster, err)
+			if err := r.deliverOne(ctx, run, placement, spec); err != nil {
+				return fmt.Errorf("writing the Delivery to %s: %w", spec.TargetName, err)
 			}
 			return nil
 		})
@@ -46,26 +45,29 @@ func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, cluste
 	return err
 }
 
-func (r *Reconciler) deliverTo(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement, cluster string) error {
-	// A target's finalizer may have swept its Deliveries since the facts were gathered.
-	target := &fleetv1.SyncTarget{}
-	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: cluster}, target); err != nil || !target.DeletionTimestamp.IsZero() {
+func (r *Reconciler) deliverOne(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement, spec fleetv1.DeliverySpec) error {
+	// A target's finalizer may sweep its Deliveries at any time, so look both before and after.
+	targetKey, target := client.ObjectKey{Namespace: run.Namespace, Name: spec.TargetName}, &fleetv1.SyncTarget{}
+	if err := r.Client.Get(ctx, targetKey, target); err != nil || !target.DeletionTimestamp.IsZero() {
 		return client.IgnoreNotFound(err)
 	}
 
-	key := deliveryKey(run, cluster)
+	key := deliveryKey(run, spec.TargetName)
 	delivery := &fleetv1.Delivery{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	_, err := controllerutil.CreateOrUpdate(ctx, r.Client, delivery, func() error {
-		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.PlacementLabel, placement.Name)
-		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.TargetLabel, cluster)
-		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.RunLabel, run.Name)
+		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.PlacementLabel, spec.PlacementName)
+		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.TargetLabel, spec.TargetName)
+		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.RunLabel, spec.RunName)
 		delivery.OwnerReferences = ownedBy(placement)
 		// The API server refuses this if the Delivery is another Placement's or target's.
-		delivery.Spec = rollout.DeliverySpec(run, cluster)
+		delivery.Spec = spec
 		return nil
 	})
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+	switch {
+	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
 		return nil // The cache is behind, and the event that catches it up reconciles again.
+	case err == nil && apierrors.IsNotFound(r.Client.Get(ctx, targetKey, target)):
+		return client.IgnoreNotFound(r.Client.Delete(ctx, delivery))
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,19 +16,28 @@ import (
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
+// No watch sees a quota or an admission policy give way, so a refused snapshot is tried again.
+const snapshotRetry = 15 * time.Second
+
 // initialize returns the run's first status, or a Pending one that says what is in the way.
-func (r *Reconciler) initialize(ctx context.Context, run *fleetv1.UpdateRun) (fleetv1.UpdateRunStatus, error) {
+func (r *Reconciler) initialize(ctx context.Context, run *fleetv1.UpdateRun) (step rollout.Step, err error) {
 	lock := run.Namespace + "/" + run.Spec.PlacementName
 	r.initializing.LockKey(lock)
 	defer r.initializing.UnlockKey(lock) //nolint:errcheck // The hashed mutex always returns nil.
 
 	plan, err := r.plan(ctx, run)
-	if why, isProblem := conditions.FromProblem(err); isProblem {
-		return rollout.Pending(run, why, r.Clock.Now()), nil
-	} else if err != nil {
-		return fleetv1.UpdateRunStatus{}, err
+	if err == nil {
+		return rollout.Step{Status: rollout.Initial(run, plan, r.Clock.Now())}, nil
 	}
-	return rollout.Initial(run, plan, r.Clock.Now()), nil
+	why, isProblem := conditions.FromProblem(err)
+	if !isProblem {
+		return step, err
+	}
+	step.Status = rollout.Pending(run, why, r.Clock.Now())
+	if why.Reason == fleetv1.ReasonSnapshotRefused {
+		step.Deadline = r.Clock.Now().Add(snapshotRetry)
+	}
+	return step, nil
 }
 
 // plan reads past the cache, so that a run created right after an edit ships the edit.

@@ -98,6 +98,21 @@ var _ = Describe("Creating a run", func() {
 			HaveField("Objects", HaveExactElements(HaveField("GetName()", "app"), HaveField("GetName()", "second"))))
 	})
 
+	It("says so when the hub refuses its snapshot", func() {
+		quota := &corev1.ResourceQuota{ObjectMeta: ns.Meta("none")}
+		none := corev1.ResourceList{"count/resourcesnapshots.fleet.sluice.dev": {}}
+		quota.Spec.Hard = none
+		ns.Create(ctx, quota)
+		quota.Status = corev1.ResourceQuotaStatus{Hard: none, Used: none}
+		Expect(hub.Client.Status().Update(ctx, quota)).To(Succeed())
+		givenFleet(1, "a")
+
+		r := run("one").create()
+		Expect(r.reaches(fleetv1.RunPending)).To(HaveCondition(initialized, "False", fleetv1.ReasonSnapshotRefused, "quota"))
+		ns.Delete(ctx, quota)
+		r.reaches(fleetv1.RunInitialized)
+	})
+
 	It("holds it to the Placement's strategy", func() {
 		givenFleet(1, "a")
 		shortcut := run("one").object()

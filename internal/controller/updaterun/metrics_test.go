@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	dto "github.com/prometheus/client_model/go"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	. "github.com/sluice-fleet/sluice/test/harness"
@@ -46,6 +47,22 @@ func phaseSeries(r run) func() []string {
 		}
 		return phases
 	}
+}
+
+// reconciles counts this process's reconciles.
+func reconciles() (total float64) {
+	GinkgoHelper()
+	families, err := metrics.Registry.Gather()
+	Expect(err).NotTo(HaveOccurred())
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			if family.GetName() == "controller_runtime_reconcile_total" {
+				total += metric.GetCounter().GetValue()
+			}
+		}
+	}
+	Expect(total).To(BeNumerically(">", 0))
+	return total
 }
 
 type counts struct{ starts, stops, updates int }

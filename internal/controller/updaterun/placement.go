@@ -43,11 +43,13 @@ func (r *Reconciler) claim(ctx context.Context, run *fleetv1.UpdateRun) (rollout
 	return rollout.Claim{Standing: rollout.Held}, nil
 }
 
-// placement returns nil only once the API server has confirmed that the Placement is gone.
+// placement returns nil when the Placement is gone. It confirms that with the API server, and
+// also that a run with clusters in flight does not hold it, which is likelier to be the cache's lag.
 func (r *Reconciler) placement(ctx context.Context, run *fleetv1.UpdateRun) (*fleetv1.Placement, error) {
 	placement := &fleetv1.Placement{}
 	err := r.Client.Get(ctx, placementKey(run), placement)
-	if apierrors.IsNotFound(err) || !placement.DeletionTimestamp.IsZero() {
+	if apierrors.IsNotFound(err) || !placement.DeletionTimestamp.IsZero() ||
+		!rollout.Holds(run, placement) && len(rollout.InFlight(&run.Status)) > 0 {
 		placement = &fleetv1.Placement{}
 		err = r.Live.Get(ctx, placementKey(run), placement)
 	}

@@ -78,6 +78,9 @@ func (r *Reconciler) createSnapshot(ctx context.Context, placement *fleetv1.Plac
 		return nil, conditions.Problemf(fleetv1.ReasonSnapshotNotOwned,
 			"ResourceSnapshot %s exists without the label %s=%s; label it, or delete it", snapshot.Name, fleetv1.PlacementLabel, placement.Name)
 	}
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
+		return nil, conditions.Problemf(fleetv1.ReasonSnapshotRefused, "%v", err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("creating a snapshot: %w", err)
 	}

@@ -42,12 +42,12 @@ var _ = Describe("Starting a run", func() {
 		run("one").reaches(fleetv1.RunSucceeded)
 	})
 
-	It("sends no request while it waits", func() {
+	It("does not poll while it waits", func() {
 		givenFleet(1, "a b")
 		r := run("one").create().start()
 		r.delivered("a")
 		r.stays(fleetv1.RunRunning)
-		Eventually(func(g Gomega) { g.Consistently(mgr.Record(ns), "2s").Should(BeEmpty()) }, "10s").Should(Succeed())
+		Eventually(func(g Gomega) { g.Consistently(reconciles, "3s").Should(Equal(reconciles())) }, "15s").Should(Succeed())
 	})
 })
 
@@ -167,6 +167,7 @@ var _ = Describe("A run from before spec.started", func() {
 	It("does not start if it was only initialized", func() {
 		givenFleet(1, "a")
 		r := run("one").initialize()
+		Eventually(r.live).Should(HaveField("Annotations", HaveKey(fleetv1.InitializedAnnotation)))
 		mgr.Stop()
 		old := r.get()
 		meta.RemoveStatusCondition(&old.Status.Conditions, started)

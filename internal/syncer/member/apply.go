@@ -3,8 +3,10 @@ package member
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +19,9 @@ import (
 	"github.com/sluice-fleet/sluice/internal/manifest"
 )
 
+// schemaLag is how long the API server is given to validate against a CRD that has changed.
+const schemaLag = 5 * time.Second
+
 // Apply makes the member hold bundle, and removes what the owner applied before and no longer
 // lists. It writes nothing when the member already does. An error that a retry cannot cure is a
 // [conditions.Problem].
@@ -28,7 +33,11 @@ func (c *Cluster) Apply(ctx context.Context, owner Owner, bundle manifest.Bundle
 	if err != nil {
 		return err
 	}
-	a := &applier{Cluster: c, owner: owner, adoption: adoption, defaultNamespace: bundle.DefaultNamespace, inventory: inv, wanted: sets.New[ref]()}
+	inv.Target = c.target
+	a := &applier{
+		Cluster: c, owner: owner, adoption: adoption, defaultNamespace: bundle.DefaultNamespace, inventory: inv,
+		wanted: sets.New[ref](), failing: sets.New[ref](),
+	}
 	for _, wave := range waves(bundle.Objects) {
 		if err = a.applyWave(ctx, wave); err != nil {
 			break
@@ -54,7 +63,8 @@ type applier struct {
 	defaultNamespace string
 	inventory        *inventory
 	wanted           sets.Set[ref]
-	changedCRD       bool
+	// failing are the objects that had failed before this apply, and may yet recover.
+	failing sets.Set[ref]
 }
 
 // applyWave looks at every object before it writes any, so a conflict leaves the wave untouched.
@@ -69,6 +79,9 @@ func (a *applier) applyWave(ctx context.Context, wave []*unstructured.Unstructur
 		live, err := a.inspect(ctx, desired)
 		if err != nil {
 			return err
+		}
+		if live != nil && mayRecover(live) {
+			a.failing.Insert(refOf(live))
 		}
 		if a.current(desired, live) {
 			a.inventory.set(a.entryFor(live))
@@ -112,12 +125,33 @@ func (a *applier) prepare(object *unstructured.Unstructured) (*unstructured.Unst
 	} else {
 		desired.SetNamespace("")
 	}
+	if refOf(desired).groupKind() == secretKind {
+		foldStringData(desired)
+	}
 	mark(desired, a.owner)
 	if a.wanted.Has(refOf(desired)) {
 		return nil, conditions.Problemf(fleetv1.ReasonInvalidObject, "%s is in the manifests twice", refOf(desired))
 	}
 	a.wanted.Insert(refOf(desired))
 	return desired, nil
+}
+
+// foldStringData makes Sluice own a Secret's stored keys. Applied as stringData, a key that a
+// later release drops would stay. A value that is no string is left for the API server to refuse.
+func foldStringData(secret *unstructured.Unstructured) {
+	values, _, err := unstructured.NestedNullCoercingStringMap(secret.Object, "stringData")
+	if err != nil {
+		return
+	}
+	if secret.Object["data"] == nil {
+		delete(secret.Object, "data")
+	}
+	for key, value := range values {
+		if unstructured.SetNestedField(secret.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key) != nil {
+			return
+		}
+	}
+	delete(secret.Object, "stringData")
 }
 
 // inspect returns the live object, or nil, once it is sure that it may be written.
@@ -154,19 +188,21 @@ func (a *applier) write(ctx context.Context, desired *unstructured.Unstructured)
 	r, live := refOf(desired), desired.DeepCopy()
 	err := a.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(live), client.FieldOwner(fieldManager(r, a.owner)), client.ForceOwnership)
 	if err != nil {
-		// The API server takes a moment to validate against a changed CRD, so refuse only on a retry.
-		if invalid(err) && !a.changedCRD {
+		if invalid(err) && time.Since(a.crdChanged) > schemaLag {
 			return conditions.Problemf(fleetv1.ReasonInvalidObject, "%s: %s", r, describeError(r, err))
 		}
 		return fmt.Errorf("%s: %s", r, describeError(r, err))
 	}
-	a.changedCRD = a.changedCRD || r.groupKind() == crdKind
+	if r.groupKind() == crdKind {
+		a.crdChanged = time.Now()
+	}
 	a.inventory.set(a.entryFor(live))
 	return nil
 }
 
 func (a *applier) entryFor(live *unstructured.Unstructured) entry {
 	e := entry{ref: refOf(live), Version: live.GroupVersionKind().Version, UID: live.GetUID(), Generation: live.GetGeneration()}
+	e.FailedBefore = a.failing.Has(e.ref)
 	for _, fields := range live.GetManagedFields() {
 		if fields.Manager == fieldManager(e.ref, a.owner) && fields.Operation == metav1.ManagedFieldsOperationApply {
 			e.OwnedFields = digest(fields.FieldsV1)

@@ -13,6 +13,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
+	. "github.com/sluice-fleet/sluice/test/harness"
 )
 
 func crd(version string) string {
@@ -70,6 +71,13 @@ var _ = Describe("Applying", func() {
 		Expect([]string{valueOf("edited"), valueOf("deleted")}).To(HaveEach("one"))
 	})
 
+	It("removes a key that a Secret's stringData drops", func() {
+		const secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: null, stringData: {%s}}"
+		Expect(apply(fmt.Sprintf(secret, "kept: a, dropped: b"))).To(Succeed())
+		Expect(apply(fmt.Sprintf(secret, "kept: a"))).To(Succeed())
+		Expect(Get[corev1.Secret](ns, "s").Data).To(Equal(map[string][]byte{"kept": []byte("a")}))
+	})
+
 	DescribeTable("gives up at once on", func(document, field string) {
 		Expect(apply(deployment("web:1"))).To(Succeed())
 		Expect(apply(document)).To(And(
@@ -79,6 +87,8 @@ var _ = Describe("Applying", func() {
 		Entry("an invalid name", configMap("Not_Valid", "x"), "metadata.name"),
 		Entry("a name that is no path segment", configMap("a/b", "x"), "a/b"),
 		Entry("an immutable field", strings.ReplaceAll(deployment("web:1"), "app: web", "app: other"), "immutable"),
+		Entry("a malformed quantity", strings.Replace(deployment("web:1"), "name: web, image", "resources: {limits: {memory: 1GB}}, name: web, image", 1), "quantities"),
+		Entry("plain text in a Secret's data", "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {pin: pin-31337}}", "base64"),
 		Entry("a number in a Secret, without showing it", "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {pin: 31337}}", "stringData.pin"),
 	)
 

@@ -34,6 +34,7 @@ type Owner = types.NamespacedName
 
 // Cluster is a member, reached with one set of credentials.
 type Cluster struct {
+	target    string
 	client    client.Client
 	discovery *discovery.DiscoveryClient
 	watches   *watches
@@ -41,11 +42,13 @@ type Cluster struct {
 
 	// writing keeps two Placements from both finding an object absent, and both creating it.
 	writing sync.Mutex
+	// crdChanged is when a CRD was last applied. It is guarded by writing.
+	crdChanged time.Time
 }
 
-// NewCluster returns a Cluster that lives until Close, or until ctx ends. It calls changed when
+// NewCluster returns a SyncTarget's Cluster, which lives until Close, or until ctx ends. It calls changed when
 // the health of an owner's objects may have changed.
-func NewCluster(ctx context.Context, config *rest.Config, changed func(Owner)) (*Cluster, error) {
+func NewCluster(ctx context.Context, target string, config *rest.Config, changed func(Owner)) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // The default of 5 would crawl, and the API server protects itself.
 	config.UserAgent = "sluice-syncer"
@@ -58,7 +61,7 @@ func NewCluster(ctx context.Context, config *rest.Config, changed func(Owner)) (
 		return nil, err
 	}
 
-	c := &Cluster{}
+	c := &Cluster{target: target}
 	bounded := &http.Client{Transport: streaming.Transport, Timeout: requestTimeout}
 	if c.client, err = client.New(config, client.Options{HTTPClient: bounded, Scheme: scheme}); err != nil {
 		return nil, err

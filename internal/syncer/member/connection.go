@@ -19,6 +19,7 @@ import (
 
 // Connection follows a kubeconfig file, and keeps a Cluster for what it currently says.
 type Connection struct {
+	Target         string
 	KubeconfigPath string
 	AllowInsecure  bool
 	// Interval is how often the member is probed, for the heartbeat.
@@ -118,7 +119,7 @@ func (c *Connection) open(ctx context.Context, last session) session {
 	next := session{kubeconfig: data}
 	config, err := ParseKubeconfig(data, c.AllowInsecure)
 	if err == nil {
-		next.cluster, err = NewCluster(ctx, config, c.Changed)
+		next.cluster, err = NewCluster(ctx, c.Target, config, c.Changed)
 	}
 	if err != nil {
 		next.report.Connected = conditions.False(fleetv1.ReasonKubeconfigInvalid, "%v", err)

@@ -9,13 +9,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// A field of the wrong name or type comes back as an internal error with this text.
-const schemaMismatch = "failed to create typed patch object"
+// These mistakes come back as internal errors, which only their text tells from an outage.
+const (
+	schemaMismatch = "failed to create typed patch object"
+	malformedValue = "unable to convert unstructured object"
+)
 
 // invalid reports whether the API server refused an object for what it is, not for the moment.
 func invalid(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		strings.Contains(err.Error(), schemaMismatch)
+		strings.Contains(err.Error(), schemaMismatch) || strings.Contains(err.Error(), malformedValue)
 }
 
 var mismatchedField = regexp.MustCompile(`\.([\w.-]+): (expected \w+|field not declared)`)
@@ -31,6 +34,9 @@ func describeError(r ref, err error) string {
 	parts := []string{"refused with status " + http.StatusText(int(status.Code))}
 	if match := mismatchedField.FindStringSubmatch(status.Message); match != nil && strings.Contains(status.Message, schemaMismatch) {
 		parts = []string{match[1] + ": " + match[2]}
+	}
+	if strings.Contains(status.Message, malformedValue) {
+		parts = []string{"a value is malformed; those in data must be base64"}
 	}
 	if status.Details != nil {
 		for _, cause := range status.Details.Causes {

@@ -30,6 +30,9 @@ func (c *Cluster) Health(ctx context.Context, owner Owner) (conditions.State, er
 	states := make([]conditions.State, len(entries))
 	for i, e := range entries {
 		state, err := c.healthOf(ctx, e)
+		if e.FailedBefore && state.Reason == fleetv1.ReasonObjectFailed {
+			state.Reason = fleetv1.ReasonObjectInProgress
+		}
 		if err != nil || state.Reason == fleetv1.ReasonObjectFailed {
 			return state, err
 		}
@@ -75,6 +78,13 @@ func judge(object *unstructured.Unstructured) conditions.State {
 		return conditions.False(fleetv1.ReasonObjectFailed, "%s has failed", r)
 	}
 	return conditions.True(fleetv1.ReasonHealthy, "")
+}
+
+// mayRecover reports whether an object has failed in a way that a release can mend without
+// touching it, such as a Deployment that lacked its ConfigMap. Jobs and Pods fail for good.
+func mayRecover(object *unstructured.Unstructured) bool {
+	kind := refOf(object).groupKind()
+	return kind != jobKind && kind != podKind && judge(object).Reason == fleetv1.ReasonObjectFailed
 }
 
 func completed(job *unstructured.Unstructured) bool {

@@ -77,6 +77,16 @@ var _ = Describe("Health", func() {
 		Eventually(health).Should(And(haveReason(fleetv1.ReasonObjectFailed), HaveField("Message", ContainSubstring("web"))))
 	})
 
+	It("does not hold an old failure against a release that may mend it", func() {
+		Expect(apply(deployment("web:1"))).To(Succeed())
+		makeWeb(standin.Failed)
+		settle(fleetv1.ReasonObjectFailed)
+		Expect(apply(deployment("web:1"), configMap("was-missing", "x"))).To(Succeed())
+		Expect(health()).To(haveReason(fleetv1.ReasonObjectInProgress))
+		makeWeb(standin.Done)
+		settle(fleetv1.ReasonHealthy)
+	})
+
 	DescribeTable("waits for a Job to end", func(end standin.Progress, reason string) {
 		Expect(apply(job)).To(Succeed())
 		Expect(standin.Report(ctx, server.Client, Get[batchv1.Job](ns, "migrate"), standin.Starting)).To(Succeed())

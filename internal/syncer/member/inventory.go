@@ -61,11 +61,15 @@ type entry struct {
 	OwnedFields string `json:"ownedFields,omitempty"`
 	// Generation tells a lagging watch from a current one. A new process has no lagging watch.
 	Generation int64 `json:"-"`
+	// FailedBefore says that a failure is not news, since the object showed one before that apply.
+	FailedBefore bool `json:"failedBefore,omitempty"`
 }
 
 // inventory lists a Placement's objects, in the order of their first apply.
 type inventory struct {
-	Version int     `json:"version"`
+	Version int `json:"version"`
+	// Target is the SyncTarget that applied last. Two can name one cluster, as during a rename.
+	Target  string  `json:"target"`
 	Objects []entry `json:"objects"`
 
 	stored corev1.ConfigMap
@@ -99,11 +103,35 @@ func (c *Cluster) loadInventory(ctx context.Context, owner Owner) (*inventory, e
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the inventory: %w", err)
 	}
+	return inv, inv.decode()
+}
+
+func (inv *inventory) decode() error {
 	if err := json.Unmarshal([]byte(inv.stored.Data[inventoryKey]), inv); err != nil || inv.Version != inventoryVersion {
-		return nil, conditions.Problemf(fleetv1.ReasonInvalidInventory,
-			"ConfigMap %s on the cluster is not an inventory of version %d; upgrade Sluice, or delete it to start afresh", key, inventoryVersion)
+		return conditions.Problemf(fleetv1.ReasonInvalidInventory,
+			"ConfigMap %s/%s on the cluster is not an inventory of version %d; upgrade Sluice, or delete it to start afresh",
+			InventoryNamespace, inv.stored.Name, inventoryVersion)
 	}
-	return inv, nil
+	return nil
+}
+
+// otherInventories returns the objects of every Placement but one.
+func (c *Cluster) otherInventories(ctx context.Context, except Owner) ([]entry, error) {
+	list := &corev1.ConfigMapList{}
+	if err := c.client.List(ctx, list, client.InNamespace(InventoryNamespace)); err != nil {
+		return nil, fmt.Errorf("listing the inventories: %w", err)
+	}
+	var entries []entry
+	for _, stored := range list.Items {
+		if owner := stored.Annotations[fleetv1.OwnerAnnotation]; owner != "" && owner != except.String() {
+			inv := &inventory{stored: stored}
+			if err := inv.decode(); err != nil {
+				return nil, err
+			}
+			entries = append(entries, inv.Objects...)
+		}
+	}
+	return entries, nil
 }
 
 // saveInventory writes only a change, and deletes an inventory that has become empty.

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/names"
@@ -60,10 +61,27 @@ var _ = Describe("Pruning", func() {
 		Expect(hasConfigMap("typo")).To(BeTrue())
 	})
 
-	It("leaves a Namespace that the release still has objects in", func() {
-		Expect(apply(annotated("{apiVersion: v1, kind: Namespace, metadata: {name: UNIQUE}}", "enabled"), configMap("a", "x"))).To(Succeed())
+	DescribeTable("treats a Namespace annotated enabled by what is in it", func(before, after, others, phase string) {
+		Expect(apply(annotated("{apiVersion: v1, kind: Namespace, metadata: {name: UNIQUE}}", "enabled"), before)).To(Succeed())
+		if others != "" {
+			Expect(applyAs(member.Owner{Namespace: ns.Name, Name: "other"}, fleetv1.AdoptionPolicyNever, others)).To(Succeed())
+		}
+		Expect(apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: UNIQUE, namespace: default}}", after)).To(Succeed())
+		Expect(ns.Kubectl(ctx, "get", "namespace", ns.Name, "-o=jsonpath={.status.phase}")).To(Equal(phase))
+	},
+		Entry("nothing that stays", configMap("a", "x"), "", "", "Terminating"),
+		Entry("an object of the release", configMap("a", "x"), configMap("a", "x"), "", "Active"),
+		Entry("a claim that was just spared", claim("data"), "", "", "Active"),
+		Entry("another Placement's object", configMap("a", "x"), "", configMap("b", "x"), "Active"),
+	)
+
+	It("removes nothing for a SyncTarget that another has replaced", func() {
 		Expect(apply(configMap("a", "x"))).To(Succeed())
-		Expect(ns.Kubectl(ctx, "get", "namespace", ns.Name, "-o=jsonpath={.status.phase}")).To(Equal("Active"))
+		old := cluster
+		connectAs("renamed")
+		Expect(apply(configMap("a", "x"))).To(Succeed())
+		Expect(old.Remove(ctx, shop)).To(Succeed())
+		Expect(hasConfigMap("a")).To(BeTrue())
 	})
 
 	It("keeps a refused delete in the inventory, and does it later", func() {
@@ -93,11 +111,12 @@ var _ = Describe("Pruning", func() {
 		Expect(apply(configMap("old", "x"))).To(Succeed())
 		store := func(version string) {
 			inventory := storedInventory()
-			inventory.Data = map[string]string{"inventory.json": `{"version":` + version + `,"objects":[{"kind":"ConfigMap","namespace":"` +
+			inventory.Data = map[string]string{"inventory.json": `{"version":` + version + `,"target":"edge","objects":[{"kind":"ConfigMap","namespace":"` +
 				ns.Name + `","name":"old","version":"v1","uid":"c0ffee","ownedFields":"00112233445566778899"}]}`}
 			Expect(server.Client.Update(ctx, inventory)).To(Succeed())
 		}
 		store("99")
+		DeferCleanup(func() error { return client.IgnoreNotFound(server.Client.Delete(ctx, storedInventory())) })
 		Expect(cluster.Remove(ctx, shop)).To(beProblem(fleetv1.ReasonInvalidInventory))
 		Expect(hasConfigMap("old")).To(BeTrue())
 

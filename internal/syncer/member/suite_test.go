@@ -82,7 +82,9 @@ func (l lagging) Read(buffer []byte) (int, error) {
 }
 
 // connect makes a new Cluster, as a restarted syncer would.
-func connect() {
+func connect() { connectAs("edge") }
+
+func connectAs(target string) {
 	GinkgoHelper()
 	t := &traffic{}
 	config := rest.CopyConfig(server.Config)
@@ -90,7 +92,7 @@ func connect() {
 		t.next = next
 		return t
 	})
-	c, err := member.NewCluster(ctx, config, func(member.Owner) { t.changes.Add(1) })
+	c, err := member.NewCluster(ctx, target, config, func(member.Owner) { t.changes.Add(1) })
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(c.Close)
 	cluster, spy = c, t
