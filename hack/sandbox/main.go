@@ -18,6 +18,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
+	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/test/controlplane"
 	"github.com/sluice-fleet/sluice/test/sandbox"
 	"github.com/sluice-fleet/sluice/test/tether"
@@ -56,7 +57,7 @@ func run(options sandbox.Options, command string) (err error) {
 	} else {
 		say("there is no kube-controller-manager: owned objects will outlive their owners, and deleted namespaces will stay Terminating")
 	}
-	say("starting a hub and %d members: real API servers, and a stand-in for the kubelet", options.Members)
+	say("starting a hub and %s: real API servers, and a stand-in for the kubelet", conditions.Count(options.Members, "member"))
 	s, err := sandbox.Start(ctx, options)
 	if err != nil {
 		return err

@@ -16,7 +16,10 @@ import (
 	"github.com/sluice-fleet/sluice/internal/names"
 )
 
-const parallelDeliveries = 16
+const (
+	parallelDeliveries   = 16
+	eventDeliveryRefused = "DeliveryRefused"
+)
 
 // deliver points the Deliveries of admitted clusters at the run's snapshot. One that fails does
 // not hold up the others.
@@ -39,7 +42,7 @@ func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, specs 
 		})
 	}
 	if err = group.Wait(); err != nil && ctx.Err() == nil {
-		r.Recorder.Eventf(run, nil, corev1.EventTypeWarning, "DeliveryRefused", "Deliver", "%s",
+		r.Recorder.Eventf(run, nil, corev1.EventTypeWarning, eventDeliveryRefused, "Deliver", "%s",
 			conditions.Truncate(err.Error(), conditions.MaxMessageBytes))
 	}
 	return err
