@@ -25,6 +25,10 @@ func (r *Reconciler) initialize(ctx context.Context, run *fleetv1.UpdateRun) (st
 	r.initializing.LockKey(lock)
 	defer r.initializing.UnlockKey(lock) //nolint:errcheck // The hashed mutex always returns nil.
 
+	// A run that the cache only believes uninitialized would take a snapshot for nothing.
+	if err := r.confirmCurrent(ctx, run); err != nil {
+		return step, err
+	}
 	plan, err := r.plan(ctx, run)
 	if err == nil {
 		return rollout.Step{Status: rollout.Initial(run, plan, r.Clock.Now())}, nil
