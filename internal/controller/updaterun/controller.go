@@ -128,7 +128,8 @@ func (r *Reconciler) markInitialized(ctx context.Context, run *fleetv1.UpdateRun
 }
 
 func (r *Reconciler) confirmCurrent(ctx context.Context, run *fleetv1.UpdateRun) error {
-	live := metadataOf("UpdateRun")
+	live := &metav1.PartialObjectMetadata{}
+	live.SetGroupVersionKind(fleetv1.GroupVersion.WithKind("UpdateRun"))
 	if err := r.Live.Get(ctx, client.ObjectKeyFromObject(run), live); err != nil {
 		return staleIfGone(err)
 	}
@@ -136,12 +137,6 @@ func (r *Reconciler) confirmCurrent(ctx context.Context, run *fleetv1.UpdateRun)
 		return errStale
 	}
 	return nil
-}
-
-func metadataOf(kind string) *metav1.PartialObjectMetadata {
-	object := &metav1.PartialObjectMetadata{}
-	object.SetGroupVersionKind(fleetv1.GroupVersion.WithKind(kind))
-	return object
 }
 
 // errStale means that the cache is behind. The event that catches it up reconciles again.

@@ -43,8 +43,8 @@ func (r *Reconciler) claim(ctx context.Context, run *fleetv1.UpdateRun) (rollout
 	return rollout.Claim{Standing: rollout.Held}, nil
 }
 
-// placement returns nil when the Placement is gone. It confirms that with the API server, and
-// also that a run with clusters in flight does not hold it, which is likelier to be the cache's lag.
+// placement returns nil when the Placement is gone. It asks the API server when the cache shows
+// it gone, or not held by a run that has clusters in flight: either may be only the cache's lag.
 func (r *Reconciler) placement(ctx context.Context, run *fleetv1.UpdateRun) (*fleetv1.Placement, error) {
 	placement := &fleetv1.Placement{}
 	err := r.Client.Get(ctx, placementKey(run), placement)

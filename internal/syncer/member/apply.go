@@ -47,9 +47,7 @@ func (c *Cluster) Apply(ctx context.Context, owner Owner, bundle manifest.Bundle
 		_, err = c.prune(ctx, owner, inv, a.wanted)
 	}
 	// Also after an error, so that a retry does not write again what is done.
-	if saveErr := c.saveInventory(ctx, inv); err == nil {
-		err = saveErr
-	}
+	err = cmp.Or(err, c.saveInventory(ctx, inv))
 	c.watches.track(owner, inv.Objects)
 	return err
 }
