@@ -61,7 +61,7 @@ linters:
     presets: [std-error-handling]
     rules:
     # Ginkgo and Gomega are meant to be read without prefixes.
-    - {path: "(_test\\.go$|^test/harness/)", linters: [revive], text: dot-imports}
+    - {path: "(_test\\.go$|test/harness/)", linters: [revive], text: dot-imports}
 formatters:
   enable: [gofmt, goimports]
   settings:

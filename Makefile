@@ -12,6 +12,10 @@ CLUSTER_API_CRDS := bin/cluster-api-$(CLUSTER_API_VERSION)
 SANDBOX := bin/sandbox --crds $(CLUSTER_API_CRDS)
 GENERATED := api/*/*/zz_generated.deepcopy.go config/crd/bases config/rbac/role.yaml docs/api.md
 
+# Cached findings hold absolute paths, so a cache shared with another checkout reports that one's
+# files, to which neither exclusions nor nolint comments apply.
+export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
+
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 
@@ -40,7 +44,7 @@ test: build kubernetes ## Run the tests, on real API servers.
 .PHONY: lint
 lint: bin/golangci-lint ## Run go vet and golangci-lint.
 	go vet ./...
-	bin/golangci-lint run
+	bin/golangci-lint run --allow-serial-runners
 
 .PHONY: build
 build: ## Build bin/manager.
@@ -83,3 +87,5 @@ $(CLUSTER_API_CRDS):
 	mkdir -p $@.new
 	install -m 644 "$$(go env GOMODCACHE)"/sigs.k8s.io/cluster-api@$(CLUSTER_API_VERSION)/core/config/crd/bases/*.yaml $@.new
 	mv $@.new $@
+
+include $(wildcard hack/make/*.mk)
