@@ -14,7 +14,6 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,7 +23,6 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
-	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
 )
 
 const (
@@ -56,39 +54,13 @@ func Run(ctx context.Context, hub *rest.Config, o Options, registry prometheus.R
 	if err != nil {
 		return fmt.Errorf("connecting to the hub: %w", err)
 	}
-	if err := addControllers(ctx, mgr, o, registry); err != nil {
+	if err := addFleetControllers(ctx, mgr, o, registry); err != nil {
 		return fmt.Errorf("setting up the controllers: %w", err)
 	}
 	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
-}
-
-func addControllers(ctx context.Context, mgr ctrl.Manager, o Options, registry prometheus.Registerer) error {
-	if o.runs(synctarget.Name) {
-		r := &synctarget.Reconciler{
-			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + synctarget.Name),
-			Clock: clock.RealClock{}, Syncer: o.Syncer,
-		}
-		if err := r.SetupWithManager(mgr, controllerOptions()); err != nil {
-			return err
-		}
-	}
-	if o.runs(updaterun.Name) {
-		metrics, err := updaterun.NewMetrics(registry)
-		if err != nil {
-			return err
-		}
-		r := &updaterun.Reconciler{
-			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + updaterun.Name),
-			Clock: clock.RealClock{}, Metrics: metrics,
-		}
-		if err := r.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func controllerOptions() controller.Options {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
-	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
 	"github.com/sluice-fleet/sluice/internal/heartbeat"
 )
 
@@ -23,7 +22,7 @@ type Options struct {
 	Syncer          synctarget.SyncerOptions
 }
 
-func allControllers() []string { return []string{synctarget.Name, updaterun.Name} }
+func allControllers() []string { return fleetControllers() }
 
 // BindFlags registers the options with flags, and sets their defaults.
 func (o *Options) BindFlags(flags *flag.FlagSet) {

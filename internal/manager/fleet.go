@@ -1,0 +1,40 @@
+package manager
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
+	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
+)
+
+func fleetControllers() []string { return []string{synctarget.Name, updaterun.Name} }
+
+func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, registry prometheus.Registerer) error {
+	if o.runs(synctarget.Name) {
+		r := &synctarget.Reconciler{
+			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + synctarget.Name),
+			Clock: clock.RealClock{}, Syncer: o.Syncer,
+		}
+		if err := r.SetupWithManager(mgr, controllerOptions()); err != nil {
+			return err
+		}
+	}
+	if o.runs(updaterun.Name) {
+		metrics, err := updaterun.NewMetrics(registry)
+		if err != nil {
+			return err
+		}
+		r := &updaterun.Reconciler{
+			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + updaterun.Name),
+			Clock: clock.RealClock{}, Metrics: metrics,
+		}
+		if err := r.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
