@@ -1,6 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+- bases/fleet.sluice.dev_approvalrequests.yaml
 - bases/fleet.sluice.dev_deliveries.yaml
 - bases/fleet.sluice.dev_placements.yaml
 - bases/fleet.sluice.dev_resourcesnapshots.yaml

@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -12,15 +13,18 @@ import (
 // request is what run asks of a cluster.
 func request(run *fleetv1.UpdateRun, cluster string, deadline *metav1.MicroTime) fleetv1.DeliverySpec {
 	return fleetv1.DeliverySpec{
-		PlacementName:          run.Spec.PlacementName,
-		TargetName:             cluster,
-		State:                  fleetv1.DeliveryPresent,
-		ResourceSnapshotIndex:  run.Status.ResourceSnapshotIndexUsed,
-		ResourceSnapshotDigest: run.Status.ResourceSnapshotDigestUsed,
-		AdoptionPolicy:         run.Status.AdoptionPolicyUsed,
-		ApplyDeadline:          deadline,
-		RunName:                run.Name,
-		RunUID:                 run.UID,
+		PlacementName: run.Spec.PlacementName,
+		TargetName:    cluster,
+		State:         fleetv1.DeliveryPresent,
+		DeliveryContent: fleetv1.DeliveryContent{
+			ResourceSnapshotIndex:  run.Status.ResourceSnapshotIndexUsed,
+			ResourceSnapshotDigest: run.Status.ResourceSnapshotDigestUsed,
+		},
+		DriftPolicy:    run.Status.DriftPolicyUsed,
+		AdoptionPolicy: run.Status.AdoptionPolicyUsed,
+		ApplyDeadline:  deadline,
+		RunName:        run.Name,
+		RunUID:         run.UID,
 	}
 }
 
@@ -47,7 +51,7 @@ const (
 // judge reads only conditions about the current generation, so an old report never counts.
 // The delivery is nil when there is none.
 func judge(run *fleetv1.UpdateRun, cluster string, delivery *fleetv1.Delivery) (verdict, string) {
-	if delivery == nil || delivery.Spec != request(run, cluster, delivery.Spec.ApplyDeadline) {
+	if delivery == nil || !equality.Semantic.DeepEqual(delivery.Spec, request(run, cluster, delivery.Spec.ApplyDeadline)) {
 		return undelivered, "its Delivery could not be written; see this run's events"
 	}
 	report, generation := delivery.Status.Conditions, delivery.Generation

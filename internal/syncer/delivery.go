@@ -31,6 +31,9 @@ func (f findings) ready() conditions.State {
 func (f findings) status(delivery *fleetv1.Delivery, now time.Time) fleetv1.DeliveryStatus {
 	status := *delivery.Status.DeepCopy()
 	status.ObservedGeneration = delivery.Generation
+	if f.ready().IsTrue() {
+		status.LastHealthyGeneration = delivery.Generation
+	}
 	w := conditions.For(&status.Conditions, delivery.Generation, now)
 	w.Set(fleetv1.DeliveryConditionApplied, f.applied)
 	w.Set(fleetv1.DeliveryConditionHealthy, f.healthy)

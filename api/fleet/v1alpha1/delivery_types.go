@@ -51,15 +51,17 @@ type DeliverySpec struct {
 	// +kubebuilder:default=Present
 	State DeliveryState `json:"state,omitempty"`
 
-	// resourceSnapshotIndex is the snapshot to hold.
-	// +required
-	// +kubebuilder:validation:Minimum=1
-	ResourceSnapshotIndex int32 `json:"resourceSnapshotIndex"`
+	// The content to hold.
+	DeliveryContent `json:",inline"`
 
-	// resourceSnapshotDigest, when set, must match the snapshot's. A Placement that was re-created
-	// numbers its snapshots afresh, so the index alone could name other content.
+	// lastHealthy is the content that was last healthy on the cluster before this one. A rollback
+	// returns to it.
 	// +optional
-	ResourceSnapshotDigest string `json:"resourceSnapshotDigest,omitempty"`
+	LastHealthy *DeliveryContent `json:"lastHealthy,omitempty"`
+
+	// driftPolicy is the Placement's, as the run found it.
+	// +optional
+	DriftPolicy DriftPolicy `json:"driftPolicy,omitempty"`
 
 	// adoptionPolicy is the Placement's, as the run found it.
 	// +optional
@@ -79,6 +81,19 @@ type DeliverySpec struct {
 	RunUID types.UID `json:"runUID,omitempty"`
 }
 
+// DeliveryContent fixes the objects that one cluster gets. Equal contents give equal objects.
+type DeliveryContent struct {
+	// resourceSnapshotIndex is the snapshot to hold.
+	// +required
+	// +kubebuilder:validation:Minimum=1
+	ResourceSnapshotIndex int32 `json:"resourceSnapshotIndex"`
+
+	// resourceSnapshotDigest, when set, must match the snapshot's. A Placement that was re-created
+	// numbers its snapshots afresh, so the index alone could name other content.
+	// +optional
+	ResourceSnapshotDigest string `json:"resourceSnapshotDigest,omitempty"`
+}
+
 // DeliveryState is Present to install a snapshot, or Absent to remove what was installed.
 // +kubebuilder:validation:Enum=Present;Absent
 type DeliveryState string
@@ -95,6 +110,10 @@ type DeliveryStatus struct {
 	// +optional
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// lastHealthyGeneration is the latest generation that was Ready, if only for a time.
+	// +optional
+	LastHealthyGeneration int64 `json:"lastHealthyGeneration,omitempty"`
 
 	// conditions are Applied, Healthy and Ready, and Stalled when a retry cannot help.
 	// +optional

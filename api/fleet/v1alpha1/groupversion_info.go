@@ -23,6 +23,7 @@ var (
 
 func addKnownTypes(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
+		&ApprovalRequest{}, &ApprovalRequestList{},
 		&Delivery{}, &DeliveryList{},
 		&Placement{}, &PlacementList{},
 		&ResourceSnapshot{}, &ResourceSnapshotList{},

@@ -2,7 +2,6 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // Placement says which manifests go to which clusters. Editing it changes no cluster: an
@@ -15,6 +14,7 @@ import (
 // +kubebuilder:printcolumn:name="Active Run",type=string,JSONPath=`.status.activeRun`
 // +kubebuilder:printcolumn:name="Last Run",type=string,JSONPath=`.status.lastRun.name`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type Placement struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -25,6 +25,7 @@ type Placement struct {
 
 	// status says which run holds the Placement.
 	// +optional
+	// +kubebuilder:default={}
 	Status PlacementStatus `json:"status,omitzero"`
 }
 
@@ -53,6 +54,26 @@ type PlacementSpec struct {
 	// +kubebuilder:default=Never
 	AdoptionPolicy AdoptionPolicy `json:"adoptionPolicy,omitempty"`
 
+	// driftPolicy says what a syncer does when someone edits or deletes an applied object. A
+	// change reaches each cluster with the next run.
+	// +optional
+	// +kubebuilder:default=Correct
+	DriftPolicy DriftPolicy `json:"driftPolicy,omitempty"`
+
+	// deletionPolicy says what deleting this Placement does to its objects on the clusters. It
+	// needs no run, and can still be changed while the deletion is under way.
+	// +optional
+	// +kubebuilder:default=Orphan
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// revisionHistoryLimit is how many of the newest snapshots to keep. An older one stays while
+	// a cluster holds it or could roll back to it, or an unfinished run ships it.
+	// +optional
+	// +kubebuilder:default=10
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000
+	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
+
 	// sources hold the manifests, and are read in order.
 	// +required
 	// +listType=atomic
@@ -70,6 +91,18 @@ type AdoptionPolicy string
 const (
 	AdoptionPolicyNever  AdoptionPolicy = "Never"
 	AdoptionPolicyAlways AdoptionPolicy = "Always"
+)
+
+// DriftPolicy says what to do about an applied object that was edited or deleted: Correct puts
+// it back, Report says so, Ignore does neither.
+// +kubebuilder:validation:Enum=Correct;Report;Ignore
+type DriftPolicy string
+
+// The drift policies.
+const (
+	DriftPolicyCorrect DriftPolicy = "Correct"
+	DriftPolicyReport  DriftPolicy = "Report"
+	DriftPolicyIgnore  DriftPolicy = "Ignore"
 )
 
 // Source is one place to read manifests from.
@@ -93,33 +126,6 @@ type ConfigMapReference struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
 	Name string `json:"name"`
-}
-
-// PlacementStatus is the lock that lets one run at a time change a Placement's clusters.
-type PlacementStatus struct {
-	// activeRun names the run that holds the Placement, from its start to its end, stopped or not.
-	// +optional
-	ActiveRun string `json:"activeRun,omitempty"`
-
-	// lastRun is the run that most recently took the Placement. A run that initialized before it
-	// fails as Stale.
-	// +optional
-	LastRun *RunRecord `json:"lastRun,omitempty"`
-}
-
-// RunRecord identifies an UpdateRun, also after it is deleted.
-type RunRecord struct {
-	// name of the run.
-	// +required
-	Name string `json:"name"`
-
-	// uid of the run.
-	// +required
-	UID types.UID `json:"uid"`
-
-	// initializedTime is when the run fixed its plan.
-	// +required
-	InitializedTime metav1.MicroTime `json:"initializedTime"`
 }
 
 // PlacementList is a list of Placements.

@@ -125,6 +125,10 @@ type UpdateRunStatus struct {
 	// +optional
 	AdoptionPolicyUsed AdoptionPolicy `json:"adoptionPolicyUsed,omitempty"`
 
+	// driftPolicyUsed is the Placement's driftPolicy when the run initialized.
+	// +optional
+	DriftPolicyUsed DriftPolicy `json:"driftPolicyUsed,omitempty"`
+
 	// strategyUsed is the strategy as it was when the run initialized.
 	// +optional
 	StrategyUsed *UpdateStrategySpec `json:"strategyUsed,omitempty"`

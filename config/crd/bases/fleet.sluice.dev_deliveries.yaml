@@ -82,6 +82,31 @@ spec:
                   snapshot by then does not, so a cluster that returns late does not pick up a halted release.
                 format: date-time
                 type: string
+              driftPolicy:
+                description: driftPolicy is the Placement's, as the run found it.
+                enum:
+                - Correct
+                - Report
+                - Ignore
+                type: string
+              lastHealthy:
+                description: |-
+                  lastHealthy is the content that was last healthy on the cluster before this one. A rollback
+                  returns to it.
+                properties:
+                  resourceSnapshotDigest:
+                    description: |-
+                      resourceSnapshotDigest, when set, must match the snapshot's. A Placement that was re-created
+                      numbers its snapshots afresh, so the index alone could name other content.
+                    type: string
+                  resourceSnapshotIndex:
+                    description: resourceSnapshotIndex is the snapshot to hold.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                required:
+                - resourceSnapshotIndex
+                type: object
               placementName:
                 description: placementName is the Placement. It cannot change.
                 maxLength: 63
@@ -191,6 +216,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastHealthyGeneration:
+                description: lastHealthyGeneration is the latest generation that was
+                  Ready, if only for a time.
+                format: int64
+                type: integer
               observedGeneration:
                 default: -1
                 description: observedGeneration is the generation that this report

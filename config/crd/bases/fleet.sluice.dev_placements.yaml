@@ -29,6 +29,9 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -72,6 +75,34 @@ spec:
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
+              deletionPolicy:
+                default: Orphan
+                description: |-
+                  deletionPolicy says what deleting this Placement does to its objects on the clusters. It
+                  needs no run, and can still be changed while the deletion is under way.
+                enum:
+                - Orphan
+                - Delete
+                type: string
+              driftPolicy:
+                default: Correct
+                description: |-
+                  driftPolicy says what a syncer does when someone edits or deletes an applied object. A
+                  change reaches each cluster with the next run.
+                enum:
+                - Correct
+                - Report
+                - Ignore
+                type: string
+              revisionHistoryLimit:
+                default: 10
+                description: |-
+                  revisionHistoryLimit is how many of the newest snapshots to keep. An older one stays while
+                  a cluster holds it or could roll back to it, or an unfinished run ships it.
+                format: int32
+                maximum: 1000
+                minimum: 1
+                type: integer
               sources:
                 description: sources hold the manifests, and are read in order.
                 items:
@@ -170,12 +201,74 @@ spec:
             - targetSelector
             type: object
           status:
+            default: {}
             description: status says which run holds the Placement.
             properties:
               activeRun:
                 description: activeRun names the run that holds the Placement, from
                   its start to its end, stopped or not.
                 type: string
+              conditions:
+                description: conditions holds Ready, which says what a deletion is
+                  waiting for.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
               lastRun:
                 description: |-
                   lastRun is the run that most recently took the Placement. A run that initialized before it
@@ -196,6 +289,12 @@ spec:
                 - name
                 - uid
                 type: object
+              observedGeneration:
+                default: -1
+                description: observedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
             type: object
         required:
         - spec

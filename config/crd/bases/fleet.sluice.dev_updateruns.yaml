@@ -188,6 +188,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              driftPolicyUsed:
+                description: driftPolicyUsed is the Placement's driftPolicy when the
+                  run initialized.
+                enum:
+                - Correct
+                - Report
+                - Ignore
+                type: string
               initializedTime:
                 description: initializedTime is when the run fixed its plan. Runs
                   of one Placement go in this order.

@@ -103,7 +103,7 @@ func deliver(to string) *fleetv1.Delivery {
 	GinkgoHelper()
 	delivery := &fleetv1.Delivery{
 		ObjectMeta: ns.Meta(names.Delivery("shop", to)),
-		Spec:       fleetv1.DeliverySpec{PlacementName: "shop", TargetName: to, ResourceSnapshotIndex: 1},
+		Spec:       fleetv1.DeliverySpec{PlacementName: "shop", TargetName: to, DeliveryContent: fleetv1.DeliveryContent{ResourceSnapshotIndex: 1}},
 	}
 	delivery.Labels = map[string]string{fleetv1.TargetLabel: to}
 	ns.Create(ctx, delivery)

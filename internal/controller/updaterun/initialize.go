@@ -75,6 +75,7 @@ func (r *Reconciler) plan(ctx context.Context, run *fleetv1.UpdateRun) (plan fle
 		ResourceSnapshotIndexUsed:  snapshot.Spec.Index,
 		ResourceSnapshotDigestUsed: snapshot.Spec.Digest,
 		AdoptionPolicyUsed:         placement.Spec.AdoptionPolicy,
+		DriftPolicyUsed:            placement.Spec.DriftPolicy,
 		StrategyUsed:               &strategy,
 		StagesStatus:               stages,
 	}, nil
