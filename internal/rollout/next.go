@@ -169,7 +169,7 @@ func (s *stepper) await(stage *fleetv1.StageStatus, unready []*fleetv1.ClusterSt
 		return
 	}
 	if stage.ReadinessWait == nil {
-		stage.ReadinessWait = &fleetv1.ReadinessWait{}
+		stage.ReadinessWait = &fleetv1.Stopwatch{}
 	}
 	wait := stage.ReadinessWait
 	if wait.Since == nil {

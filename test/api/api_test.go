@@ -79,10 +79,10 @@ var _ = DescribeTable("A name may have 63 characters, and dots", func(kind, spec
 )
 
 var _ = Describe("Changing", func() {
-	It("a run is limited to started and skipTargets", func() {
+	It("a run is limited to started, skipTargets and supersedes", func() {
 		Expect(apply("UpdateRun", "bare", "placementName: shop")).To(Succeed())
 		Expect(Get[fleetv1.UpdateRun](ns, "bare")).To(And(HaveField("Spec.Started", BeNil()), HaveField("Status.ObservedGeneration", BeEquivalentTo(-1))))
-		Expect(apply("UpdateRun", "bare", "placementName: shop, started: true, skipTargets: [a]")).To(Succeed())
+		Expect(apply("UpdateRun", "bare", "placementName: shop, started: true, skipTargets: [a], supersedes: old")).To(Succeed())
 		Expect(apply("UpdateRun", "bare", "placementName: other")).To(MatchError(ContainSubstring("spec.placementName")))
 
 		for name, field := range map[string]string{"strategy": "strategyName: s", "index": "resourceSnapshotIndex: "} {

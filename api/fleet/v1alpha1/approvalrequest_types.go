@@ -6,7 +6,8 @@ import (
 )
 
 // ApprovalRequest asks a person whether a run may pass a gate. Sluice creates it when the run
-// reaches the gate, and an approver sets spec.decision. One that anybody else created does not count.
+// reaches the gate, and an approver sets spec.decision. One made in advance does not count: the run
+// picks the name only when it asks.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=sluice
 // +kubebuilder:selectablefield:JSONPath=`.spec.runName`
@@ -27,7 +28,6 @@ type ApprovalRequest struct {
 // ApprovalRequestSpec names one gate of one run. Only the decision and the comment can be added.
 // +kubebuilder:validation:XValidation:rule="self.runName == oldSelf.runName && self.runUID == oldSelf.runUID && self.stageName == oldSelf.stageName && self.side == oldSelf.side",message="runName, runUID, stageName and side cannot be changed"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.decision) || has(self.decision) && self.decision == oldSelf.decision",message="is written once; stop the run, or create a new one",fieldPath=".decision"
-// +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || !has(self.decision)",optionalOldSelf=true,message="cannot be given in advance; wait until the run asks",fieldPath=".decision"
 type ApprovalRequestSpec struct {
 	// runName is the run that waits.
 	// +required

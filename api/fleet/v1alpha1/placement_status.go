@@ -47,5 +47,8 @@ type RunRecord struct {
 
 	// initializedTime is when the run fixed its plan.
 	// +required
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$`
 	InitializedTime metav1.MicroTime `json:"initializedTime"`
 }

@@ -45,13 +45,21 @@ const (
 	ReasonUpdating            = "Updating"
 	ReasonWaitingForPlacement = "WaitingForPlacement"
 	ReasonWaitingForTargets   = "WaitingForTargets"
+	ReasonWaitingForApproval  = "WaitingForApproval"
+	ReasonWaitingForTimer     = "WaitingForTimer"
+	ReasonWaitingForHealth    = "WaitingForHealth"
+	ReasonRollingBack         = "RollingBack"
 	ReasonFailed              = "Failed"
 )
 
 // Reasons for Succeeded, which also uses PlacementNotFound and SnapshotNotFound.
 const (
-	ReasonSucceeded      = "Succeeded"
-	ReasonClustersFailed = "ClustersFailed"
-	ReasonStale          = "Stale"
-	ReasonStatusLost     = "StatusLost"
+	ReasonSucceeded          = "Succeeded"
+	ReasonClustersFailed     = "ClustersFailed"
+	ReasonRolledBack         = "RolledBack"
+	ReasonRollbackIncomplete = "RollbackIncomplete"
+	ReasonRejected           = "Rejected"
+	ReasonSuperseded         = "Superseded"
+	ReasonStale              = "Stale"
+	ReasonStatusLost         = "StatusLost"
 )

@@ -9,6 +9,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=sluice
+// +kubebuilder:selectablefield:JSONPath=`.spec.placementName`
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must be at most 63 characters"
 // +kubebuilder:printcolumn:name="Placement",type=string,JSONPath=`.spec.placementName`,priority=1
 // +kubebuilder:printcolumn:name="Snapshot",type=integer,JSONPath=`.status.resourceSnapshotIndexUsed`,priority=1
@@ -31,7 +32,7 @@ type UpdateRun struct {
 	Status UpdateRunStatus `json:"status,omitzero"`
 }
 
-// UpdateRunSpec says what to roll out. Only started and skipTargets can change.
+// UpdateRunSpec says what to roll out. Only started, skipTargets and supersedes can change.
 // +kubebuilder:validation:XValidation:rule="has(self.strategyName) == has(oldSelf.strategyName) && (!has(self.strategyName) || self.strategyName == oldSelf.strategyName)",message="cannot be changed, added or removed; create a new run",fieldPath=".strategyName"
 // +kubebuilder:validation:XValidation:rule="has(self.resourceSnapshotIndex) == has(oldSelf.resourceSnapshotIndex) && (!has(self.resourceSnapshotIndex) || self.resourceSnapshotIndex == oldSelf.resourceSnapshotIndex)",message="cannot be changed, added or removed; create a new run",fieldPath=".resourceSnapshotIndex"
 type UpdateRunSpec struct {
@@ -53,6 +54,7 @@ type UpdateRunSpec struct {
 	// sources as they are when the run initializes.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	ResourceSnapshotIndex *int32 `json:"resourceSnapshotIndex,omitempty"`
 
 	// started executes the run while it is true. Setting it to false, or removing it, stops the
@@ -60,16 +62,24 @@ type UpdateRunSpec struct {
 	// +optional
 	Started *bool `json:"started,omitempty"`
 
-	// skipTargets names SyncTargets to pass over, also when they are in flight.
+	// skipTargets names SyncTargets to pass over, also when they are in flight. Naming one that has
+	// failed takes it out of the failure budget, if the run has not ended yet.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=10000
 	// +kubebuilder:validation:items:MaxLength=63
 	SkipTargets []string `json:"skipTargets,omitempty"`
+
+	// supersedes names an older run to take the Placement from. That happens once this run is
+	// started and that one is stopping or stopped; it then fails as Superseded.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	Supersedes string `json:"supersedes,omitempty"`
 }
 
 // RunPhase sums up a run's conditions in one word: Pending, Initialized, Running, Waiting,
-// Stopping, Stopped, Succeeded or Failed.
+// Stopping, Stopped, RollingBack, Succeeded or Failed.
 type RunPhase string
 
 // The phases of a run.
@@ -80,6 +90,7 @@ const (
 	RunWaiting     RunPhase = "Waiting"
 	RunStopping    RunPhase = "Stopping"
 	RunStopped     RunPhase = "Stopped"
+	RunRollingBack RunPhase = "RollingBack"
 	RunSucceeded   RunPhase = "Succeeded"
 	RunFailed      RunPhase = "Failed"
 )
@@ -111,6 +122,9 @@ type UpdateRunStatus struct {
 
 	// initializedTime is when the run fixed its plan. Runs of one Placement go in this order.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$`
 	InitializedTime *metav1.MicroTime `json:"initializedTime,omitempty"`
 
 	// resourceSnapshotIndexUsed is the snapshot that the run ships.
@@ -137,109 +151,27 @@ type UpdateRunStatus struct {
 	// +optional
 	// +listType=atomic
 	StagesStatus []StageStatus `json:"stagesStatus,omitempty"`
+
+	// deletionStageStatus lists the clusters that hold the Placement but were no longer selected
+	// when the run initialized. They lose it after the last stage. It is absent when there are none.
+	// +optional
+	DeletionStageStatus *StageStatus `json:"deletionStageStatus,omitempty"`
+
+	// rollback is present once the run has turned back. From then on, a cluster that is Updating
+	// is returning to its earlier content.
+	// +optional
+	Rollback *RollbackStatus `json:"rollback,omitempty"`
 }
 
-// StageStatus says how far one stage has come.
-type StageStatus struct {
-	// stageName is the stage's name in the strategy.
+// RollbackStatus says why a run turned back.
+type RollbackStatus struct {
+	// startTime is when the rollback began.
 	// +required
-	StageName string `json:"stageName"`
+	StartTime metav1.Time `json:"startTime"`
 
-	// startTime is when the stage began.
-	// +optional
-	StartTime *metav1.Time `json:"startTime,omitempty"`
-
-	// endTime is when the stage succeeded or failed.
-	// +optional
-	EndTime *metav1.Time `json:"endTime,omitempty"`
-
-	// counts are the stage's clusters by phase.
-	// +optional
-	Counts ClusterCounts `json:"counts,omitzero"`
-
-	// conditions are Progressing, once the stage has begun, and Succeeded, once it has ended.
-	// +optional
-	// +listType=map
-	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
-
-	// readinessWait is present while every cluster that is left is not Ready.
-	// +optional
-	ReadinessWait *ReadinessWait `json:"readinessWait,omitempty"`
-
-	// clusters are the stage's clusters, in order.
-	// +optional
-	// +listType=atomic
-	Clusters []ClusterStatus `json:"clusters,omitempty"`
-}
-
-// ClusterCounts counts clusters by phase. A count of zero is left out.
-type ClusterCounts struct {
-	// total is all of them.
-	// +optional
-	Total int32 `json:"total,omitempty"`
-
-	// pending have not begun.
-	// +optional
-	Pending int32 `json:"pending,omitempty"`
-
-	// updating are in flight.
-	// +optional
-	Updating int32 `json:"updating,omitempty"`
-
-	// succeeded turned healthy on the run's snapshot.
-	// +optional
-	Succeeded int32 `json:"succeeded,omitempty"`
-
-	// failed could not be updated.
-	// +optional
-	Failed int32 `json:"failed,omitempty"`
-
-	// skipped were passed over.
-	// +optional
-	Skipped int32 `json:"skipped,omitempty"`
-}
-
-// ReadinessWait times a stage's wait for clusters that are not Ready. Stopped time does not count.
-type ReadinessWait struct {
-	// since is when the wait began or resumed. It is absent while the run is stopped.
-	// +optional
-	Since *metav1.MicroTime `json:"since,omitempty"`
-
-	// elapsedMilliseconds is how long the stage waited before that.
-	// +optional
-	ElapsedMilliseconds int64 `json:"elapsedMilliseconds,omitempty"`
-}
-
-// ClusterPhase says where one cluster stands in a run: Pending, Updating, Succeeded, Failed or Skipped.
-type ClusterPhase string
-
-// The phases of a cluster in a run.
-const (
-	ClusterPending   ClusterPhase = "Pending"
-	ClusterUpdating  ClusterPhase = "Updating"
-	ClusterSucceeded ClusterPhase = "Succeeded"
-	ClusterFailed    ClusterPhase = "Failed"
-	ClusterSkipped   ClusterPhase = "Skipped"
-)
-
-// ClusterStatus says where one cluster stands in a run.
-type ClusterStatus struct {
-	// clusterName is the SyncTarget's name.
+	// cause is the failure that set it off.
 	// +required
-	ClusterName string `json:"clusterName"`
-
-	// phase is where the cluster stands.
-	// +required
-	Phase ClusterPhase `json:"phase"`
-
-	// startTime is when the cluster's timeout began to count. It is present only while Updating.
-	// +optional
-	StartTime *metav1.MicroTime `json:"startTime,omitempty"`
-
-	// message says why the cluster failed or was skipped. At most 50 clusters of a run carry one.
-	// +optional
-	Message string `json:"message,omitempty"`
+	Cause string `json:"cause"`
 }
 
 // UpdateRunList is a list of UpdateRuns.

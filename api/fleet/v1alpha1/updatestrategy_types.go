@@ -10,6 +10,7 @@ import (
 // +kubebuilder:resource:categories=sluice
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must be at most 63 characters"
 // +kubebuilder:printcolumn:name="First Stage",type=string,JSONPath=`.spec.stages[0].name`
+// +kubebuilder:printcolumn:name="On Failure",type=string,JSONPath=`.spec.onFailure`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type UpdateStrategy struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -30,6 +31,36 @@ type UpdateStrategySpec struct {
 	// +kubebuilder:validation:MaxItems=31
 	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, b.name == a.name))",message="two stages must not share a name"
 	Stages []Stage `json:"stages"`
+
+	// onFailure says what happens once a stage is past its maxFailures and nothing is in flight.
+	// +optional
+	// +kubebuilder:default=Halt
+	OnFailure FailurePolicy `json:"onFailure,omitempty"`
+
+	// deletionStage follows the last stage. It takes the Placement off the clusters that are no
+	// longer selected, one at a time.
+	// +optional
+	// +kubebuilder:default={}
+	DeletionStage DeletionStage `json:"deletionStage,omitzero"`
+}
+
+// FailurePolicy is Halt, which fails the run, or Rollback, which first returns each cluster that
+// the run changed to the content that was last healthy on it.
+// +kubebuilder:validation:Enum=Halt;Rollback
+type FailurePolicy string
+
+// The failure policies.
+const (
+	FailurePolicyHalt     FailurePolicy = "Halt"
+	FailurePolicyRollback FailurePolicy = "Rollback"
+)
+
+// DeletionStage holds the settings of the deletion stage.
+type DeletionStage struct {
+	// requireApproval makes the run ask before it removes anything.
+	// +optional
+	// +kubebuilder:default=true
+	RequireApproval *bool `json:"requireApproval,omitempty"`
 }
 
 // Stage is a group of clusters that must finish before the next group begins.
@@ -58,8 +89,17 @@ type Stage struct {
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 10000 : self.endsWith('%')",message="must be a number from 1 to 10000, or a percentage from 1% to 100%"
 	MaxConcurrency *intstr.IntOrString `json:"maxConcurrency,omitempty"`
 
-	// timeout is how long each cluster has to turn healthy, and how long the run waits for a
-	// cluster that is not Ready.
+	// maxFailures is how many of the stage's clusters may fail without ending the run: a number,
+	// or a percentage of them, rounded down.
+	// +optional
+	// +kubebuilder:default=0
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 10000 : self.endsWith('%')",message="must be a number from 0 to 10000, or a percentage from 0% to 100%"
+	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
+
+	// timeout is how long each cluster has to turn healthy. It is also how long the run waits for a
+	// cluster that is not Ready, or that has turned unhealthy before the next stage.
 	// +optional
 	// +kubebuilder:default="10m"
 	// +kubebuilder:validation:Type=string
@@ -71,7 +111,50 @@ type Stage struct {
 	// Pending instead, so that a mistyped canary label cannot send a release straight to production.
 	// +optional
 	AllowEmpty bool `json:"allowEmpty,omitempty"`
+
+	// beforeStageTasks must all pass before the stage's first cluster begins. They run side by
+	// side, and there is at most one of each type.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=2
+	BeforeStageTasks []StageTask `json:"beforeStageTasks,omitempty"`
+
+	// afterStageTasks must all pass once the stage's clusters have finished, before the run goes
+	// on. They run side by side, and there is at most one of each type.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=2
+	AfterStageTasks []StageTask `json:"afterStageTasks,omitempty"`
 }
+
+// StageTask is one condition for passing a gate.
+// +kubebuilder:validation:XValidation:rule="self.type != 'TimedWait' || has(self.waitTime)",message="a TimedWait needs one, such as 10m",fieldPath=".waitTime",reason=FieldValueRequired
+// +kubebuilder:validation:XValidation:rule="self.type == 'TimedWait' || !has(self.waitTime)",message="only a TimedWait takes one",fieldPath=".waitTime",reason=FieldValueForbidden
+type StageTask struct {
+	// type says what to wait for.
+	// +required
+	Type TaskType `json:"type"`
+
+	// waitTime is how long a TimedWait lasts, from when the run reaches it. A stop does not pause it.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 90s, 10m or 1h30m"
+	WaitTime *metav1.Duration `json:"waitTime,omitempty"`
+}
+
+// TaskType is TimedWait, which lets time pass, or Approval, which asks through an ApprovalRequest.
+// +kubebuilder:validation:Enum=TimedWait;Approval
+// +kubebuilder:validation:MaxLength=32
+type TaskType string
+
+// The task types.
+const (
+	TaskTimedWait TaskType = "TimedWait"
+	TaskApproval  TaskType = "Approval"
+)
 
 // UpdateStrategyList is a list of UpdateStrategies.
 // +kubebuilder:object:root=true

@@ -37,7 +37,8 @@ spec:
       openAPIV3Schema:
         description: |-
           ApprovalRequest asks a person whether a run may pass a gate. Sluice creates it when the run
-          reaches the gate, and an approver sets spec.decision. One that anybody else created does not count.
+          reaches the gate, and an approver sets spec.decision. One made in advance does not count: the run
+          picks the name only when it asks.
         properties:
           apiVersion:
             description: |-
@@ -103,10 +104,6 @@ spec:
               message: is written once; stop the run, or create a new one
               rule: '!has(oldSelf.decision) || has(self.decision) && self.decision
                 == oldSelf.decision'
-            - fieldPath: .decision
-              message: cannot be given in advance; wait until the run asks
-              optionalOldSelf: true
-              rule: oldSelf.hasValue() || !has(self.decision)
         required:
         - spec
         type: object

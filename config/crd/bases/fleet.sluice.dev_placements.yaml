@@ -277,6 +277,7 @@ spec:
                   initializedTime:
                     description: initializedTime is when the run fixed its plan.
                     format: date-time
+                    pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
                     type: string
                   name:
                     description: name of the run.

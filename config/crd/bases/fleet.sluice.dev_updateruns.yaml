@@ -80,11 +80,13 @@ spec:
                   resourceSnapshotIndex ships an earlier snapshot. The default is to ship the Placement's
                   sources as they are when the run initializes.
                 format: int32
+                maximum: 2147483647
                 minimum: 1
                 type: integer
               skipTargets:
-                description: skipTargets names SyncTargets to pass over, also when
-                  they are in flight.
+                description: |-
+                  skipTargets names SyncTargets to pass over, also when they are in flight. Naming one that has
+                  failed takes it out of the failure budget, if the run has not ended yet.
                 items:
                   maxLength: 63
                   type: string
@@ -100,6 +102,13 @@ spec:
                 description: |-
                   strategyName is the UpdateStrategy to follow. The default is the Placement's. With none
                   there either, the run has one stage and updates one cluster at a time.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              supersedes:
+                description: |-
+                  supersedes names an older run to take the Placement from. That happens once this run is
+                  started and that one is stopping or stopped; it then fails as Superseded.
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
@@ -188,6 +197,262 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deletionStageStatus:
+                description: |-
+                  deletionStageStatus lists the clusters that hold the Placement but were no longer selected
+                  when the run initialized. They lose it after the last stage. It is absent when there are none.
+                properties:
+                  afterStageTaskStatus:
+                    description: afterStageTaskStatus appears when the run reaches
+                      the stage's afterStageTasks.
+                    items:
+                      description: TaskStatus says how one task stands.
+                      properties:
+                        approvalRequestName:
+                          description: approvalRequestName is the ApprovalRequest
+                            that decides an Approval.
+                          type: string
+                        comment:
+                          description: comment is the approver's.
+                          type: string
+                        state:
+                          description: state says whether the task still holds up
+                            the run.
+                          type: string
+                        type:
+                          description: type is the task's type.
+                          enum:
+                          - TimedWait
+                          - Approval
+                          maxLength: 32
+                          type: string
+                        until:
+                          description: until is when a TimedWait ends.
+                          format: date-time
+                          pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                          type: string
+                      required:
+                      - state
+                      - type
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  beforeStageTaskStatus:
+                    description: beforeStageTaskStatus appears when the run reaches
+                      the stage's beforeStageTasks.
+                    items:
+                      description: TaskStatus says how one task stands.
+                      properties:
+                        approvalRequestName:
+                          description: approvalRequestName is the ApprovalRequest
+                            that decides an Approval.
+                          type: string
+                        comment:
+                          description: comment is the approver's.
+                          type: string
+                        state:
+                          description: state says whether the task still holds up
+                            the run.
+                          type: string
+                        type:
+                          description: type is the task's type.
+                          enum:
+                          - TimedWait
+                          - Approval
+                          maxLength: 32
+                          type: string
+                        until:
+                          description: until is when a TimedWait ends.
+                          format: date-time
+                          pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                          type: string
+                      required:
+                      - state
+                      - type
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  clusters:
+                    description: clusters are the stage's clusters, in order.
+                    items:
+                      description: ClusterStatus says where one cluster stands in
+                        a run.
+                      properties:
+                        clusterName:
+                          description: clusterName is the SyncTarget's name.
+                          type: string
+                        message:
+                          description: |-
+                            message says why the cluster failed, was skipped or is stranded. At most 50 clusters of a
+                            run carry one.
+                          type: string
+                        phase:
+                          description: phase is where the cluster stands.
+                          type: string
+                        startTime:
+                          description: startTime is when the cluster's timeout began
+                            to count. It is present only while Updating.
+                          format: date-time
+                          pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                          type: string
+                        stranded:
+                          description: stranded is true for a cluster that a rollback
+                            could not return to its earlier content.
+                          type: boolean
+                        untouched:
+                          description: untouched is true for a cluster that failed
+                            before the run wrote anything to it.
+                          type: boolean
+                      required:
+                      - clusterName
+                      - phase
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  conditions:
+                    description: conditions are Progressing, once the stage has begun,
+                      and Succeeded, once it has ended.
+                    items:
+                      description: Condition contains details for one aspect of the
+                        current state of this API Resource.
+                      properties:
+                        lastTransitionTime:
+                          description: |-
+                            lastTransitionTime is the last time the condition transitioned from one status to another.
+                            This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                          format: date-time
+                          type: string
+                        message:
+                          description: |-
+                            message is a human readable message indicating details about the transition.
+                            This may be an empty string.
+                          maxLength: 32768
+                          type: string
+                        observedGeneration:
+                          description: |-
+                            observedGeneration represents the .metadata.generation that the condition was set based upon.
+                            For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                            with respect to the current state of the instance.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        reason:
+                          description: |-
+                            reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                            Producers of specific condition types may define expected values and meanings for this field,
+                            and whether the values are considered a guaranteed API.
+                            The value should be a CamelCase string.
+                            This field may not be empty.
+                          maxLength: 1024
+                          minLength: 1
+                          pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                          type: string
+                        status:
+                          description: status of the condition, one of True, False,
+                            Unknown.
+                          enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                          type: string
+                        type:
+                          description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                          maxLength: 316
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                          type: string
+                      required:
+                      - lastTransitionTime
+                      - message
+                      - reason
+                      - status
+                      - type
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - type
+                    x-kubernetes-list-type: map
+                  counts:
+                    description: counts are the stage's clusters by phase.
+                    properties:
+                      failed:
+                        description: failed could not be updated.
+                        format: int32
+                        type: integer
+                      pending:
+                        description: pending have not begun.
+                        format: int32
+                        type: integer
+                      rolledBack:
+                        description: rolledBack are healthy on their earlier content
+                          again.
+                        format: int32
+                        type: integer
+                      skipped:
+                        description: skipped were passed over.
+                        format: int32
+                        type: integer
+                      succeeded:
+                        description: succeeded turned healthy on the run's snapshot
+                          or, in the deletion stage, lost the Placement.
+                        format: int32
+                        type: integer
+                      total:
+                        description: total is all of them.
+                        format: int32
+                        type: integer
+                      updating:
+                        description: updating are in flight.
+                        format: int32
+                        type: integer
+                    type: object
+                  endTime:
+                    description: endTime is when the stage failed, or succeeded with
+                      its tasks.
+                    format: date-time
+                    type: string
+                  healthWait:
+                    description: |-
+                      healthWait is present while clusters that this stage updated are unhealthy or disconnected,
+                      beyond maxFailures, and so hold up the run.
+                    properties:
+                      elapsedMilliseconds:
+                        description: elapsedMilliseconds is how long the stage waited
+                          before that.
+                        format: int64
+                        type: integer
+                      since:
+                        description: since is when the wait began or resumed. It is
+                          absent while the run is stopped.
+                        format: date-time
+                        pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                        type: string
+                    type: object
+                  readinessWait:
+                    description: readinessWait is present while every cluster that
+                      is left is not Ready.
+                    properties:
+                      elapsedMilliseconds:
+                        description: elapsedMilliseconds is how long the stage waited
+                          before that.
+                        format: int64
+                        type: integer
+                      since:
+                        description: since is when the wait began or resumed. It is
+                          absent while the run is stopped.
+                        format: date-time
+                        pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                        type: string
+                    type: object
+                  stageName:
+                    description: stageName is the stage's name in the strategy.
+                    type: string
+                  startTime:
+                    description: startTime is when the stage began.
+                    format: date-time
+                    type: string
+                required:
+                - stageName
+                type: object
               driftPolicyUsed:
                 description: driftPolicyUsed is the Placement's driftPolicy when the
                   run initialized.
@@ -200,6 +465,7 @@ spec:
                 description: initializedTime is when the run fixed its plan. Runs
                   of one Placement go in this order.
                 format: date-time
+                pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
                 type: string
               message:
                 description: message says what the run is doing or waiting for.
@@ -225,12 +491,98 @@ spec:
                   ships.
                 format: int32
                 type: integer
+              rollback:
+                description: |-
+                  rollback is present once the run has turned back. From then on, a cluster that is Updating
+                  is returning to its earlier content.
+                properties:
+                  cause:
+                    description: cause is the failure that set it off.
+                    type: string
+                  startTime:
+                    description: startTime is when the rollback began.
+                    format: date-time
+                    type: string
+                required:
+                - cause
+                - startTime
+                type: object
               stagesStatus:
                 description: stagesStatus lists the stages and their clusters, in
                   order.
                 items:
                   description: StageStatus says how far one stage has come.
                   properties:
+                    afterStageTaskStatus:
+                      description: afterStageTaskStatus appears when the run reaches
+                        the stage's afterStageTasks.
+                      items:
+                        description: TaskStatus says how one task stands.
+                        properties:
+                          approvalRequestName:
+                            description: approvalRequestName is the ApprovalRequest
+                              that decides an Approval.
+                            type: string
+                          comment:
+                            description: comment is the approver's.
+                            type: string
+                          state:
+                            description: state says whether the task still holds up
+                              the run.
+                            type: string
+                          type:
+                            description: type is the task's type.
+                            enum:
+                            - TimedWait
+                            - Approval
+                            maxLength: 32
+                            type: string
+                          until:
+                            description: until is when a TimedWait ends.
+                            format: date-time
+                            pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                            type: string
+                        required:
+                        - state
+                        - type
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    beforeStageTaskStatus:
+                      description: beforeStageTaskStatus appears when the run reaches
+                        the stage's beforeStageTasks.
+                      items:
+                        description: TaskStatus says how one task stands.
+                        properties:
+                          approvalRequestName:
+                            description: approvalRequestName is the ApprovalRequest
+                              that decides an Approval.
+                            type: string
+                          comment:
+                            description: comment is the approver's.
+                            type: string
+                          state:
+                            description: state says whether the task still holds up
+                              the run.
+                            type: string
+                          type:
+                            description: type is the task's type.
+                            enum:
+                            - TimedWait
+                            - Approval
+                            maxLength: 32
+                            type: string
+                          until:
+                            description: until is when a TimedWait ends.
+                            format: date-time
+                            pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                            type: string
+                        required:
+                        - state
+                        - type
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                     clusters:
                       description: clusters are the stage's clusters, in order.
                       items:
@@ -241,8 +593,9 @@ spec:
                             description: clusterName is the SyncTarget's name.
                             type: string
                           message:
-                            description: message says why the cluster failed or was
-                              skipped. At most 50 clusters of a run carry one.
+                            description: |-
+                              message says why the cluster failed, was skipped or is stranded. At most 50 clusters of a
+                              run carry one.
                             type: string
                           phase:
                             description: phase is where the cluster stands.
@@ -251,7 +604,16 @@ spec:
                             description: startTime is when the cluster's timeout began
                               to count. It is present only while Updating.
                             format: date-time
+                            pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
                             type: string
+                          stranded:
+                            description: stranded is true for a cluster that a rollback
+                              could not return to its earlier content.
+                            type: boolean
+                          untouched:
+                            description: untouched is true for a cluster that failed
+                              before the run wrote anything to it.
+                            type: boolean
                         required:
                         - clusterName
                         - phase
@@ -331,12 +693,18 @@ spec:
                           description: pending have not begun.
                           format: int32
                           type: integer
+                        rolledBack:
+                          description: rolledBack are healthy on their earlier content
+                            again.
+                          format: int32
+                          type: integer
                         skipped:
                           description: skipped were passed over.
                           format: int32
                           type: integer
                         succeeded:
-                          description: succeeded turned healthy on the run's snapshot.
+                          description: succeeded turned healthy on the run's snapshot
+                            or, in the deletion stage, lost the Placement.
                           format: int32
                           type: integer
                         total:
@@ -349,9 +717,27 @@ spec:
                           type: integer
                       type: object
                     endTime:
-                      description: endTime is when the stage succeeded or failed.
+                      description: endTime is when the stage failed, or succeeded
+                        with its tasks.
                       format: date-time
                       type: string
+                    healthWait:
+                      description: |-
+                        healthWait is present while clusters that this stage updated are unhealthy or disconnected,
+                        beyond maxFailures, and so hold up the run.
+                      properties:
+                        elapsedMilliseconds:
+                          description: elapsedMilliseconds is how long the stage waited
+                            before that.
+                          format: int64
+                          type: integer
+                        since:
+                          description: since is when the wait began or resumed. It
+                            is absent while the run is stopped.
+                          format: date-time
+                          pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                          type: string
+                      type: object
                     readinessWait:
                       description: readinessWait is present while every cluster that
                         is left is not Ready.
@@ -365,6 +751,7 @@ spec:
                           description: since is when the wait began or resumed. It
                             is absent while the run is stopped.
                           format: date-time
+                          pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
                           type: string
                       type: object
                     stageName:
@@ -382,6 +769,26 @@ spec:
               strategyUsed:
                 description: strategyUsed is the strategy as it was when the run initialized.
                 properties:
+                  deletionStage:
+                    default: {}
+                    description: |-
+                      deletionStage follows the last stage. It takes the Placement off the clusters that are no
+                      longer selected, one at a time.
+                    properties:
+                      requireApproval:
+                        default: true
+                        description: requireApproval makes the run ask before it removes
+                          anything.
+                        type: boolean
+                    type: object
+                  onFailure:
+                    default: Halt
+                    description: onFailure says what happens once a stage is past
+                      its maxFailures and nothing is in flight.
+                    enum:
+                    - Halt
+                    - Rollback
+                    type: string
                   stages:
                     description: stages run one after the other. A cluster belongs
                       to the first that selects it.
@@ -389,11 +796,97 @@ spec:
                       description: Stage is a group of clusters that must finish before
                         the next group begins.
                       properties:
+                        afterStageTasks:
+                          description: |-
+                            afterStageTasks must all pass once the stage's clusters have finished, before the run goes
+                            on. They run side by side, and there is at most one of each type.
+                          items:
+                            description: StageTask is one condition for passing a
+                              gate.
+                            properties:
+                              type:
+                                description: type says what to wait for.
+                                enum:
+                                - TimedWait
+                                - Approval
+                                maxLength: 32
+                                type: string
+                              waitTime:
+                                description: waitTime is how long a TimedWait lasts,
+                                  from when the run reaches it. A stop does not pause
+                                  it.
+                                maxLength: 32
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a duration of at least 1s, such
+                                    as 90s, 10m or 1h30m
+                                  rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                    && duration(self) >= duration('1s')
+                            required:
+                            - type
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .waitTime
+                              message: a TimedWait needs one, such as 10m
+                              reason: FieldValueRequired
+                              rule: self.type != 'TimedWait' || has(self.waitTime)
+                            - fieldPath: .waitTime
+                              message: only a TimedWait takes one
+                              reason: FieldValueForbidden
+                              rule: self.type == 'TimedWait' || !has(self.waitTime)
+                          maxItems: 2
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - type
+                          x-kubernetes-list-type: map
                         allowEmpty:
                           description: |-
                             allowEmpty passes over this stage when it takes no cluster. By default the run stays
                             Pending instead, so that a mistyped canary label cannot send a release straight to production.
                           type: boolean
+                        beforeStageTasks:
+                          description: |-
+                            beforeStageTasks must all pass before the stage's first cluster begins. They run side by
+                            side, and there is at most one of each type.
+                          items:
+                            description: StageTask is one condition for passing a
+                              gate.
+                            properties:
+                              type:
+                                description: type says what to wait for.
+                                enum:
+                                - TimedWait
+                                - Approval
+                                maxLength: 32
+                                type: string
+                              waitTime:
+                                description: waitTime is how long a TimedWait lasts,
+                                  from when the run reaches it. A stop does not pause
+                                  it.
+                                maxLength: 32
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a duration of at least 1s, such
+                                    as 90s, 10m or 1h30m
+                                  rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                    && duration(self) >= duration('1s')
+                            required:
+                            - type
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .waitTime
+                              message: a TimedWait needs one, such as 10m
+                              reason: FieldValueRequired
+                              rule: self.type != 'TimedWait' || has(self.waitTime)
+                            - fieldPath: .waitTime
+                              message: only a TimedWait takes one
+                              reason: FieldValueForbidden
+                              rule: self.type == 'TimedWait' || !has(self.waitTime)
+                          maxItems: 2
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - type
+                          x-kubernetes-list-type: map
                         labelSelector:
                           description: labelSelector picks from the Placement's targets.
                             `{}` takes every one that no earlier stage took.
@@ -468,6 +961,21 @@ spec:
                               from 1% to 100%
                             rule: 'type(self) == int ? self >= 1 && self <= 10000
                               : self.endsWith(''%'')'
+                        maxFailures:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          default: 0
+                          description: |-
+                            maxFailures is how many of the stage's clusters may fail without ending the run: a number,
+                            or a percentage of them, rounded down.
+                          pattern: ^(100|[1-9]?[0-9])%$
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a number from 0 to 10000, or a percentage
+                              from 0% to 100%
+                            rule: 'type(self) == int ? self >= 0 && self <= 10000
+                              : self.endsWith(''%'')'
                         name:
                           description: name of the stage.
                           maxLength: 63
@@ -483,8 +991,8 @@ spec:
                         timeout:
                           default: 10m
                           description: |-
-                            timeout is how long each cluster has to turn healthy, and how long the run waits for a
-                            cluster that is not Ready.
+                            timeout is how long each cluster has to turn healthy. It is also how long the run waits for a
+                            cluster that is not Ready, or that has turned unhealthy before the next stage.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -513,6 +1021,8 @@ spec:
         x-kubernetes-validations:
         - message: metadata.name must be at most 63 characters
           rule: size(self.metadata.name) <= 63
+    selectableFields:
+    - jsonPath: .spec.placementName
     served: true
     storage: true
     subresources:

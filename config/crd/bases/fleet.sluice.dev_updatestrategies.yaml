@@ -20,6 +20,9 @@ spec:
     - jsonPath: .spec.stages[0].name
       name: First Stage
       type: string
+    - jsonPath: .spec.onFailure
+      name: On Failure
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -49,6 +52,26 @@ spec:
           spec:
             description: spec lists the stages.
             properties:
+              deletionStage:
+                default: {}
+                description: |-
+                  deletionStage follows the last stage. It takes the Placement off the clusters that are no
+                  longer selected, one at a time.
+                properties:
+                  requireApproval:
+                    default: true
+                    description: requireApproval makes the run ask before it removes
+                      anything.
+                    type: boolean
+                type: object
+              onFailure:
+                default: Halt
+                description: onFailure says what happens once a stage is past its
+                  maxFailures and nothing is in flight.
+                enum:
+                - Halt
+                - Rollback
+                type: string
               stages:
                 description: stages run one after the other. A cluster belongs to
                   the first that selects it.
@@ -56,11 +79,93 @@ spec:
                   description: Stage is a group of clusters that must finish before
                     the next group begins.
                   properties:
+                    afterStageTasks:
+                      description: |-
+                        afterStageTasks must all pass once the stage's clusters have finished, before the run goes
+                        on. They run side by side, and there is at most one of each type.
+                      items:
+                        description: StageTask is one condition for passing a gate.
+                        properties:
+                          type:
+                            description: type says what to wait for.
+                            enum:
+                            - TimedWait
+                            - Approval
+                            maxLength: 32
+                            type: string
+                          waitTime:
+                            description: waitTime is how long a TimedWait lasts, from
+                              when the run reaches it. A stop does not pause it.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                90s, 10m or 1h30m
+                              rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .waitTime
+                          message: a TimedWait needs one, such as 10m
+                          reason: FieldValueRequired
+                          rule: self.type != 'TimedWait' || has(self.waitTime)
+                        - fieldPath: .waitTime
+                          message: only a TimedWait takes one
+                          reason: FieldValueForbidden
+                          rule: self.type == 'TimedWait' || !has(self.waitTime)
+                      maxItems: 2
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
                     allowEmpty:
                       description: |-
                         allowEmpty passes over this stage when it takes no cluster. By default the run stays
                         Pending instead, so that a mistyped canary label cannot send a release straight to production.
                       type: boolean
+                    beforeStageTasks:
+                      description: |-
+                        beforeStageTasks must all pass before the stage's first cluster begins. They run side by
+                        side, and there is at most one of each type.
+                      items:
+                        description: StageTask is one condition for passing a gate.
+                        properties:
+                          type:
+                            description: type says what to wait for.
+                            enum:
+                            - TimedWait
+                            - Approval
+                            maxLength: 32
+                            type: string
+                          waitTime:
+                            description: waitTime is how long a TimedWait lasts, from
+                              when the run reaches it. A stop does not pause it.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                90s, 10m or 1h30m
+                              rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .waitTime
+                          message: a TimedWait needs one, such as 10m
+                          reason: FieldValueRequired
+                          rule: self.type != 'TimedWait' || has(self.waitTime)
+                        - fieldPath: .waitTime
+                          message: only a TimedWait takes one
+                          reason: FieldValueForbidden
+                          rule: self.type == 'TimedWait' || !has(self.waitTime)
+                      maxItems: 2
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
                     labelSelector:
                       description: labelSelector picks from the Placement's targets.
                         `{}` takes every one that no earlier stage took.
@@ -133,6 +238,20 @@ spec:
                       - message: must be a number from 1 to 10000, or a percentage
                           from 1% to 100%
                         rule: 'type(self) == int ? self >= 1 && self <= 10000 : self.endsWith(''%'')'
+                    maxFailures:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      default: 0
+                      description: |-
+                        maxFailures is how many of the stage's clusters may fail without ending the run: a number,
+                        or a percentage of them, rounded down.
+                      pattern: ^(100|[1-9]?[0-9])%$
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be a number from 0 to 10000, or a percentage
+                          from 0% to 100%
+                        rule: 'type(self) == int ? self >= 0 && self <= 10000 : self.endsWith(''%'')'
                     name:
                       description: name of the stage.
                       maxLength: 63
@@ -148,8 +267,8 @@ spec:
                     timeout:
                       default: 10m
                       description: |-
-                        timeout is how long each cluster has to turn healthy, and how long the run waits for a
-                        cluster that is not Ready.
+                        timeout is how long each cluster has to turn healthy. It is also how long the run waits for a
+                        cluster that is not Ready, or that has turned unhealthy before the next stage.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:

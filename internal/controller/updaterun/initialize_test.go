@@ -24,7 +24,7 @@ var _ = Describe("Creating a run", func() {
 				HaveField("Clusters", HaveExactElements(HaveField("ClusterName", "b"))),
 				HaveField("Clusters", HaveExactElements(HaveField("ClusterName", "a"), HaveField("ClusterName", "c")))))))
 		Expect(deliveries()).To(BeEmpty())
-		Expect(Get[fleetv1.Placement](ns, "shop").Status).To(BeZero())
+		Expect(Get[fleetv1.Placement](ns, "shop").Status.LastRun).To(BeNil())
 	})
 
 	It("fixes the content, the strategy and the clusters", func() {
