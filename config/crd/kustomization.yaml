@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
 - bases/fleet.sluice.dev_approvalrequests.yaml
 - bases/fleet.sluice.dev_deliveries.yaml
+- bases/fleet.sluice.dev_dryruns.yaml
 - bases/fleet.sluice.dev_placements.yaml
 - bases/fleet.sluice.dev_resourcesnapshots.yaml
 - bases/fleet.sluice.dev_synctargets.yaml

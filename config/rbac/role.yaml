@@ -75,12 +75,22 @@ rules:
   - fleet.sluice.dev
   resources:
   - deliveries/status
+  - dryruns/status
   - placements/status
   - synctargets/finalizers
   - synctargets/status
   - updateruns/status
   verbs:
   - update
+- apiGroups:
+  - fleet.sluice.dev
+  resources:
+  - dryruns
+  verbs:
+  - delete
+  - get
+  - list
+  - watch
 - apiGroups:
   - fleet.sluice.dev
   resources:

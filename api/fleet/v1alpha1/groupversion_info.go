@@ -25,6 +25,7 @@ func addKnownTypes(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&ApprovalRequest{}, &ApprovalRequestList{},
 		&Delivery{}, &DeliveryList{},
+		&DryRun{}, &DryRunList{},
 		&Placement{}, &PlacementList{},
 		&ResourceSnapshot{}, &ResourceSnapshotList{},
 		&SyncTarget{}, &SyncTargetList{},

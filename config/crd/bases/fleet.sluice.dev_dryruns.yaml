@@ -1,0 +1,318 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: dryruns.fleet.sluice.dev
+spec:
+  group: fleet.sluice.dev
+  names:
+    categories:
+    - sluice
+    kind: DryRun
+    listKind: DryRunList
+    plural: dryruns
+    singular: dryrun
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.runName
+      name: Run
+      type: string
+    - jsonPath: .spec.targetName
+      name: Target
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Succeeded")].status
+      name: Succeeded
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Succeeded")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          DryRun asks what one run would change on one cluster. The cluster's syncer answers once, from a
+          server-side dry run, and changes nothing. Sluice deletes it after spec.ttlSeconds.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is the question.
+            properties:
+              runName:
+                description: runName is an UpdateRun that has initialized.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              targetName:
+                description: targetName is a SyncTarget in one of the run's stages,
+                  or in its deletion stage.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              ttlSeconds:
+                default: 300
+                description: ttlSeconds is how long after its creation the DryRun
+                  is deleted, answered or not.
+                format: int32
+                maximum: 3600
+                minimum: 1
+                type: integer
+            required:
+            - runName
+            - targetName
+            type: object
+            x-kubernetes-validations:
+            - message: cannot be changed; create a new DryRun
+              rule: self == oldSelf
+          status:
+            default: {}
+            description: status is the answer.
+            properties:
+              changes:
+                description: changes are the objects that the run would write or delete.
+                  Unchanged ones are left out.
+                items:
+                  description: ObjectChange is what a run would do to one object.
+                  properties:
+                    action:
+                      description: action is what the syncer would try.
+                      enum:
+                      - Create
+                      - Update
+                      - Recreate
+                      - Prune
+                      type: string
+                    diff:
+                      description: |-
+                        diff is YAML for people to read, with `+`, `-` or a space before each line. It has the fields
+                        that change and the path to them. A Secret's values are masked.
+                      type: string
+                    error:
+                      description: error says why the action would fail.
+                      type: string
+                    group:
+                      description: group is the object's API group. It is empty for
+                        the core group.
+                      type: string
+                    kind:
+                      description: kind of the object.
+                      type: string
+                    name:
+                      description: name of the object.
+                      type: string
+                    namespace:
+                      description: namespace of the object, if it has one.
+                      type: string
+                    omittedLines:
+                      description: omittedLines counts the lines at the end of diff
+                        that did not fit.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                    unchecked:
+                      description: |-
+                        unchecked says why the cluster could not fully check the object, such as that the run itself
+                        creates its Namespace or its CustomResourceDefinition.
+                      type: string
+                  required:
+                  - action
+                  - kind
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: conditions holds Succeeded, once there is an answer or
+                  there can be none.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              delivery:
+                description: delivery is what the run would ask of the cluster. The
+                  manager fills it in for the syncer.
+                properties:
+                  adoptionPolicy:
+                    description: adoptionPolicy is the Placement's, as the run found
+                      it.
+                    enum:
+                    - Never
+                    - Always
+                    type: string
+                  applyDeadline:
+                    description: |-
+                      applyDeadline is when the run gives up on the cluster. A syncer that has not applied the
+                      snapshot by then does not, so a cluster that returns late does not pick up a halted release.
+                    format: date-time
+                    type: string
+                  driftPolicy:
+                    description: driftPolicy is the Placement's, as the run found
+                      it.
+                    enum:
+                    - Correct
+                    - Report
+                    - Ignore
+                    type: string
+                  lastHealthy:
+                    description: |-
+                      lastHealthy is the content that was last healthy on the cluster before this one. A rollback
+                      returns to it.
+                    properties:
+                      resourceSnapshotDigest:
+                        description: |-
+                          resourceSnapshotDigest, when set, must match the snapshot's. A Placement that was re-created
+                          numbers its snapshots afresh, so the index alone could name other content.
+                        type: string
+                      resourceSnapshotIndex:
+                        description: resourceSnapshotIndex is the snapshot to hold.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                    required:
+                    - resourceSnapshotIndex
+                    type: object
+                  placementName:
+                    description: placementName is the Placement. It cannot change.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: cannot be changed
+                      rule: self == oldSelf
+                  resourceSnapshotDigest:
+                    description: |-
+                      resourceSnapshotDigest, when set, must match the snapshot's. A Placement that was re-created
+                      numbers its snapshots afresh, so the index alone could name other content.
+                    type: string
+                  resourceSnapshotIndex:
+                    description: resourceSnapshotIndex is the snapshot to hold.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  runName:
+                    description: runName is the run that wrote this.
+                    type: string
+                  runUID:
+                    description: runUID is that run's UID. It gives each run a generation
+                      of its own, and so a fresh report.
+                    type: string
+                  state:
+                    default: Present
+                    description: state says whether the objects should be on the cluster.
+                    enum:
+                    - Present
+                    - Absent
+                    type: string
+                  targetName:
+                    description: targetName is the SyncTarget. It cannot change.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: cannot be changed
+                      rule: self == oldSelf
+                required:
+                - placementName
+                - resourceSnapshotIndex
+                - targetName
+                type: object
+              observedGeneration:
+                default: -1
+                description: observedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              omittedChanges:
+                description: omittedChanges counts the changes that did not fit. Those
+                  with an error are the last to go.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .spec.runName
+    - jsonPath: .spec.targetName
+    served: true
+    storage: true
+    subresources:
+      status: {}
