@@ -4,89 +4,200 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"iter"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 
-	yamlv2 "go.yaml.in/yaml/v2"
+	yamlv3 "go.yaml.in/yaml/v3"
+	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 )
 
 // document is one YAML document of a file.
 type document struct {
 	text []byte
-	// linesBefore lets errors count lines from the top of the file.
-	linesBefore int
+	// number counts from 1. linesBefore lets errors count lines from the top of the file.
+	number, linesBefore int
 }
 
 // YAML forbids these markers at the start of a line anywhere but between documents.
-var documentMarker = regexp.MustCompile(`(?m)^(?:%YAML .*\n)?(?:---|\.\.\.)(?:[ \t]|$)`)
+var documentMarker = regexp.MustCompile(`^(?:%YAML .*|(?:---|\.\.\.)(?:[ \t]|(?m:$)))`)
 
-func splitDocuments(text []byte) []document {
-	var documents []document
-	start, lines := 0, 0
-	for _, marker := range documentMarker.FindAllIndex(text, -1) {
-		if marker[0] > 0 {
-			documents = append(documents, document{text[start:marker[0]], lines})
+// documents yields those that hold more than comments.
+func documents(text []byte) iter.Seq[document] {
+	return func(yield func(document) bool) {
+		next := document{number: 1}
+		start, offset, lines := -1, 0, 0
+		for line := range bytes.Lines(text) {
+			var marker []byte
+			if strings.IndexByte("-.%", line[0]) >= 0 {
+				marker = documentMarker.Find(line)
+			}
+			if marker != nil && start >= 0 {
+				if next.text = text[start:offset]; !yield(next) {
+					return
+				}
+				next, start = document{number: next.number + 1}, -1
+			}
+			if content := bytes.TrimSpace(line[len(marker):]); start < 0 && len(content) > 0 && content[0] != '#' {
+				start, next.linesBefore = offset+len(marker), lines
+			}
+			offset, lines = offset+len(line), lines+1
 		}
-		lines += bytes.Count(text[start:marker[1]], []byte("\n"))
-		start = marker[1]
+		if start >= 0 {
+			next.text = text[start:]
+			yield(next)
+		}
 	}
-	return append(documents, document{text[start:], lines})
 }
 
-// values returns the document as JSON. There are several for JSON objects one after another.
-func (d document) values() ([]json.RawMessage, error) {
-	if values, ok := jsonStream(d.text); ok {
-		return values, nil
-	}
-	value, err := yamlToJSON(d.text)
+// value is a decoded piece of JSON, and the line of the file where it starts.
+type value struct {
+	content any
+	line    int
+}
+
+// values decodes the document. There are several for JSON objects one after another.
+func (d document) values(b *budget) ([]value, error) {
+	size, err := estimate(d.text)
 	if err != nil {
-		_, err = yamlToJSON(slices.Concat(bytes.Repeat([]byte("\n"), d.linesBefore), d.text))
-		return nil, withoutContent(err)
+		return nil, err
 	}
-	return []json.RawMessage{value}, nil
-}
-
-func jsonStream(text []byte) ([]json.RawMessage, bool) {
-	var values []json.RawMessage
-	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
-		var value json.RawMessage
-		if err := decoder.Decode(&value); err != nil {
-			return values, errors.Is(err, io.EOF)
-		}
-		values = append(values, value)
-	}
-}
-
-// yamlToJSON refuses what would silently lose an object, and so prune it from every cluster.
-func yamlToJSON(text []byte) ([]byte, error) {
-	// The converter ignores whatever follows the first value, such as a less indented object.
-	for decoder := yamlv2.NewDecoder(bytes.NewReader(text)); ; {
-		if err := decoder.Decode(&discard{}); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
+	if pieces, isJSON := jsonStream(d.text); isJSON {
+		if err := b.spend(size); err != nil {
 			return nil, err
 		}
+		return d.decode(pieces)
 	}
-	// Strict mode catches a forgotten `---`, but takes an override of a merged key for a repeat.
-	if bytes.Contains(text, []byte("<<:")) && len(topLevelKind.FindAllIndex(text, 2)) < 2 {
-		return yaml.YAMLToJSON(text)
+	if err := d.checkYAML(b); err != nil {
+		return nil, d.explain(err)
 	}
-	return yaml.YAMLToJSONStrict(text)
+	// kubectl's converter, so that `yes` and `0644` mean what they mean there.
+	converted, err := yaml.YAMLToJSON(d.text)
+	if err != nil {
+		return nil, d.explain(err)
+	}
+	return d.decode([]piece{{json: converted}})
 }
 
-var topLevelKind = regexp.MustCompile(`(?m)^kind:`)
+// piece is one JSON value of a document, after some lines of it.
+type piece struct {
+	json        json.RawMessage
+	linesBefore int
+}
 
-type discard struct{}
+func jsonStream(text []byte) (pieces []piece, isJSON bool) {
+	lines, offset := 0, 0
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		var raw json.RawMessage
+		if err := decoder.Decode(&raw); err != nil || raw[0] != '{' && raw[0] != '[' {
+			return pieces, errors.Is(err, io.EOF)
+		}
+		start := int(decoder.InputOffset()) - len(raw)
+		lines, offset = lines+bytes.Count(text[offset:start], newline), start
+		pieces = append(pieces, piece{raw, lines})
+	}
+}
 
-func (*discard) UnmarshalYAML(func(any) error) error { return nil }
+func (d document) decode(pieces []piece) ([]value, error) {
+	values := make([]value, len(pieces))
+	for i, p := range pieces {
+		values[i].line = d.linesBefore + p.linesBefore + 1
+		repeats, err := kjson.UnmarshalStrict(p.json, &values[i].content, kjson.DisallowDuplicateFields)
+		if err != nil {
+			return nil, fmt.Errorf("line %d: a number is out of range, or values are nested too deeply", values[i].line)
+		}
+		if len(repeats) > 0 {
+			return nil, fmt.Errorf("line %d: %w: %w", values[i].line, ErrRepeatedKey, repeats[0])
+		}
+	}
+	return values, nil
+}
 
-var quotedContent = regexp.MustCompile("(?s)'[^']{2,}'|`.*`|map\\[.*|\\[\\]interface.*|, key: .*")
+// checkYAML refuses what the converter would silently lose, and so prune from every cluster, and
+// what it would expand beyond the limits.
+func (d document) checkYAML(b *budget) error {
+	// The converter ignores whatever follows the first value, such as a less indented object.
+	for decoder := yamlv3.NewDecoder(bytes.NewReader(d.text)); ; {
+		var root yamlv3.Node
+		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		size, err := d.measure(&root, map[*yamlv3.Node]bulk{})
+		if err != nil {
+			return err
+		}
+		if err := b.spend(size); err != nil {
+			return err
+		}
+	}
+}
 
-// withoutContent drops the values that a parser's error quotes: the document may be a Secret.
-func withoutContent(err error) error {
-	message := quotedContent.ReplaceAllString(err.Error(), "(hidden)")
-	return errors.New(strings.Join(strings.Fields(message), " "))
+// measure follows no alias: an anchor comes before its aliases, so its bulk is known by then.
+func (d document) measure(node *yamlv3.Node, anchors map[*yamlv3.Node]bulk) (bulk, error) {
+	size := bulk{1, int64(len(node.Value))}
+	if node.Kind == yamlv3.AliasNode {
+		return size.plus(anchors[node.Alias]), nil
+	}
+	if node.Kind == yamlv3.MappingNode {
+		if err := d.checkKeys(node); err != nil {
+			return size, err
+		}
+	}
+	for _, child := range node.Content {
+		inner, err := d.measure(child, anchors)
+		if err != nil {
+			return size, err
+		}
+		size = size.plus(inner)
+	}
+	if node.Anchor != "" {
+		anchors[node] = size
+	}
+	return size, nil
+}
+
+// checkKeys lets a key be repeated with the same plain value, as Helm charts do with labels.
+func (d document) checkKeys(mapping *yamlv3.Node) error {
+	seen := make(map[string]*yamlv3.Node, len(mapping.Content)/2)
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		key, second := mapping.Content[i], mapping.Content[i+1]
+		if key.Kind != yamlv3.ScalarNode || key.Tag == "!!merge" {
+			continue
+		}
+		first := seen[key.Value]
+		if first != nil && (first.Kind != yamlv3.ScalarNode || second.Kind != yamlv3.ScalarNode || first.Value != second.Value) {
+			return fmt.Errorf("line %d: %w %q; remove one, or put `---` between two objects", d.linesBefore+key.Line, ErrRepeatedKey, key.Value)
+		}
+		seen[key.Value] = second
+	}
+	return nil
+}
+
+var (
+	lineNumber    = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	quotedContent = regexp.MustCompile("(?s)'[^']{2,}'|`.*`|map\\[.*|\\[\\]interface.*|, key: .*")
+)
+
+// explain gives a parser's error its line in the file, and drops the values that it quotes: the
+// document may be a Secret.
+func (d document) explain(err error) error {
+	if errors.Is(err, ErrTooLarge) || errors.Is(err, ErrRepeatedKey) {
+		return err
+	}
+	message, line := err.Error(), 1
+	if match := lineNumber.FindStringSubmatch(message); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		message = message[len(match[0]):]
+	}
+	message = strings.Join(strings.Fields(quotedContent.ReplaceAllString(message, "(hidden)")), " ")
+	if bytes.Contains(d.text, []byte("\n\t")) {
+		message += "; YAML cannot be indented with tabs"
+	}
+	return fmt.Errorf("line %d: %s", d.linesBefore+max(line, 1), message)
 }

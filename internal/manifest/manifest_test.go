@@ -3,15 +3,15 @@ package manifest_test
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/base64"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 	"sigs.k8s.io/yaml"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -48,8 +48,14 @@ func gzipped(g Gomega, text string) string {
 
 func TestEveryWayOfSavingGivesTheSameSnapshot(t *testing.T) {
 	g := NewWithT(t)
-	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(both)
-	g.Expect(err).NotTo(HaveOccurred())
+	saved := func(as encoding.Encoding) string {
+		text, err := as.NewEncoder().String(both)
+		g.Expect(err).NotTo(HaveOccurred())
+		return text
+	}
+	hook := func(events string) string {
+		return "---\n{apiVersion: v1, kind: Pod, metadata: {generateName: p, annotations: {helm.sh/hook: '" + events + "'}}}\n"
+	}
 	want := pack(g, both)
 	g.Expect(want.ObjectCount).To(BeEquivalentTo(2))
 
@@ -57,7 +63,15 @@ func TestEveryWayOfSavingGivesTheSameSnapshot(t *testing.T) {
 		"CRLF":                    strings.ReplaceAll(both, "\n", "\r\n"),
 		"CR":                      strings.ReplaceAll(both, "\n", "\r"),
 		"byte order mark":         "\ufeff" + both,
-		"UTF-16":                  utf16,
+		"UTF-16":                  saved(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
+		"UTF-16 with no mark":     saved(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)),
+		"UTF-32":                  saved(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
+		"joined files with marks": "\ufeff" + first + "\ufeff---\n" + second,
+		"a margin":                "   " + strings.ReplaceAll(both, "\n", "\n   "),
+		"wider indentation":       strings.ReplaceAll(both, "  ", "     "),
+		"a JSON array":            "[" + firstJSON + "," + secondJSON + "]",
+		"a harmless repeated key": first + "---\n" + strings.Replace(second, "name: b", "name: b\n  name: b", 1),
+		"Helm's idle hooks":       both + hook("test") + hook("pre-delete,post-rollback"),
 		"gzip":                    gzipped(g, both),
 		"empty documents":         "# licence\n---\n---\n" + first + "--- # next\n# nothing\n---\n" + second + "---",
 		"end markers":             "%YAML 1.1\n---\n" + first + "...\n" + second,
@@ -78,7 +92,11 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		want types.GomegaMatcher
 	}{
 		"broken YAML":           {first + "---\na: b\n c: d\n", And(at("app.yaml, document 2"), at("line 11"))},
-		"a forgotten separator": {first + second, at("already set")},
+		"a forgotten separator": {first + second, And(MatchError(manifest.ErrRepeatedKey), at("line 10"))},
+		"a repeated JSON key":   {strings.Replace(firstJSON, `"name":"a"`, `"name":"a","name":"b"`, 1), MatchError(manifest.ErrRepeatedKey)},
+		"tabs":                  {strings.Replace(second, "  name", "\tname", 1), And(at("line 4"), at("tabs"))},
+		"a bad item":            {"# one\n---\n" + first + "---\n\nkind: List\nitems: [" + secondJSON + ", 7]", at("document 2: line 13, item 2")},
+		"a mistyped variable":   {strings.Replace(first, "HOME", "target.nmae", 1), And(MatchError(manifest.ErrBadVariable), at(".data.text"))},
 		"a less indented tail":  {"  " + firstJSON + "\n" + second, at("document 1")},
 		"truncated JSON":        {firstJSON + secondJSON[:30], at("document 1")},
 		"plain text":            {"hello", MatchError(manifest.ErrNotAnObject)},
@@ -87,9 +105,8 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		"a numeric label":       {strings.Replace(first, "name: a", "name: a\n  labels: {v: 1}", 1), at("metadata.labels")},
 		"a repeat":              {both + "---\n" + strings.Replace(first, "name: a", "name: a\n  namespace: default", 1), MatchError(manifest.ErrRepeated)},
 		"nothing":               {"# all gone\n", MatchError(manifest.ErrNoObjects)},
-		"Latin-1":               {"a: \xe9", MatchError(manifest.ErrNotText)},
+		"Latin-1":               {"a: b\nc: \xe9", And(MatchError(manifest.ErrNotText), at("line 2"))},
 		"truncated gzip":        {gzipped(NewWithT(t), both)[:40], at("gzip")},
-		"a gzip bomb":           {gzipped(NewWithT(t), strings.Repeat(" ", manifest.MaxTextBytes+1)), MatchError(manifest.ErrTooLarge)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := read(c.text)
@@ -105,13 +122,27 @@ func TestErrorsQuoteNoValue(t *testing.T) {
 	}
 }
 
-func TestPackRefusesWhatEtcdWould(t *testing.T) {
+func TestWhatAClusterAllocatedIsDroppedFromAnExport(t *testing.T) {
+	for exported, written := range map[string]string{
+		"v1, kind: Service, metadata: {name: x, uid: u}, spec: {clusterIP: 10.0.0.1, clusterIPs: [10.0.0.1]}": "v1, kind: Service, metadata: {name: x}, spec: {}",
+		"v1, kind: Service, metadata: {name: x, uid: u}, spec: {clusterIP: None}":                             "v1, kind: Service, metadata: {name: x}, spec: {clusterIP: None}",
+		"batch/v1, kind: Job, metadata: {name: x, uid: u, labels: {job-name: x}}, spec: {selector: {}, " +
+			"template: {metadata: {labels: {a: b, controller-uid: u}}}}": "batch/v1, kind: Job, metadata: {name: x}, spec: {template: {metadata: {labels: {a: b}}}}",
+		"v1, kind: PersistentVolumeClaim, metadata: {name: x, uid: u, annotations: {pv.kubernetes.io/bound-by-controller: 'yes'}}, " +
+			"spec: {volumeName: v}": "v1, kind: PersistentVolumeClaim, metadata: {name: x}, spec: {}",
+		"apps/v1, kind: Deployment, metadata: {name: x, labels: {fleet.sluice.dev/managed: 'true'}, " +
+			"annotations: {deployment.kubernetes.io/revision: '3', fleet.sluice.dev/digest: d}}": "apps/v1, kind: Deployment, metadata: {name: x}",
+	} {
+		g := NewWithT(t)
+		g.Expect(pack(g, "{apiVersion: "+exported+"}").Digest).To(Equal(pack(g, "{apiVersion: "+written+"}").Digest), exported)
+	}
+}
+
+func TestWhatAnAuthorChoseIsKept(t *testing.T) {
 	g := NewWithT(t)
-	noise := make([]byte, manifest.MaxCompressedBytes)
-	g.Expect(rand.NewChaCha8([32]byte{}).Read(noise)).Error().NotTo(HaveOccurred())
-	bundle, err := read(first + "  noise: " + base64.StdEncoding.EncodeToString(noise))
+	bundle, err := read("{apiVersion: v1, kind: Service, metadata: {name: dns, annotations: {helm.sh/hook: pre-install}}, spec: {clusterIP: 10.0.0.10}}")
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(bundle.Pack()).Error().To(MatchError(manifest.ErrTooLarge))
+	g.Expect(bundle.Objects[0].Object).To(HaveKeyWithValue("spec", HaveKeyWithValue("clusterIP", "10.0.0.10")))
 }
 
 // The file is a snapshot as version 1 stores it. Every later release must open it.

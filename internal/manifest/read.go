@@ -1,4 +1,5 @@
-// Package manifest reads what users write into a Bundle, and packs a Bundle into a snapshot.
+// Package manifest reads what users write into a Bundle, packs a Bundle into a snapshot, and
+// renders a snapshot for one cluster.
 package manifest
 
 import (
@@ -8,9 +9,9 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 )
 
 var (
@@ -18,6 +19,8 @@ var (
 	ErrNoObjects = errors.New("the sources hold no objects")
 	// ErrRepeated means that two documents describe the same object.
 	ErrRepeated = errors.New("repeated object")
+	// ErrRepeatedKey means that a map gives one key two values.
+	ErrRepeatedKey = errors.New("repeated key")
 	// ErrNotAnObject means that a document is well-formed, but no Kubernetes object.
 	ErrNotAnObject = errors.New("not a Kubernetes object")
 )
@@ -32,24 +35,25 @@ type File struct {
 // Bundle is the content of a Placement.
 type Bundle struct {
 	// DefaultNamespace is filled in on the member, because only it knows which kinds have namespaces.
-	DefaultNamespace string                       `json:"defaultNamespace"`
-	Objects          []*unstructured.Unstructured `json:"objects"`
+	DefaultNamespace string
+	Objects          []*unstructured.Unstructured
+	Overrides        []fleetv1.Override
+	HealthRules      []fleetv1.HealthRule
 }
 
-// Read parses files in order. An error names the file and the document.
+// Read parses files in order. An error names the file, the document and the line.
 func Read(files []File, defaultNamespace string) (Bundle, error) {
 	r := reader{bundle: Bundle{DefaultNamespace: defaultNamespace}, seen: map[identity]string{}}
-	budget := MaxTextBytes
+	room := MaxTextBytes
 	for _, file := range files {
-		text, err := toText(file.Data, budget)
+		text, err := toText(file.Data, room)
 		if err != nil {
 			return Bundle{}, fmt.Errorf("%s: %w", file.Origin, err)
 		}
-		budget -= len(text)
-		for i, doc := range splitDocuments(text) {
-			origin := fmt.Sprintf("%s, document %d", file.Origin, i+1)
-			if err := r.addDocument(doc, origin); err != nil {
-				return Bundle{}, fmt.Errorf("%s: %w", origin, err)
+		room = max(0, room-len(text))
+		for doc := range documents(text) {
+			if err := r.addDocument(doc, fmt.Sprintf("%s, document %d", file.Origin, doc.number)); err != nil {
+				return Bundle{}, err
 			}
 		}
 	}
@@ -64,56 +68,92 @@ type identity struct {
 	namespace, name string
 }
 
+func (b Bundle) identify(object *unstructured.Unstructured) identity {
+	return identity{object.GroupVersionKind().GroupKind(), cmp.Or(object.GetNamespace(), b.DefaultNamespace), object.GetName()}
+}
+
 type reader struct {
 	bundle Bundle
+	budget budget
 	// seen holds where each object was first described.
 	seen map[identity]string
+	// skipped counts what is not shipped, which takes time to read all the same.
+	skipped int
 }
 
 func (r *reader) addDocument(doc document, origin string) error {
-	values, err := doc.values()
+	values, err := doc.values(&r.budget)
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", origin, err)
 	}
-	for _, value := range values {
-		object := &unstructured.Unstructured{}
-		if err := json.Unmarshal(value, &object.Object); err != nil {
-			return fmt.Errorf("%w: expected apiVersion, kind and metadata", ErrNotAnObject)
-		}
-		if len(object.Object) == 0 {
-			continue
-		}
-		if err := r.add(object, origin); err != nil {
+	for _, v := range values {
+		if err := r.add(v.content, fmt.Sprintf("%s: line %d", origin, v.line)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *reader) add(object *unstructured.Unstructured, origin string) error {
-	if items, found := object.Object["items"]; found && strings.HasSuffix(object.GetKind(), "List") {
-		if items == nil {
-			return nil
+func (r *reader) add(content any, origin string) error {
+	if len(r.seen)+r.skipped >= MaxObjects {
+		return fmt.Errorf("%s: %w: this is object %d, where the limit is %d; split the Placement", origin, ErrTooLarge, MaxObjects+1, MaxObjects)
+	}
+	if items, isList := itemsOf(content); isList {
+		if len(items) == 0 {
+			r.skipped++
 		}
-		return object.EachListItem(func(item runtime.Object) error {
-			return r.add(item.(*unstructured.Unstructured), origin)
-		})
+		for i, item := range items {
+			if err := r.add(item, fmt.Sprintf("%s, item %d", origin, i+1)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	fields, _ := content.(map[string]any)
+	object := &unstructured.Unstructured{Object: fields}
+	if idleHook(object) {
+		r.skipped++
+		return nil
 	}
 	if err := validate(object); err != nil {
-		return err
+		return fmt.Errorf("%s: %w", origin, err)
 	}
-	id := identity{
-		kind:      object.GroupVersionKind().GroupKind(),
-		namespace: cmp.Or(object.GetNamespace(), r.bundle.DefaultNamespace),
-		name:      object.GetName(),
-	}
+	id := r.bundle.identify(object)
 	if first, found := r.seen[id]; found {
-		return fmt.Errorf("%w: %s %s is also in %s", ErrRepeated, id.kind.Kind, id.name, first)
+		return fmt.Errorf("%s: %w: %s %s is also in %s", origin, ErrRepeated, id.kind.Kind, id.name, first)
 	}
 	r.seen[id] = origin
 	dropServerFields(object)
+	if err := collectVariables(object.Object, nil); err != nil {
+		return fmt.Errorf("%s: %s %s: %w", origin, id.kind.Kind, id.name, err)
+	}
 	r.bundle.Objects = append(r.bundle.Objects, object)
 	return nil
+}
+
+// itemsOf unpacks a List kind or a bare array. An empty document is a list of nothing.
+func itemsOf(content any) (items []any, isList bool) {
+	switch content := content.(type) {
+	case nil:
+		return nil, true
+	case []any:
+		return content, true
+	case map[string]any:
+		kind, _ := content["kind"].(string)
+		if list, found := content["items"]; found && strings.HasSuffix(kind, "List") {
+			items, isList = list.([]any)
+			return items, isList || list == nil
+		}
+		return nil, len(content) == 0
+	}
+	return nil, false
+}
+
+// idleHook reports whether Helm would create an object only to test, roll back or uninstall a
+// release. `helm template` prints those too, and a pre-delete Job may well wipe the app's data.
+func idleHook(object *unstructured.Unstructured) bool {
+	events, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", "helm.sh/hook")
+	return events != "" && !strings.Contains(events, "install") && !strings.Contains(events, "upgrade")
 }
 
 // validate checks the fields that Sluice itself reads. Unstructured's getters would take a
@@ -137,16 +177,4 @@ func validate(object *unstructured.Unstructured) error {
 		}
 	}
 	return nil
-}
-
-// dropServerFields makes the output of `kubectl get` fit to apply elsewhere.
-func dropServerFields(object *unstructured.Unstructured) {
-	delete(object.Object, "status")
-	for _, field := range []string{
-		"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
-		"deletionGracePeriodSeconds", "managedFields", "selfLink", "ownerReferences",
-	} {
-		unstructured.RemoveNestedField(object.Object, "metadata", field)
-	}
-	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 }

@@ -1,11 +1,118 @@
 package manifest
 
 import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
 // Resolve fixes what a snapshot means for one cluster. It is cheap, and does not read the
 // snapshot's Content. Every error is a [conditions.Problem].
-func Resolve(snapshot *fleetv1.ResourceSnapshotSpec, _ *fleetv1.SyncTarget) (fleetv1.DeliveryContent, error) {
-	return fleetv1.DeliveryContent{ResourceSnapshotIndex: snapshot.Index, ResourceSnapshotDigest: snapshot.Digest}, nil
+func Resolve(snapshot *fleetv1.ResourceSnapshotSpec, target *fleetv1.SyncTarget) (fleetv1.DeliveryContent, error) {
+	content := fleetv1.DeliveryContent{ResourceSnapshotIndex: snapshot.Index, ResourceSnapshotDigest: snapshot.Digest}
+	var err error
+	if content.Overrides, err = overridesFor(snapshot.Overrides, target); err != nil {
+		return fleetv1.DeliveryContent{}, conditions.Problemf(fleetv1.ReasonInvalidManifests, "%v", err)
+	}
+	used := slices.Clone(snapshot.Variables)
+	for _, i := range content.Overrides {
+		used = append(used, snapshot.Overrides[i].Variables...)
+	}
+	if len(used) > 0 {
+		content.Variables = map[string]fleetv1.VariableValue{}
+	}
+	for _, variable := range used {
+		var missing string
+		if content.Variables[variable], missing = valueOn(target, variable); missing != "" {
+			return fleetv1.DeliveryContent{}, conditions.Problemf(fleetv1.ReasonUndefinedVariable,
+				"the manifests use ${target.%s}, and SyncTarget %s has no %s", variable, target.Name, missing)
+		}
+	}
+	return content, nil
+}
+
+func overridesFor(overrides []fleetv1.OverrideSummary, target *fleetv1.SyncTarget) (selected []int32, err error) {
+	for i, override := range overrides {
+		matches, err := selects(override.TargetSelector, target.Labels)
+		if err != nil {
+			return nil, fmt.Errorf("overrides[%d].targetSelector: %w", i, err)
+		}
+		if matches {
+			selected = append(selected, int32(i))
+		}
+	}
+	return selected, nil
+}
+
+// selects builds a selector only where it must: that validates every key and value, which adds up
+// over a hundred overrides and 10,000 targets.
+func selects(source fleetv1.LabelSelector, set labels.Set) (bool, error) {
+	for key, want := range source.MatchLabels {
+		if got, found := set[key]; !found || got != string(want) {
+			return false, nil
+		}
+	}
+	if len(source.MatchExpressions) == 0 {
+		return true, nil
+	}
+	selector, err := source.AsSelector()
+	return err == nil && selector.Matches(set), err
+}
+
+// CheckOverrides tries each combination of overrides that one of targets would get. snapshot is b, packed.
+func (b Bundle) CheckOverrides(snapshot *fleetv1.ResourceSnapshotSpec, targets []fleetv1.SyncTarget) error {
+	tried := sets.New[string]()
+	for i := range targets {
+		selected, err := overridesFor(snapshot.Overrides, &targets[i])
+		if err != nil {
+			return err
+		}
+		if key := fmt.Sprint(selected); !tried.Has(key) {
+			tried.Insert(key)
+			if _, err := b.patched(selected); err != nil {
+				return fmt.Errorf("for SyncTarget %s: %w", targets[i].Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Render returns the objects that a cluster gets: the snapshot's, patched, with the variables replaced.
+func Render(snapshot fleetv1.ResourceSnapshotSpec, content fleetv1.DeliveryContent) (Bundle, error) {
+	b, err := Unpack(snapshot)
+	if err != nil {
+		return Bundle{}, err
+	}
+	if b.Objects, err = b.patched(content.Overrides); err != nil {
+		return Bundle{}, err
+	}
+	b.Overrides = nil
+
+	added := 0
+	lookup := func(variable string) (string, error) {
+		value, found := content.Variables[variable]
+		if !found {
+			return "", fmt.Errorf("the Delivery has no value for ${target.%s}", variable)
+		}
+		if added += len(value); added > MaxTextBytes {
+			return "", fmt.Errorf("%w: variables add over %s", ErrTooLarge, byteSize(MaxTextBytes))
+		}
+		return string(value), nil
+	}
+	for _, object := range b.Objects {
+		kind, name := object.GetKind(), object.GetName()
+		_, err := rewriteStrings(object.Object, func(text string) (string, error) { return expand(text, lookup) })
+		if err == nil {
+			err = validate(object)
+		}
+		if err != nil {
+			return Bundle{}, fmt.Errorf("%s %s: %w", kind, name, err)
+		}
+	}
+	return b, nil
 }

@@ -6,26 +6,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"golang.org/x/text/encoding/unicode/utf32"
 )
 
-// MaxTextBytes bounds the manifests of one Placement, once decompressed.
-const MaxTextBytes = 32 << 20
+// ErrNotText means that a file is not UTF-8, UTF-16 or UTF-32.
+var ErrNotText = errors.New("not Unicode text; save it as UTF-8")
 
 var (
-	// ErrTooLarge means that the manifests exceed MaxTextBytes or MaxCompressedBytes.
-	ErrTooLarge = errors.New("the manifests are too large")
-	// ErrNotText means that a file is neither UTF-8 nor UTF-16 with a byte order mark.
-	ErrNotText = errors.New("not text; save it as UTF-8")
+	gzipMagic     = []byte{0x1f, 0x8b}
+	byteOrderMark = []byte("\ufeff")
+	newline       = []byte("\n")
 )
 
-var gzipMagic = []byte{0x1f, 0x8b}
-
-// toText turns a file, however it was saved, into UTF-8 with LF line ends.
+// toText turns a file, however it was saved, into UTF-8 with LF line ends. It may take limit bytes.
 func toText(data []byte, limit int) ([]byte, error) {
+	size := len(data)
 	if bytes.HasPrefix(data, gzipMagic) {
 		var err error
 		if data, err = gunzip(data, limit); err != nil {
@@ -33,14 +33,71 @@ func toText(data []byte, limit int) ([]byte, error) {
 		}
 	}
 	if len(data) > limit {
-		return nil, fmt.Errorf("%w: over %d MiB of text in all", ErrTooLarge, MaxTextBytes>>20)
+		return nil, fmt.Errorf("%w: this file of %s takes the text past the limit of %s", ErrTooLarge, byteSize(size), byteSize(MaxTextBytes))
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+	text, err := encodingOf(data).NewDecoder().Bytes(data)
+	if err != nil {
 		return nil, ErrNotText
 	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), nil
+	text = replace(replace(text, []byte("\r\n"), newline), []byte("\r"), newline)
+	// Files that were joined bring their marks along.
+	text = replace(bytes.TrimPrefix(text, byteOrderMark), []byte("\n\ufeff"), newline)
+
+	number := 0
+	for line := range bytes.Lines(text) {
+		// Which legacy code page a stray byte is from could only be guessed.
+		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, fmt.Errorf("line %d: %w", number, ErrNotText)
+		}
+	}
+	return dedent(text), nil
+}
+
+// replace is bytes.ReplaceAll, without the copy when there is nothing to replace.
+func replace(text, old, replacement []byte) []byte {
+	if !bytes.Contains(text, old) {
+		return text
+	}
+	return bytes.ReplaceAll(text, old, replacement)
+}
+
+// encodingOf goes by the byte order mark or else, as YAML does, by the zeros around a first
+// character that is ASCII.
+func encodingOf(data []byte) encoding.Encoding {
+	switch head := string(data[:min(len(data), 4)]); {
+	case len(head) < 4:
+	case head == "\x00\x00\xfe\xff", head[:3] == "\x00\x00\x00":
+		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
+	case head == "\xff\xfe\x00\x00", head[1:] == "\x00\x00\x00":
+		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
+	case head[:2] == "\xfe\xff", head[0] == 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	case head[:2] == "\xff\xfe", head[1] == 0:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	}
+	return encoding.Nop
+}
+
+var indentation = regexp.MustCompile(`^[ \t]*`)
+
+// dedent removes the margin that all lines share, which would hide the `---` between documents.
+func dedent(text []byte) []byte {
+	var margin []byte
+	for line := range bytes.Lines(text) {
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		if margin == nil {
+			margin = indentation.Find(line)
+		}
+		for !bytes.HasPrefix(line, margin) {
+			margin = margin[:len(margin)-1]
+		}
+		if len(margin) == 0 {
+			return text
+		}
+	}
+	return replace(bytes.TrimPrefix(text, margin), append([]byte("\n"), margin...), newline)
 }
 
 // gunzip stops one byte past limit, so that the caller can tell "too large" in bounded memory.

@@ -121,7 +121,7 @@ func (r *reconciler) bundle(ctx context.Context, delivery *fleetv1.Delivery) (ma
 	case delivery.Spec.ResourceSnapshotDigest != "" && delivery.Spec.ResourceSnapshotDigest != snapshot.Spec.Digest:
 		return manifest.Bundle{}, conditions.Problemf(fleetv1.ReasonSnapshotNotFound, "ResourceSnapshot %s was replaced by other content; create a new run", name)
 	}
-	bundle, err := manifest.Unpack(snapshot.Spec)
+	bundle, err := manifest.Render(snapshot.Spec, delivery.Spec.DeliveryContent)
 	if err != nil {
 		return manifest.Bundle{}, conditions.Problemf(fleetv1.ReasonInvalidSnapshot, "ResourceSnapshot %s: %v", name, err)
 	}

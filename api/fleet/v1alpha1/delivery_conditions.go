@@ -10,6 +10,9 @@ const (
 	DeliveryConditionReady = "Ready"
 	// DeliveryConditionStalled is present, and True, when a retry cannot help.
 	DeliveryConditionStalled = "Stalled"
+	// DeliveryConditionDrifted is True while an object differs from what was applied. It has no part
+	// in Ready, and is absent under the drift policy Ignore.
+	DeliveryConditionDrifted = "Drifted"
 )
 
 // Reasons for Applied, which also uses MemberUnreachable and SnapshotNotFound.
@@ -20,6 +23,7 @@ const (
 	ReasonDeadlinePassed    = "DeadlinePassed"
 	ReasonPruneFailed       = "PruneFailed"
 	ReasonInvalidObject     = "InvalidObject"
+	ReasonImmutableField    = "ImmutableField"
 	ReasonInvalidSnapshot   = "InvalidSnapshot"
 	ReasonInvalidInventory  = "InvalidInventory"
 	ReasonOwnershipConflict = "OwnershipConflict"
@@ -34,3 +38,15 @@ const (
 	ReasonObjectFailed     = "ObjectFailed"
 	ReasonHealthUnknown    = "HealthUnknown"
 )
+
+// Reasons for Drifted, which also uses MemberUnreachable.
+const (
+	ReasonNoDrift           = "NoDrift"
+	ReasonDriftDetected     = "DriftDetected"
+	ReasonDriftNotCorrected = "DriftNotCorrected"
+	ReasonDriftUnknown      = "DriftUnknown"
+)
+
+// ReasonUndefinedVariable says that a SyncTarget lacks a value that the manifests use, so that no
+// Delivery can be written for it.
+const ReasonUndefinedVariable = "UndefinedVariable"

@@ -14,6 +14,7 @@ import (
 // +kubebuilder:printcolumn:name="Target",type=string,JSONPath=`.spec.targetName`
 // +kubebuilder:printcolumn:name="Snapshot",type=integer,JSONPath=`.spec.resourceSnapshotIndex`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Drifted",type=string,JSONPath=`.status.conditions[?(@.type=="Drifted")].status`
 // +kubebuilder:printcolumn:name="Run",type=string,JSONPath=`.spec.runName`,priority=1
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.spec.state`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
@@ -70,6 +71,9 @@ type DeliverySpec struct {
 	// applyDeadline is when the run gives up on the cluster. A syncer that has not applied the
 	// snapshot by then does not, so a cluster that returns late does not pick up a halted release.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$`
 	ApplyDeadline *metav1.MicroTime `json:"applyDeadline,omitempty"`
 
 	// runName is the run that wrote this.
@@ -86,12 +90,24 @@ type DeliveryContent struct {
 	// resourceSnapshotIndex is the snapshot to hold.
 	// +required
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	ResourceSnapshotIndex int32 `json:"resourceSnapshotIndex"`
 
 	// resourceSnapshotDigest, when set, must match the snapshot's. A Placement that was re-created
 	// numbers its snapshots afresh, so the index alone could name other content.
 	// +optional
 	ResourceSnapshotDigest string `json:"resourceSnapshotDigest,omitempty"`
+
+	// overrides are the positions, from 0, of the snapshot's overrides that selected the cluster.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:items:Minimum=0
+	// +kubebuilder:validation:items:Maximum=99
+	Overrides []int32 `json:"overrides,omitempty"`
+
+	// variables are the cluster's values for those that the snapshot uses, by names such as `vars.tier`.
+	// +optional
+	Variables map[string]VariableValue `json:"variables,omitempty"`
 }
 
 // DeliveryState is Present to install a snapshot, or Absent to remove what was installed.
@@ -115,7 +131,7 @@ type DeliveryStatus struct {
 	// +optional
 	LastHealthyGeneration int64 `json:"lastHealthyGeneration,omitempty"`
 
-	// conditions are Applied, Healthy and Ready, and Stalled when a retry cannot help.
+	// conditions are Applied, Healthy, Ready and Drifted, and Stalled when a retry cannot help.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -34,4 +34,12 @@ const (
 	PruneEnabled = "enabled"
 	// PruneDisabled keeps an object of any kind from being deleted.
 	PruneDisabled = "disabled"
+	// RecreateAnnotation says what a run does when it cannot change an immutable field.
+	RecreateAnnotation = "fleet.sluice.dev/recreate"
+	// RecreateEnabled lets it delete the object, and create it again.
+	RecreateEnabled = "enabled"
+	// HealthAnnotation, in a manifest, says whether the object's health counts.
+	HealthAnnotation = "fleet.sluice.dev/health"
+	// HealthDisabled makes the object healthy once it is applied.
+	HealthDisabled = "disabled"
 )

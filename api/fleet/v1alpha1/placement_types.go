@@ -80,6 +80,21 @@ type PlacementSpec struct {
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	Sources []Source `json:"sources"`
+
+	// overrides patch the manifests for some clusters. Every one that selects a cluster applies,
+	// in order, before variables are replaced.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Overrides []Override `json:"overrides,omitempty"`
+
+	// healthRules say when objects of a kind are healthy, in place of the built-in judgement.
+	// +optional
+	// +listType=map
+	// +listMapKey=group
+	// +listMapKey=kind
+	// +kubebuilder:validation:MaxItems=100
+	HealthRules []HealthRule `json:"healthRules,omitempty"`
 }
 
 // AdoptionPolicy says what to do about someone else's object: Never fails the cluster, Always

@@ -33,12 +33,14 @@ type ResourceSnapshotSpec struct {
 	// index numbers a Placement's snapshots, from 1.
 	// +required
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	Index int32 `json:"index"`
 
 	// formatVersion says how content is encoded. Version 1 is a gzipped JSON object with the
-	// fields `defaultNamespace` and `objects`.
+	// fields `defaultNamespace`, `objects`, `overrides` and `healthRules`.
 	// +required
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	FormatVersion int32 `json:"formatVersion"`
 
 	// digest is the SHA-256 of content before compression, as `sha256:<hex>`.
@@ -48,11 +50,36 @@ type ResourceSnapshotSpec struct {
 
 	// objectCount is the number of objects in content.
 	// +required
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	ObjectCount int32 `json:"objectCount"`
+
+	// variables are those that the objects use, such as `vars.tier`.
+	// +optional
+	// +listType=atomic
+	Variables []string `json:"variables,omitempty"`
+
+	// overrides say whom each of the overrides in content is for.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Overrides []OverrideSummary `json:"overrides,omitempty"`
 
 	// content holds the objects.
 	// +required
 	Content []byte `json:"content"`
+}
+
+// OverrideSummary is an override without its patches.
+type OverrideSummary struct {
+	// targetSelector picks the SyncTargets that get the patches.
+	// +required
+	TargetSelector LabelSelector `json:"targetSelector"`
+
+	// variables are those that the patches use.
+	// +optional
+	// +listType=atomic
+	Variables []string `json:"variables,omitempty"`
 }
 
 // ResourceSnapshotList is a list of ResourceSnapshots.

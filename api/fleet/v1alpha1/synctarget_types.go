@@ -36,7 +36,7 @@ type SyncTarget struct {
 
 // SyncTargetSpec says how to reach a cluster.
 type SyncTargetSpec struct {
-	// location says where the cluster is, such as a region. `kubectl get` shows it.
+	// location says where the cluster is, such as a region. Manifests read it as `${target.location}`.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Location string `json:"location,omitempty"`
@@ -45,6 +45,13 @@ type SyncTargetSpec struct {
 	// API writes for a Cluster of the same name. Changing it restarts the syncer.
 	// +optional
 	KubeconfigSecretRef KubeconfigSecretReference `json:"kubeconfigSecretRef,omitzero"`
+
+	// vars are values that manifests read as `${target.vars.KEY}`. A change reaches the cluster with
+	// the next run. They are copied into Deliveries, so they are no place for secrets.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=100
+	// +kubebuilder:validation:XValidation:rule="self.all(key, key.matches('^[-._a-zA-Z0-9]{1,63}$'))",message="a key is up to 63 letters, digits, dashes, dots and underscores"
+	Vars map[string]VariableValue `json:"vars,omitempty"`
 
 	// unschedulable makes runs skip this cluster. It keeps what it has.
 	// +optional
@@ -60,6 +67,10 @@ type SyncTargetSpec struct {
 	// +optional
 	Syncer SyncerSpec `json:"syncer,omitzero"`
 }
+
+// VariableValue is the text that replaces a variable.
+// +kubebuilder:validation:MaxLength=4096
+type VariableValue string
 
 // DeletionPolicy says what happens to applied objects: Orphan leaves them, Delete removes them.
 // +kubebuilder:validation:Enum=Orphan;Delete

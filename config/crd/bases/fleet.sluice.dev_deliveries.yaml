@@ -29,6 +29,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
+      name: Drifted
+      type: string
     - jsonPath: .spec.runName
       name: Run
       priority: 1
@@ -81,6 +84,7 @@ spec:
                   applyDeadline is when the run gives up on the cluster. A syncer that has not applied the
                   snapshot by then does not, so a cluster that returns late does not pick up a halted release.
                 format: date-time
+                pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
                 type: string
               driftPolicy:
                 description: driftPolicy is the Placement's, as the run found it.
@@ -94,6 +98,16 @@ spec:
                   lastHealthy is the content that was last healthy on the cluster before this one. A rollback
                   returns to it.
                 properties:
+                  overrides:
+                    description: overrides are the positions, from 0, of the snapshot's
+                      overrides that selected the cluster.
+                    items:
+                      format: int32
+                      maximum: 99
+                      minimum: 0
+                      type: integer
+                    type: array
+                    x-kubernetes-list-type: atomic
                   resourceSnapshotDigest:
                     description: |-
                       resourceSnapshotDigest, when set, must match the snapshot's. A Placement that was re-created
@@ -102,11 +116,30 @@ spec:
                   resourceSnapshotIndex:
                     description: resourceSnapshotIndex is the snapshot to hold.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
+                  variables:
+                    additionalProperties:
+                      description: VariableValue is the text that replaces a variable.
+                      maxLength: 4096
+                      type: string
+                    description: variables are the cluster's values for those that
+                      the snapshot uses, by names such as `vars.tier`.
+                    type: object
                 required:
                 - resourceSnapshotIndex
                 type: object
+              overrides:
+                description: overrides are the positions, from 0, of the snapshot's
+                  overrides that selected the cluster.
+                items:
+                  format: int32
+                  maximum: 99
+                  minimum: 0
+                  type: integer
+                type: array
+                x-kubernetes-list-type: atomic
               placementName:
                 description: placementName is the Placement. It cannot change.
                 maxLength: 63
@@ -122,6 +155,7 @@ spec:
               resourceSnapshotIndex:
                 description: resourceSnapshotIndex is the snapshot to hold.
                 format: int32
+                maximum: 2147483647
                 minimum: 1
                 type: integer
               runName:
@@ -145,6 +179,14 @@ spec:
                 x-kubernetes-validations:
                 - message: cannot be changed
                   rule: self == oldSelf
+              variables:
+                additionalProperties:
+                  description: VariableValue is the text that replaces a variable.
+                  maxLength: 4096
+                  type: string
+                description: variables are the cluster's values for those that the
+                  snapshot uses, by names such as `vars.tier`.
+                type: object
             required:
             - placementName
             - resourceSnapshotIndex
@@ -155,8 +197,8 @@ spec:
             description: status is the syncer's report.
             properties:
               conditions:
-                description: conditions are Applied, Healthy and Ready, and Stalled
-                  when a retry cannot help.
+                description: conditions are Applied, Healthy, Ready and Drifted, and
+                  Stalled when a retry cannot help.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -94,6 +94,169 @@ spec:
                 - Report
                 - Ignore
                 type: string
+              healthRules:
+                description: healthRules say when objects of a kind are healthy, in
+                  place of the built-in judgement.
+                items:
+                  description: |-
+                    HealthRule judges the objects of one kind with CEL expressions, in which `self` is the object.
+                    An expression that reads a missing field counts as false.
+                  properties:
+                    failed:
+                      description: |-
+                        failed is true of an object that is not worth waiting for, and fails the cluster at once. It
+                        is tried first.
+                      maxLength: 2048
+                      type: string
+                    group:
+                      default: ""
+                      description: group is the kind's API group, such as cert-manager.io.
+                        The default is the core group.
+                      maxLength: 253
+                      pattern: ^[-.a-z0-9]*$
+                      type: string
+                    healthy:
+                      description: healthy is true of a healthy object.
+                      maxLength: 2048
+                      minLength: 1
+                      type: string
+                    kind:
+                      description: kind must be that of an object in the manifests.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  required:
+                  - healthy
+                  - kind
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - group
+                - kind
+                x-kubernetes-list-type: map
+              overrides:
+                description: |-
+                  overrides patch the manifests for some clusters. Every one that selects a cluster applies,
+                  in order, before variables are replaced.
+                items:
+                  description: Override patches the manifests for the clusters that
+                    it selects.
+                  properties:
+                    patches:
+                      description: patches apply in order.
+                      items:
+                        description: Patch is written like an entry of a kustomization's
+                          `patches`. It must match an object.
+                        properties:
+                          patch:
+                            description: 'patch is YAML or JSON: a strategic merge
+                              patch, or a list of JSON Patch operations.'
+                            minLength: 1
+                            type: string
+                          target:
+                            description: |-
+                              target picks the objects to patch. Without it, a strategic merge patch applies to the object
+                              that it names.
+                            properties:
+                              annotationSelector:
+                                description: annotationSelector is like labelSelector,
+                                  for annotations.
+                                type: string
+                              group:
+                                description: group is the API group, such as apps.
+                                type: string
+                              kind:
+                                description: kind is the kind, such as Deployment.
+                                type: string
+                              labelSelector:
+                                description: labelSelector is written as for `kubectl
+                                  get --selector`.
+                                type: string
+                              name:
+                                description: name is the object's, before variables
+                                  are replaced.
+                                type: string
+                              namespace:
+                                description: namespace is the object's, or the Placement's
+                                  defaultNamespace if it names none.
+                                type: string
+                              version:
+                                description: version is the API version, such as v1.
+                                type: string
+                            type: object
+                        required:
+                        - patch
+                        type: object
+                      maxItems: 100
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    targetSelector:
+                      description: targetSelector picks SyncTargets by label. `{}`
+                        picks every one.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions must all hold.
+                          items:
+                            description: LabelRequirement is one test of a label.
+                            properties:
+                              key:
+                                description: key is the label to test.
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: operator is In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: values are what In and NotIn compare
+                                  with.
+                                items:
+                                  description: LabelValue is the value of a label.
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 10000
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .values
+                              message: In and NotIn need values; Exists and DoesNotExist
+                                take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                && size(self.values) > 0)
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          description: matchLabels must all be present, with these
+                            values.
+                          maxProperties: 32
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  required:
+                  - patches
+                  - targetSelector
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               revisionHistoryLimit:
                 default: 10
                 description: |-

@@ -72,23 +72,109 @@ spec:
               formatVersion:
                 description: |-
                   formatVersion says how content is encoded. Version 1 is a gzipped JSON object with the
-                  fields `defaultNamespace` and `objects`.
+                  fields `defaultNamespace`, `objects`, `overrides` and `healthRules`.
                 format: int32
+                maximum: 2147483647
                 minimum: 1
                 type: integer
               index:
                 description: index numbers a Placement's snapshots, from 1.
                 format: int32
+                maximum: 2147483647
                 minimum: 1
                 type: integer
               objectCount:
                 description: objectCount is the number of objects in content.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
+              overrides:
+                description: overrides say whom each of the overrides in content is
+                  for.
+                items:
+                  description: OverrideSummary is an override without its patches.
+                  properties:
+                    targetSelector:
+                      description: targetSelector picks the SyncTargets that get the
+                        patches.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions must all hold.
+                          items:
+                            description: LabelRequirement is one test of a label.
+                            properties:
+                              key:
+                                description: key is the label to test.
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: operator is In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: values are what In and NotIn compare
+                                  with.
+                                items:
+                                  description: LabelValue is the value of a label.
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 10000
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .values
+                              message: In and NotIn need values; Exists and DoesNotExist
+                                take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                && size(self.values) > 0)
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                          description: matchLabels must all be present, with these
+                            values.
+                          maxProperties: 32
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    variables:
+                      description: variables are those that the patches use.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - targetSelector
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               placementName:
                 description: placementName is the Placement that this was taken from.
                 maxLength: 63
                 type: string
+              variables:
+                description: variables are those that the objects use, such as `vars.tier`.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - content
             - digest

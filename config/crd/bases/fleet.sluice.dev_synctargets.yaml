@@ -95,7 +95,7 @@ spec:
                 type: object
               location:
                 description: location says where the cluster is, such as a region.
-                  `kubectl get` shows it.
+                  Manifests read it as `${target.location}`.
                 maxLength: 253
                 type: string
               syncer:
@@ -226,6 +226,19 @@ spec:
                 description: unschedulable makes runs skip this cluster. It keeps
                   what it has.
                 type: boolean
+              vars:
+                additionalProperties:
+                  description: VariableValue is the text that replaces a variable.
+                  maxLength: 4096
+                  type: string
+                description: |-
+                  vars are values that manifests read as `${target.vars.KEY}`. A change reaches the cluster with
+                  the next run. They are copied into Deliveries, so they are no place for secrets.
+                maxProperties: 100
+                type: object
+                x-kubernetes-validations:
+                - message: a key is up to 63 letters, digits, dashes, dots and underscores
+                  rule: self.all(key, key.matches('^[-._a-zA-Z0-9]{1,63}$'))
             type: object
           status:
             default: {}

@@ -1,6 +1,7 @@
 package updaterun
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -109,12 +110,35 @@ func (r *Reconciler) pack(ctx context.Context, placement *fleetv1.Placement) (co
 	}
 	bundle, err := manifest.Read(files, placement.Spec.DefaultNamespace)
 	if err == nil {
+		bundle.Overrides, bundle.HealthRules = placement.Spec.Overrides, placement.Spec.HealthRules
 		content, err = bundle.Pack()
+	}
+	if err == nil && len(bundle.Overrides) > 0 {
+		targets, listErr := r.selectedTargets(ctx, placement)
+		if listErr != nil {
+			return content, listErr
+		}
+		err = bundle.CheckOverrides(&content, targets)
 	}
 	if err != nil {
 		return content, conditions.Problemf(fleetv1.ReasonInvalidManifests, "Placement %s: %v", placement.Name, err)
 	}
 	return content, nil
+}
+
+// selectedTargets may lag. That only moves the discovery of a bad patch to the syncer, which makes
+// it before it writes.
+func (r *Reconciler) selectedTargets(ctx context.Context, placement *fleetv1.Placement) ([]fleetv1.SyncTarget, error) {
+	selector, err := placement.Spec.TargetSelector.AsSelector()
+	if err != nil {
+		return nil, err
+	}
+	list := &fleetv1.SyncTargetList{}
+	if err := r.Client.List(ctx, list, client.InNamespace(placement.Namespace), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+		return nil, fmt.Errorf("listing SyncTargets: %w", err)
+	}
+	slices.SortFunc(list.Items, func(a, b fleetv1.SyncTarget) int { return cmp.Compare(a.Name, b.Name) })
+	return list.Items, nil
 }
 
 func filesOf(configMap *corev1.ConfigMap) []manifest.File {

@@ -1,0 +1,65 @@
+package manifest_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/sluice-fleet/sluice/internal/manifest"
+)
+
+func configMaps(count int, data string) string {
+	var text strings.Builder
+	for i := range count {
+		fmt.Fprintf(&text, "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c%d}\ndata:\n%s", i, data)
+	}
+	return text.String()
+}
+
+func TestTheLargestBundleFits(t *testing.T) {
+	g := NewWithT(t)
+	text := configMaps(manifest.MaxObjects, "  a: |\n"+strings.Repeat("    a line of some application's settings, of which there are many\n", 98))
+	g.Expect(len(text)).To(BeNumerically("~", manifest.MaxTextBytes, 1<<20))
+	g.Expect(manifest.Unpack(pack(g, text))).To(HaveField("Objects", HaveLen(manifest.MaxObjects)))
+}
+
+func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
+	g := NewWithT(t)
+	laughs := "a0: &a0 [ha]\n"
+	for i := range 80 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i+1, i)
+	}
+	for name, text := range map[string]string{
+		"gzip of 4 GiB":          strings.Repeat(gzipped(g, strings.Repeat(" ", 1<<20)), 4<<10),
+		"aliases of aliases":     laughs,
+		"aliases of a long text": "a: &a " + strings.Repeat("x", 1<<19) + "\nb: [" + strings.Repeat("*a,", 10_000) + "]",
+		"countless values":       gzipped(g, "a: ["+strings.Repeat("0,", 15<<20)+"]"),
+		"countless documents":    gzipped(g, strings.Repeat("--- {}\n", 4<<20)),
+		"one object too many":    configMaps(manifest.MaxObjects+1, ""),
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, err := read(text)
+			runtime.ReadMemStats(&after)
+			g.Expect(err).To(And(MatchError(manifest.ErrTooLarge), MatchError(MatchRegexp(`\d.* limit.* \d`))))
+			g.Expect(after.TotalAlloc-before.TotalAlloc).To(BeNumerically("<", 256<<20), "bytes allocated, garbage included")
+		})
+	}
+}
+
+func TestPackRefusesWhatEtcdWould(t *testing.T) {
+	g := NewWithT(t)
+	noise := make([]byte, manifest.MaxCompressedBytes)
+	g.Expect(rand.NewChaCha8([32]byte{}).Read(noise)).Error().NotTo(HaveOccurred())
+	bundle, err := read(first + "  noise: " + base64.StdEncoding.EncodeToString(noise))
+	g.Expect(err).NotTo(HaveOccurred())
+	_, err = bundle.Pack()
+	g.Expect(err).To(And(MatchError(manifest.ErrTooLarge), MatchError(ContainSubstring("1024 KiB"))))
+}

@@ -1,0 +1,111 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+)
+
+const variableStart = "${target."
+
+// ErrBadVariable means that some text starts like a variable, and is none.
+var ErrBadVariable = errors.New("unknown variable; there are ${target.name}, ${target.location}, ${target.labels.KEY} and " +
+	"${target.vars.KEY}, and $${target. escapes")
+
+var variableRest = regexp.MustCompile(`^(name|location|labels\.[-./\w]{1,317}|vars\.[-.\w]{1,63})\}`)
+
+// valueOn returns a variable's value on a target, or else the field that would have to hold it.
+func valueOn(target *fleetv1.SyncTarget, variable string) (value fleetv1.VariableValue, missingField string) {
+	source, key, _ := strings.Cut(variable, ".")
+	switch source {
+	case "name":
+		return fleetv1.VariableValue(target.Name), ""
+	case "location":
+		if target.Spec.Location != "" {
+			return fleetv1.VariableValue(target.Spec.Location), ""
+		}
+	case "labels":
+		if value, found := target.Labels[key]; found {
+			return fleetv1.VariableValue(value), ""
+		}
+		return "", "label " + key
+	case "vars":
+		if value, found := target.Spec.Vars[key]; found {
+			return value, ""
+		}
+	}
+	return "", "spec." + variable
+}
+
+// expand replaces the variables in text. What they are replaced with is not looked at again.
+func expand(text string, lookup func(variable string) (string, error)) (string, error) {
+	var result strings.Builder
+	for {
+		before, rest, found := strings.Cut(text, variableStart)
+		if !found {
+			return result.String() + text, nil
+		}
+		if kept, escaped := strings.CutSuffix(before, "$"); escaped {
+			result.WriteString(kept + variableStart)
+			text = rest
+			continue
+		}
+		match := variableRest.FindStringSubmatch(rest)
+		if match == nil {
+			return "", ErrBadVariable // The text is not quoted: it may be a Secret's.
+		}
+		value, err := lookup(match[1])
+		if err != nil {
+			return "", err
+		}
+		result.WriteString(before + value)
+		text = rest[len(match[0]):]
+	}
+}
+
+// rewriteStrings rewrites each string value in node, in place. An error names the field.
+func rewriteStrings(node any, rewrite func(string) (string, error)) (result any, err error) {
+	switch node := node.(type) {
+	case string:
+		if result, err = rewrite(node); err != nil {
+			return nil, fmt.Errorf(": %w", err)
+		}
+		return result, nil
+	case []any:
+		for i := range node {
+			if node[i], err = rewriteStrings(node[i], rewrite); err != nil {
+				return nil, fmt.Errorf("[%d]%w", i, err)
+			}
+		}
+	case map[string]any:
+		// In order, so that the error is the same every time.
+		for _, key := range slices.Sorted(maps.Keys(node)) {
+			if node[key], err = rewriteStrings(node[key], rewrite); err != nil {
+				return nil, fmt.Errorf(".%s%w", key, err)
+			}
+		}
+	}
+	return node, nil
+}
+
+// collectVariables checks the variables in node, and adds them to used unless that is nil.
+func collectVariables(node any, used sets.Set[string]) error {
+	note := func(variable string) (string, error) {
+		if used != nil {
+			used.Insert(variable)
+		}
+		return "", nil
+	}
+	_, err := rewriteStrings(node, func(text string) (string, error) {
+		_, err := expand(text, note)
+		return text, err
+	})
+	return err
+}
