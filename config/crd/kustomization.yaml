@@ -9,3 +9,8 @@ resources:
 - bases/fleet.sluice.dev_synctargets.yaml
 - bases/fleet.sluice.dev_updateruns.yaml
 - bases/fleet.sluice.dev_updatestrategies.yaml
+- bases/infrastructure.cluster.x-k8s.io_captclusters.yaml
+- bases/infrastructure.cluster.x-k8s.io_captclustertemplates.yaml
+- bases/infrastructure.cluster.x-k8s.io_workspacetemplateapplies.yaml
+- bases/infrastructure.cluster.x-k8s.io_workspacetemplates.yaml
+- reference_policy.yaml

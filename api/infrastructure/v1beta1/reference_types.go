@@ -1,0 +1,24 @@
+package v1beta1
+
+// Reference names an object in the same namespace.
+type Reference struct {
+	// name of the object.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// namespace may be left out. If given, it must be the namespace of the object that refers.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// KeyReference names a key of a Secret or ConfigMap in the same namespace.
+type KeyReference struct {
+	Reference `json:",inline"`
+
+	// key that holds the value.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[-._a-zA-Z0-9]+$`
+	Key string `json:"key"`
+}
