@@ -1,4 +1,4 @@
-// Command manager runs Sluice's controllers or, as `manager syncer`, one SyncTarget's syncer.
+// Command manager runs Sluice's controllers. Its pods run it as `manager syncer` and `manager runner`.
 package main
 
 import (
@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/sluice-fleet/sluice/internal/manager"
+	"github.com/sluice-fleet/sluice/internal/runner"
 	"github.com/sluice-fleet/sluice/internal/syncer"
 )
 
@@ -33,6 +34,14 @@ func run(ctx context.Context, args []string) error {
 			return err
 		}
 		return syncer.Run(ctx, hub, options)
+	}
+	if len(args) > 0 && args[0] == "runner" {
+		var options runner.Options
+		hub, err := parse("manager runner", args[1:], options.BindFlags)
+		if err != nil {
+			return err
+		}
+		return runner.Run(ctx, hub, options)
 	}
 	var options manager.Options
 	hub, err := parse("manager", args, options.BindFlags)
@@ -53,7 +62,7 @@ func parse(command string, args []string, bindFlags func(*flag.FlagSet)) (*rest.
 		return nil, err
 	}
 	if flags.NArg() > 0 {
-		return nil, fmt.Errorf("unexpected argument %q; the only subcommand is syncer, and it comes first", flags.Arg(0))
+		return nil, fmt.Errorf("unexpected argument %q; the subcommands are syncer and runner, and come first", flags.Arg(0))
 	}
 	logger := zap.New(zap.UseFlagOptions(&logging))
 	ctrl.SetLogger(logger)

@@ -36,6 +36,7 @@ spec:
         command: [/manager]
         args:
         - --syncer-image=$(SYNCER_IMAGE)
+        - --runner-image=ghcr.io/sluice-fleet/sluice-runner:dev
         - --leader-elect
         - --leader-election-namespace=$(POD_NAMESPACE)
         - --metrics-bind-address=:8080

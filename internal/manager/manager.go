@@ -38,12 +38,12 @@ func Run(ctx context.Context, hub *rest.Config, o Options, registry prometheus.R
 		return err
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), fleetv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), fleetv1.AddToScheme(scheme), addProvisioningToScheme(scheme)); err != nil {
 		return err
 	}
 	mgr, err := ctrl.NewManager(hub, ctrl.Options{
 		Scheme:                        scheme,
-		Cache:                         cacheOptions(),
+		Cache:                         cacheOptions(o.Namespace),
 		Metrics:                       metricsserver.Options{BindAddress: o.MetricsAddress},
 		HealthProbeBindAddress:        o.ProbeAddress,
 		LeaderElection:                o.LeaderElect,
@@ -54,7 +54,7 @@ func Run(ctx context.Context, hub *rest.Config, o Options, registry prometheus.R
 	if err != nil {
 		return fmt.Errorf("connecting to the hub: %w", err)
 	}
-	if err := addFleetControllers(ctx, mgr, o, registry); err != nil {
+	if err := errors.Join(addFleetControllers(ctx, mgr, o, registry), addProvisioningControllers(ctx, mgr, o, registry)); err != nil {
 		return fmt.Errorf("setting up the controllers: %w", err)
 	}
 	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
@@ -73,12 +73,17 @@ func controllerOptions() controller.Options {
 }
 
 // cacheOptions keep the manager's memory independent of what else the hub holds.
-func cacheOptions() cache.Options {
+func cacheOptions(namespace string) cache.Options {
 	byObject := map[client.Object]cache.ByObject{&corev1.ConfigMap{}: {Transform: nameOnly}}
 	for _, kind := range synctarget.ChildKinds() {
 		byObject[kind] = cache.ByObject{Label: synctarget.ChildSelector()}
 	}
-	return cache.Options{ByObject: byObject, ReaderFailOnMissingInformer: true}
+	narrowProvisioningCache(byObject)
+	options := cache.Options{ByObject: byObject, ReaderFailOnMissingInformer: true}
+	if namespace != "" {
+		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
+	}
+	return options
 }
 
 // nameOnly drops annotations too, where `kubectl apply` keeps a copy of the content.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
 	"github.com/sluice-fleet/sluice/internal/heartbeat"
 )
@@ -15,14 +17,16 @@ import (
 // Options are the manager's flags.
 type Options struct {
 	Controllers     []string
+	Namespace       string
 	LeaderElect     bool
 	LeaderNamespace string
 	MetricsAddress  string
 	ProbeAddress    string
 	Syncer          synctarget.SyncerOptions
+	Provisioning    ProvisioningOptions
 }
 
-func allControllers() []string { return fleetControllers() }
+func allControllers() []string { return slices.Concat(fleetControllers(), provisioningControllers()) }
 
 // BindFlags registers the options with flags, and sets their defaults.
 func (o *Options) BindFlags(flags *flag.FlagSet) {
@@ -31,6 +35,7 @@ func (o *Options) BindFlags(flags *flag.FlagSet) {
 		o.Controllers = strings.Split(strings.ReplaceAll(value, " ", ""), ",")
 		return nil
 	})
+	flags.StringVar(&o.Namespace, "namespace", "", "The only namespace to watch and act in. (default all)")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "Act only while holding the Lease sluice-manager.")
 	flags.StringVar(&o.LeaderNamespace, "leader-election-namespace", "", "The namespace of that Lease. (default the pod's own)")
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", "0", "Where to serve /metrics, over plain HTTP; 0 for nowhere.")
@@ -39,6 +44,7 @@ func (o *Options) BindFlags(flags *flag.FlagSet) {
 	flags.DurationVar(&o.Syncer.HeartbeatInterval, "heartbeat-interval", heartbeat.DefaultInterval,
 		"How often each syncer reports. One that misses three counts as lost.")
 	flags.BoolVar(&o.Syncer.AllowInsecure, "allow-insecure-kubeconfig", false, "Accept member kubeconfigs that do not verify the server with TLS.")
+	o.Provisioning.bindFlags(flags)
 }
 
 func (o *Options) validate() error {
@@ -46,6 +52,12 @@ func (o *Options) validate() error {
 		if !slices.Contains(allControllers(), name) {
 			return fmt.Errorf("--controllers: there is no %q; choose from %s", name, strings.Join(allControllers(), ", "))
 		}
+	}
+	if o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0 {
+		return fmt.Errorf("--namespace: %q is not the name of one namespace", o.Namespace)
+	}
+	if err := o.Provisioning.validate(); err != nil {
+		return err
 	}
 	if !o.runs(synctarget.Name) {
 		return nil

@@ -1,0 +1,161 @@
+// Package runner is `manager runner`: it carries out one run of OpenTofu, as a state Secret asks,
+// and reports there. It needs no right but to get and update that Secret.
+package runner
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/runner/state"
+)
+
+// Options are the runner's flags. The manager sets them.
+type Options struct {
+	Namespace, Secret, Job, Pod, Dir string
+	SecretVarFiles                   []string
+}
+
+// BindFlags registers the options with flags.
+func (o *Options) BindFlags(flags *flag.FlagSet) {
+	flags.StringVar(&o.Namespace, "namespace", "", "The namespace of the state Secret.")
+	flags.StringVar(&o.Secret, "state-secret", "", "The Secret that asks for the run, and keeps the state.")
+	flags.StringVar(&o.Job, "job", "", "The Job that the run must be meant for.")
+	flags.StringVar(&o.Pod, "identity", "", "A name that no other runner has.")
+	flags.StringVar(&o.Dir, "work-dir", "", "An empty folder to work in.")
+	flags.Func("secret-var-file", "A mounted file of variables; once for each that comes from a Secret, in order.", func(path string) error {
+		o.SecretVarFiles = append(o.SecretVarFiles, path)
+		return nil
+	})
+}
+
+// Run carries out the run. The end of ctx interrupts OpenTofu, which then saves what it has.
+func Run(ctx context.Context, hub *rest.Config, o Options) error {
+	if o.Namespace == "" || o.Secret == "" || o.Job == "" || o.Pod == "" || o.Dir == "" {
+		return errors.New("--namespace, --state-secret, --job, --identity and --work-dir are required")
+	}
+	core, err := corev1client.NewForConfig(hub)
+	if err != nil {
+		return err
+	}
+	r := &runner{options: o, store: &store{secrets: core.Secrets(o.Namespace), name: o.Secret, job: o.Job, pod: o.Pod}}
+	if err := r.claim(ctx); err != nil {
+		return fmt.Errorf("claiming the run: %w", err)
+	}
+
+	var result state.Result
+	if result.Held, err = r.work(ctx); err != nil {
+		if ctx.Err() != nil {
+			err = errors.New("the pod was told to stop before OpenTofu had finished")
+		}
+		result.Error = conditions.Truncate(r.secrets.redact(err.Error()), conditions.MaxMessageBytes)
+	}
+	if err := r.report(context.WithoutCancel(ctx), result); err != nil {
+		return fmt.Errorf("reporting the result: %w", err)
+	}
+	if result.Error != "" {
+		return errors.New(result.Error)
+	}
+	return nil
+}
+
+type runner struct {
+	options Options
+	store   *store
+	secrets secretValues
+	journal journal
+
+	// These are from the state Secret as it was claimed.
+	run       state.Run
+	before    state.Tofu
+	stateText []byte
+	size      int
+}
+
+func (r *runner) claim(ctx context.Context) error {
+	return r.store.update(ctx, func(secret *corev1.Secret, record *state.Record) (err error) {
+		r.run, r.size = *record.Run, state.Size(secret)
+		if r.before, err = state.ReadTofu(secret); err != nil {
+			return err
+		}
+		r.stateText, err = state.ReadTofuText(secret)
+		return err
+	})
+}
+
+// work plans, and then either applies the plan or returns it to be held.
+func (r *runner) work(ctx context.Context) (*infrav1.Plan, error) {
+	backend, err := serveBackend(ctx, r.store, r.stateText)
+	if err != nil {
+		return nil, err
+	}
+	defer backend.close()
+	tofu, err := r.prepare(ctx, backend.address)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := tofu.plan(ctx, r.run.Operation)
+	if err != nil || plan == nil {
+		return nil, err
+	}
+	summary, err := summarize(plan, r.run.Inputs, r.before.Revision)
+	if err != nil {
+		return nil, err
+	}
+	if !r.run.Allows(summary) {
+		fmt.Fprintln(os.Stdout, "Plan", summary.ID, "is held for approval.")
+		return summary, nil
+	}
+	if err := checkRoom(plan, r.size); err != nil {
+		return nil, err
+	}
+	r.journal.expect(plan, r.before)
+	return nil, r.apply(ctx, tofu, backend)
+}
+
+func (r *runner) apply(ctx context.Context, tofu *tofu, backend *backend) error {
+	// Both must be stored before anything is touched, since this process may be killed at any time.
+	if err := r.store.update(ctx, func(_ *corev1.Secret, record *state.Record) error {
+		record.Built, record.Run.Journal = &r.run.Config, r.journal.entries()
+		return nil
+	}); err != nil {
+		r.journal.settle(true)
+		return err
+	}
+
+	applying, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	stopKeeping := r.journal.keep(applying, r.store, abort)
+	orderly, err := tofu.apply(applying, r.journal.note)
+	stopKeeping()
+	if err != nil && applying.Err() != nil {
+		err = context.Cause(applying)
+	}
+	if saveErr := backend.flush(context.WithoutCancel(ctx)); saveErr != nil {
+		orderly, err = false, fmt.Errorf("resources were changed, and the state could not be saved: %w", saveErr)
+	}
+	r.journal.settle(orderly)
+	return err
+}
+
+func (r *runner) report(ctx context.Context, result state.Result) error {
+	return r.store.update(ctx, func(_ *corev1.Secret, record *state.Record) error {
+		record.Run.Result, record.Run.Journal = &result, r.journal.entries()
+		if result == (state.Result{}) && r.run.Operation == state.Apply {
+			if r.journal.begun() || record.AppliedAt.IsZero() {
+				record.AppliedAt = time.Now()
+			}
+			record.Built = &r.run.Config
+		}
+		return nil
+	})
+}

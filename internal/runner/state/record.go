@@ -1,0 +1,149 @@
+// Package state is the format of an apply's state Secret: OpenTofu's state, and beside it the
+// record through which the manager and the runner talk.
+//
+// The manager writes a Run and starts its Job. The Job's pod claims the Run, and from then on is
+// the only writer until the manager concludes it. Every write is locked on the Secret's version,
+// so a pod whose Run was withdrawn can change nothing.
+package state
+
+import (
+	"time"
+
+	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+)
+
+// Record is all that Sluice remembers about a workspace. It outlives the apply's status.
+type Record struct {
+	Version int `json:"version"`
+	// Run is under way, and Last is the one before.
+	Run  *Run     `json:"run,omitempty"`
+	Last *Outcome `json:"last,omitempty"`
+	// Built is the configuration that the resources came from, and that destroys them.
+	Built *Config `json:"built,omitempty"`
+	// AppliedAt is when a plan was last carried out in full.
+	AppliedAt time.Time `json:"appliedAt,omitzero"`
+	// HasState tells state that was removed from none yet.
+	HasState bool `json:"hasState,omitempty"`
+	// Imported is true for state that a person put here.
+	Imported bool `json:"imported,omitempty"`
+}
+
+// Config is a template with its variables filled in. It holds the content of ConfigMaps, and only
+// the names of Secrets.
+type Config struct {
+	Source      infrav1.ModuleSource `json:"source"`
+	Module      string               `json:"module"`
+	Entrypoint  string               `json:"entrypoint,omitempty"`
+	Vars        []infrav1.Var        `json:"vars,omitempty"`
+	VarFiles    []VarFile            `json:"varFiles,omitempty"`
+	Env         map[string]string    `json:"env,omitempty"`
+	SecretEnv   map[string]SecretKey `json:"secretEnv,omitempty"`
+	Credentials string               `json:"credentials,omitempty"`
+	Region      string               `json:"region,omitempty"`
+	Runner      infrav1.RunnerSpec   `json:"runner,omitzero"`
+}
+
+// VarFile is a file of variables: its Content, or the Secret that holds it.
+type VarFile struct {
+	Format  infrav1.VarFileFormat `json:"format"`
+	Content string                `json:"content,omitempty"`
+	Secret  *SecretKey            `json:"secret,omitempty"`
+}
+
+// SecretKey names a key of a Secret.
+type SecretKey struct {
+	Name string `json:"name"`
+	Key  string `json:"key"`
+}
+
+// SecretEnvPrefix starts the name of each variable that a pod gets from a Secret. The runner
+// passes it on without the prefix, and knows by it which values to keep out of messages.
+const SecretEnvPrefix = "SLUICE_SECRET_"
+
+// Operation is what a run is for.
+type Operation string
+
+// The operations. Apply plans first, and may stop there.
+const (
+	Apply   Operation = "Apply"
+	Destroy Operation = "Destroy"
+)
+
+// Request is what a run is asked to do.
+type Request struct {
+	Operation Operation `json:"operation"`
+	// Inputs is a digest of all that a plan depends on, and Credentials one of providerConfigRef.
+	Inputs      string `json:"inputs"`
+	Credentials string `json:"credentials,omitempty"`
+	// Policy is empty when no plan needs approval.
+	Policy       infrav1.ApplyPolicy `json:"policy,omitempty"`
+	ApprovedPlan string              `json:"approvedPlan,omitempty"`
+}
+
+// Allows reports whether a plan may be carried out.
+func (r Request) Allows(plan *infrav1.Plan) bool {
+	if r.Policy == "" || len(plan.Changes) == 0 || plan.ID == r.ApprovedPlan {
+		return true
+	}
+	// Destructive changes come first.
+	return r.Policy == infrav1.ApplyPolicyAutomatic && !Destructive(plan.Changes[0].Action)
+}
+
+// Destructive reports whether an action loses a resource.
+func Destructive(action infrav1.ChangeAction) bool {
+	return action == infrav1.ChangeDelete || action == infrav1.ChangeReplace || action == infrav1.ChangeForget
+}
+
+// Run is one Job's work.
+type Run struct {
+	Request `json:",inline"`
+
+	Config    Config    `json:"config"`
+	Job       string    `json:"job"`
+	CreatedAt time.Time `json:"createdAt"`
+	// Pod is the pod that claimed the run. Until there is one, nothing has been touched.
+	Pod string `json:"pod,omitempty"`
+	// Journal has the creates that the state may lack, by address.
+	Journal map[string]Create `json:"journal,omitempty"`
+	// LostAt is when the Job was found to be gone while its pod had not reported.
+	LostAt time.Time `json:"lostAt,omitzero"`
+	Result *Result   `json:"result,omitempty"`
+}
+
+// Create is a journal's entry.
+type Create struct {
+	Progress infrav1.CreateProgress `json:"progress"`
+	ID       string                 `json:"id,omitempty"`
+	// Replaces is the id that the state had at this address before the run, if it had the address.
+	Replaces *string `json:"replaces,omitempty"`
+}
+
+// Result is how a run ended. With neither an Error nor a Held plan, it succeeded.
+type Result struct {
+	Error string        `json:"error,omitempty"`
+	Held  *infrav1.Plan `json:"held,omitempty"`
+}
+
+// Outcome is a run that is over.
+type Outcome struct {
+	Request `json:",inline"`
+	Result  `json:",inline"`
+
+	Job     string    `json:"job"`
+	EndedAt time.Time `json:"endedAt"`
+	// Failures counts the runs in a row that failed on the same inputs.
+	Failures    int                           `json:"failures,omitempty"`
+	Unaccounted []infrav1.UnaccountedResource `json:"unaccounted,omitempty"`
+}
+
+// Conclude turns the Run into the Last outcome, and checks its journal against the state.
+func (r *Record) Conclude(result Result, tofu Tofu, now time.Time) {
+	outcome := &Outcome{Request: r.Run.Request, Result: result, Job: r.Run.Job, EndedAt: now, Unaccounted: tofu.lacks(r.Run.Journal)}
+	if result.Error != "" {
+		outcome.Failures = 1
+		if r.Last != nil && r.Last.Inputs == outcome.Inputs {
+			outcome.Failures += r.Last.Failures
+		}
+	}
+	r.Run, r.Last = nil, outcome
+}
