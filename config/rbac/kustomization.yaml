@@ -6,3 +6,8 @@ resources:
 - role_binding.yaml
 - leader_election.yaml
 - syncer_policy.yaml
+- own_pod.yaml
+- viewer_role.yaml
+- operator_role.yaml
+- approver_role.yaml
+- metrics_reader_role.yaml

@@ -73,8 +73,16 @@ var _ = Describe("A new SyncTarget", func() {
 		Eventually(func() error { return syncer.Status().Update(ctx, own) }).Should(Succeed())
 		Eventually(func() error { return syncer.Status().Update(ctx, other, client.DryRunAll) }).Should(forbidden)
 		Expect(syncer.Update(ctx, own)).To(forbidden)
+		question := &fleetv1.DryRun{ObjectMeta: ns.Meta("question"), Spec: fleetv1.DryRunSpec{RunName: "one", TargetName: "other"}}
+		ns.Create(ctx, question)
+		Expect(syncer.Status().Update(ctx, question)).To(MatchError(ContainSubstring("its own SyncTarget")))
 		Expect(syncer.Get(ctx, ns.Key("edge.1-kubeconfig"), &corev1.Secret{})).To(forbidden)
 		Expect(syncer.Get(ctx, ns.Key("synctarget-other"), lease())).To(forbidden)
+
+		Expect(syncer.Update(ctx, lease())).To(Succeed())
+		held := lease()
+		held.Finalizers = []string{"example.com/hold"}
+		Eventually(func() error { return syncer.Update(ctx, held, client.DryRunAll) }).Should(forbidden)
 	})
 
 	It("reports someone else's object of that name, and neither changes nor deletes it", func() {

@@ -10,17 +10,18 @@ import (
 )
 
 // The manager holds every right that it grants, so that it needs neither escalate nor bind.
-// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=deliveries/status,verbs=update
+// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=dryruns,verbs=list;watch
+// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=deliveries/status;dryruns/status,verbs=update
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=resourcesnapshots,verbs=get
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=update
 
-// role is all that a syncer may do on the hub. RBAC cannot narrow Deliveries by label, so
+// role is all that a syncer may do on the hub. RBAC cannot narrow a right by label, so
 // config/rbac/syncer_policy.yaml keeps it from reporting for another target.
 func role(target *fleetv1.SyncTarget) *rbacv1ac.RoleApplyConfiguration {
 	name, fleet := names.Syncer(target.Name), fleetv1.GroupVersion.Group
 	return rbacv1ac.Role(name, target.Namespace).WithRules(
-		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("deliveries").WithVerbs("list", "watch"),
-		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("deliveries/status").WithVerbs("update"),
+		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("deliveries", "dryruns").WithVerbs("list", "watch"),
+		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("deliveries/status", "dryruns/status").WithVerbs("update"),
 		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("resourcesnapshots").WithVerbs("get"),
 		rbacv1ac.PolicyRule().WithAPIGroups(coordinationv1.GroupName).WithResources("leases").WithResourceNames(name).
 			WithVerbs("get", "watch", "update"),

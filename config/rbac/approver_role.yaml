@@ -1,0 +1,21 @@
+# A viewer who decides on the requests that runs make.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sluice-approver
+rules:
+- apiGroups: [fleet.sluice.dev]
+  resources: [approvalrequests, deliveries, dryruns, placements, resourcesnapshots, synctargets, updateruns, updatestrategies]
+  verbs: [get, list, watch]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [captclusters, captclustertemplates, workspacetemplateapplies, workspacetemplates]
+  verbs: [get, list, watch]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [get, list, watch]
+- apiGroups: [fleet.sluice.dev]
+  resources: [approvalrequests]
+  verbs: [update, patch]
+- apiGroups: [fleet.sluice.dev]
+  resources: [dryruns]
+  verbs: [create, delete]

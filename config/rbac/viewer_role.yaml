@@ -1,0 +1,15 @@
+# Reads everything of Sluice's, the manifests in Placements and snapshots included.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sluice-viewer
+rules:
+- apiGroups: [fleet.sluice.dev]
+  resources: [approvalrequests, deliveries, dryruns, placements, resourcesnapshots, synctargets, updateruns, updatestrategies]
+  verbs: [get, list, watch]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [captclusters, captclustertemplates, workspacetemplateapplies, workspacetemplates]
+  verbs: [get, list, watch]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [get, list, watch]
