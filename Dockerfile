@@ -1,14 +1,28 @@
+# Two images: the default, for the manager and its syncers, and `--target runner`.
+
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
-ARG TARGETOS TARGETARCH
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY api api
 COPY cmd cmd
 COPY internal internal
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /manager ./cmd
+ARG TARGETOS TARGETARCH VERSION
+RUN --mount=type=cache,target=/root/.cache/go-build \
+    CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /manager \
+    -ldflags "-s -w -X github.com/sluice-fleet/sluice/internal/version.stamp=$VERSION" ./cmd
 
-FROM gcr.io/distroless/static:nonroot
+FROM ghcr.io/opentofu/opentofu:1.11.5-minimal AS tofu
+
+# OpenTofu fetches remote modules with git, and ssh wants its user in /etc/passwd.
+FROM alpine:3.22 AS runner
+RUN apk add --no-cache ca-certificates git openssh-client && adduser -D -H -h /tmp -u 65532 nonroot
+COPY --from=tofu /usr/local/bin/tofu /usr/local/bin/tofu
+COPY --from=build /manager /manager
+USER 65532:65532
+ENTRYPOINT ["/manager"]
+
+FROM gcr.io/distroless/static:nonroot AS manager
 COPY --from=build /manager /manager
 USER 65532:65532
 ENTRYPOINT ["/manager"]

@@ -1,0 +1,70 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+# IMG with -runner after its name.
+RUNNER_IMG ?= $(shell echo '$(IMG)' | sed -E 's/@.*//; s/(:[^:\/]+)?$$/-runner\1/')
+CONTAINER_TOOL ?= docker
+E2E_WORKLOAD_IMG ?= registry.k8s.io/pause:3.10
+CLUSTER_API_MANAGER := bin/cluster-api-manager
+
+# The user's own kubectl comes first, since it may be the one that can log in.
+WITH_KUBECTL = PATH="$$PATH:$(abspath $(or $(KUBEBUILDER_ASSETS),bin/kubernetes))"
+KUBECTL := $(if $(shell command -v kubectl),,kubernetes)
+RENDER = $(WITH_KUBECTL) hack/render.sh $(1) '$(IMG)' '$(RUNNER_IMG)'
+
+.PHONY: docker-build
+docker-build: ## Build the images IMG and RUNNER_IMG.
+	$(CONTAINER_TOOL) build --build-arg VERSION=$(VERSION) --target manager --tag $(IMG) .
+	$(CONTAINER_TOOL) build --build-arg VERSION=$(VERSION) --target runner --tag $(RUNNER_IMG) .
+
+.PHONY: docker-push
+docker-push: ## Push them.
+	$(CONTAINER_TOOL) push $(IMG)
+	$(CONTAINER_TOOL) push $(RUNNER_IMG)
+
+.PHONY: build-installer
+build-installer: $(KUBECTL) ## Write the whole install, with IMG, to dist/install.yaml.
+	@mkdir -p dist
+	@$(call RENDER,config/default) >dist/install.yaml
+	@echo Wrote dist/install.yaml
+
+.PHONY: deploy
+deploy: build-installer ## Install or upgrade Sluice, with IMG, in the current context.
+	@$(WITH_KUBECTL) kubectl apply --server-side --filename dist/install.yaml
+
+.PHONY: undeploy
+undeploy: $(KUBECTL) ## Remove Sluice from the current context, unless it still manages something.
+	@$(WITH_KUBECTL) hack/undeploy.sh
+
+.PHONY: test-go-install
+test-go-install: build-installer kubernetes ## Run a rollout with the binary from `go install`, and the installer.
+	go test -count=1 ./test/goinstall -installer=$(abspath dist/install.yaml)
+
+.PHONY: test-alerts
+test-alerts: ## Test the alerts. It needs promtool.
+	@mkdir -p bin
+	sed '1,/^spec:/d' config/components/prometheus/alerts.yaml >bin/alerts.yaml
+	promtool test rules test/alerts/alerts_test.yaml
+
+ifneq ($(filter test-e2e,$(MAKECMDGOALS)),)
+ifeq ($(E2E_CONTEXT),)
+$(error test-e2e installs and removes things on a real cluster. Name one that it may change: E2E_CONTEXT=kind-kind)
+endif
+endif
+
+.PHONY: test-e2e
+test-e2e: e2e-parts $(KUBECTL) ## Test IMG with real pods, on the cluster E2E_CONTEXT, which it changes.
+	$(WITH_KUBECTL) bin/ginkgo --procs=4 --timeout=20m $(E2E_FLAGS) bin/e2e.test -- \
+		-change-context='$(E2E_CONTEXT)' -image='$(IMG)' -runner-image='$(RUNNER_IMG)' -workload-image='$(E2E_WORKLOAD_IMG)' \
+		-cluster-api-manager=$(abspath $(CLUSTER_API_MANAGER)) -cluster-api-crds=$(abspath $(CLUSTER_API_CRDS))
+
+.PHONY: e2e-parts
+e2e-parts: $(CLUSTER_API_MANAGER) $(CLUSTER_API_CRDS)
+	go build -o bin/ginkgo github.com/onsi/ginkgo/v2/ginkgo
+	go test -c -o bin/e2e.test ./test/e2e
+
+# From a copy of our go.mod, so that it shares the packages that are compiled already.
+$(CLUSTER_API_MANAGER): go.mod
+	mkdir -p $@.mod
+	cp go.mod go.sum $@.mod
+	go get -modfile=$@.mod/go.mod sigs.k8s.io/cluster-api/core@$(CLUSTER_API_VERSION) sigs.k8s.io/cluster-api/api@$(CLUSTER_API_VERSION)
+	go build -modfile=$@.mod/go.mod -o $@ sigs.k8s.io/cluster-api/core
+	touch $@
