@@ -53,4 +53,7 @@ var _ = DescribeTable("A person with a role reads every kind and no Secret, and 
 	Entry("operator", "sluice-operator", append([]string{"dryruns"}, usersKinds...), usersKinds),
 )
 
-var usersKinds = []string{"placements", "synctargets", "updateruns", "updatestrategies"}
+var usersKinds = []string{
+	"placements", "synctargets", "updateruns", "updatestrategies",
+	"captclusters", "captclustertemplates", "workspacetemplateapplies", "workspacetemplates",
+}
