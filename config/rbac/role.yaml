@@ -63,6 +63,17 @@ rules:
 - apiGroups:
   - fleet.sluice.dev
   resources:
+  - approvalrequests
+  - resourcesnapshots
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - fleet.sluice.dev
+  resources:
   - deliveries
   verbs:
   - create
@@ -95,29 +106,20 @@ rules:
   - fleet.sluice.dev
   resources:
   - placements
-  - updatestrategies
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - fleet.sluice.dev
-  resources:
-  - resourcesnapshots
-  verbs:
-  - create
-  - get
-  - list
-  - watch
-- apiGroups:
-  - fleet.sluice.dev
-  resources:
   - synctargets
   - updateruns
   verbs:
   - get
   - list
   - patch
+  - watch
+- apiGroups:
+  - fleet.sluice.dev
+  resources:
+  - updatestrategies
+  verbs:
+  - get
+  - list
   - watch
 - apiGroups:
   - rbac.authorization.k8s.io

@@ -38,14 +38,22 @@ func Inventory(namespace, placement string) string {
 	return join(namespace, placement)
 }
 
+// ApprovalRequest names the request at one gate of a run. The nonce must tell it from all others.
+func ApprovalRequest(run, side, stage, nonce string) string {
+	return hashed(run+"-"+side+"-"+stage, nonce)
+}
+
 // join always adds a hash, because ("a-b", "c") and ("a", "b-c") read the same without one.
 func join(first, second string) string {
+	return hashed(first+"-"+second, first+"/"+second)
+}
+
+func hashed(readable, identity string) string {
 	const maxReadable = 52 // 63 with the hash
 
-	readable := first + "-" + second
 	if len(readable) > maxReadable {
 		readable = strings.TrimRight(readable[:maxReadable], "-.")
 	}
-	sum := sha256.Sum256([]byte(first + "/" + second))
+	sum := sha256.Sum256([]byte(identity))
 	return fmt.Sprintf("%s-%x", readable, sum[:5])
 }

@@ -28,7 +28,7 @@ const (
 	Held
 	// Queued is a run that waits for another.
 	Queued
-	// Void is a run that can never execute.
+	// Void is a run that must end, and write nothing more.
 	Void
 )
 
@@ -39,21 +39,23 @@ func ClaimOn(placement *fleetv1.Placement, run *fleetv1.UpdateRun, peers []fleet
 	case placement == nil:
 		return Claim{Void, conditions.False(fleetv1.ReasonPlacementNotFound, "Placement %s was deleted", run.Spec.PlacementName)}
 	case Holds(run, placement):
-		return Claim{Standing: Held}
+		return keepOrYield(run, peers)
 	case !Started(run):
 		return Claim{Standing: Unclaimed}
-	}
-	if last := placement.Status.LastRun; last != nil && initializedTime(run).Before(&last.InitializedTime) {
-		return Claim{Void, conditions.False(fleetv1.ReasonStale,
-			"the newer run %s has taken Placement %s, so this one could downgrade it; create a new run", last.Name, placement.Name)}
+	case stale(run, placement):
+		return Claim{Void, conditions.False(fleetv1.ReasonStale, "the newer run %s has taken Placement %s, so this one could downgrade it; create a new run",
+			placement.Status.LastRun.Name, placement.Name)}
 	}
 	if holder := placement.Status.ActiveRun; holder != "" {
-		return Claim{Queued, conditions.False(fleetv1.ReasonWaitingForPlacement,
-			"run %s holds Placement %s; let it finish, or delete it", holder, placement.Name)}
+		cure := "let it finish, or stop it and name it in this run's spec.supersedes"
+		if run.Spec.Supersedes == holder {
+			cure = "this run takes over once that one's spec.started is false"
+		}
+		return Claim{Queued, conditions.False(fleetv1.ReasonWaitingForPlacement, "run %s holds Placement %s; %s", holder, placement.Name, cure)}
 	}
 	first := run
 	for i := range peers {
-		if peer := &peers[i]; InLine(peer) && before(peer, first) {
+		if peer := &peers[i]; InLine(peer) && !stale(peer, placement) && ahead(peer, first, placement) {
 			first = peer
 		}
 	}
@@ -61,6 +63,21 @@ func ClaimOn(placement *fleetv1.Placement, run *fleetv1.UpdateRun, peers []fleet
 		return Claim{Queued, conditions.False(fleetv1.ReasonWaitingForPlacement, "run %s is ahead in line", first.Name)}
 	}
 	return Claim{Standing: Free}
+}
+
+// keepOrYield lets the holder end itself, so that it has stopped writing before the next begins.
+func keepOrYield(holder *fleetv1.UpdateRun, peers []fleetv1.UpdateRun) Claim {
+	for i := range peers {
+		if peer := &peers[i]; !Started(holder) && InLine(peer) && peer.Spec.Supersedes == holder.Name && !initializedTime(peer).Before(initializedTime(holder)) {
+			return Claim{Void, conditions.False(fleetv1.ReasonSuperseded, "run %s took over", peer.Name)}
+		}
+	}
+	return Claim{Standing: Held}
+}
+
+func stale(run *fleetv1.UpdateRun, placement *fleetv1.Placement) bool {
+	last := placement.Status.LastRun
+	return last != nil && initializedTime(run).Before(&last.InitializedTime)
 }
 
 // InLine reports whether run has, or wants, its Placement.
@@ -80,8 +97,12 @@ func Take(placement *fleetv1.Placement, run *fleetv1.UpdateRun) {
 	placement.Status.LastRun = &fleetv1.RunRecord{Name: run.Name, UID: run.UID, InitializedTime: *initializedTime(run)}
 }
 
-// before orders the line by initialization, so that no run in it makes another stale.
-func before(a, b *fleetv1.UpdateRun) bool {
+// ahead orders the line by initialization, so that no run in it makes another stale. Only a run
+// that has taken over from the last holder goes first: it is the fix that someone is waiting for.
+func ahead(a, b *fleetv1.UpdateRun, placement *fleetv1.Placement) bool {
+	if last := placement.Status.LastRun; last != nil && (a.Spec.Supersedes == last.Name) != (b.Spec.Supersedes == last.Name) {
+		return a.Spec.Supersedes == last.Name
+	}
 	return cmp.Or(initializedTime(a).Compare(initializedTime(b).Time), cmp.Compare(a.Name, b.Name)) < 0
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
 // These keep a run of MaxClusters in etcd even when every cluster fails.
@@ -14,10 +15,10 @@ const (
 	maxClusterMessageBytes = 512
 )
 
-// clusters yields a run's clusters in order.
-func clusters(stages []fleetv1.StageStatus) iter.Seq[*fleetv1.ClusterStatus] {
+// clusters yields a run's clusters in order, the deletion stage's last.
+func clusters(status *fleetv1.UpdateRunStatus) iter.Seq[*fleetv1.ClusterStatus] {
 	return func(yield func(*fleetv1.ClusterStatus) bool) {
-		for _, stage := range stages {
+		for _, stage := range stagesOf(status) {
 			for i := range stage.Clusters {
 				if !yield(&stage.Clusters[i]) {
 					return
@@ -27,9 +28,9 @@ func clusters(stages []fleetv1.StageStatus) iter.Seq[*fleetv1.ClusterStatus] {
 	}
 }
 
-func clustersIn(stages []fleetv1.StageStatus, phases ...fleetv1.ClusterPhase) []string {
-	var names []string
-	for cluster := range clusters(stages) {
+// Clusters names the run's clusters that are in one of the phases, in order.
+func Clusters(status *fleetv1.UpdateRunStatus, phases ...fleetv1.ClusterPhase) (names []string) {
+	for cluster := range clusters(status) {
 		if slices.Contains(phases, cluster.Phase) {
 			names = append(names, cluster.ClusterName)
 		}
@@ -37,15 +38,28 @@ func clustersIn(stages []fleetv1.StageStatus, phases ...fleetv1.ClusterPhase) []
 	return names
 }
 
-func count(list []fleetv1.ClusterStatus) fleetv1.ClusterCounts {
-	return countAll([]fleetv1.StageStatus{{Clusters: list}})
+func namesOf(list []*fleetv1.ClusterStatus) string {
+	names := make([]string, len(list))
+	for i, cluster := range list {
+		names[i] = cluster.ClusterName
+	}
+	return conditions.Names(names)
 }
 
-func countAll(stages []fleetv1.StageStatus) fleetv1.ClusterCounts {
-	var counts fleetv1.ClusterCounts
-	for cluster := range clusters(stages) {
+// touched reports whether the run is known to have written to a cluster that has finished.
+func touched(cluster *fleetv1.ClusterStatus) bool {
+	return cluster.Phase == fleetv1.ClusterSucceeded || cluster.Phase == fleetv1.ClusterFailed && !cluster.Untouched
+}
+
+func finish(cluster *fleetv1.ClusterStatus, phase fleetv1.ClusterPhase, message string) {
+	cluster.Phase, cluster.StartTime = phase, nil
+	cluster.Message = conditions.Truncate(message, maxClusterMessageBytes)
+}
+
+func add(counts *fleetv1.ClusterCounts, list []fleetv1.ClusterStatus) {
+	for i := range list {
 		counts.Total++
-		switch cluster.Phase {
+		switch list[i].Phase {
 		case fleetv1.ClusterPending:
 			counts.Pending++
 		case fleetv1.ClusterUpdating:
@@ -56,30 +70,34 @@ func countAll(stages []fleetv1.StageStatus) fleetv1.ClusterCounts {
 			counts.Failed++
 		case fleetv1.ClusterSkipped:
 			counts.Skipped++
+		case fleetv1.ClusterRolledBack:
+			counts.RolledBack++
 		}
+	}
+}
+
+// countAll counts the clusters that get the snapshot, and so not the deletion stage's.
+func countAll(status *fleetv1.UpdateRunStatus) (counts fleetv1.ClusterCounts) {
+	for _, stage := range status.StagesStatus {
+		add(&counts, stage.Clusters)
 	}
 	return counts
 }
 
-// complete reports whether the counted clusters have all ended well.
-func complete(counts fleetv1.ClusterCounts) bool {
-	return counts.Succeeded+counts.Skipped == counts.Total
-}
-
 func recount(status *fleetv1.UpdateRunStatus) {
-	for i := range status.StagesStatus {
-		status.StagesStatus[i].Counts = count(status.StagesStatus[i].Clusters)
+	for _, stage := range stagesOf(status) {
+		stage.recount()
 	}
-	all := countAll(status.StagesStatus)
+	all := countAll(status)
 	status.Progress = fmt.Sprintf("%d/%d", all.Succeeded, all.Total)
 }
 
-// boundMessages keeps the first messages, and those of failures before those of skips.
-func boundMessages(stages []fleetv1.StageStatus) {
+// boundMessages keeps the first messages, and those of clusters in trouble before the others.
+func boundMessages(status *fleetv1.UpdateRunStatus) {
 	left := maxClusterMessages
-	for _, phase := range []fleetv1.ClusterPhase{fleetv1.ClusterFailed, fleetv1.ClusterSkipped} {
-		for cluster := range clusters(stages) {
-			if cluster.Phase != phase || cluster.Message == "" {
+	for _, inTrouble := range []bool{true, false} {
+		for cluster := range clusters(status) {
+			if cluster.Message == "" || inTrouble != (cluster.Phase == fleetv1.ClusterFailed || cluster.Stranded) {
 				continue
 			}
 			if left--; left < 0 {

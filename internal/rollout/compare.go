@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"path"
+	"slices"
 	"time"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -9,10 +11,12 @@ import (
 
 // Reasons of Events that no condition shares.
 const (
-	EventResumed        = "Resumed"
-	EventStageStarted   = "StageStarted"
-	EventStageSucceeded = "StageSucceeded"
-	EventClusterFailed  = "ClusterFailed"
+	EventResumed         = "Resumed"
+	EventStageStarted    = "StageStarted"
+	EventStageSucceeded  = "StageSucceeded"
+	EventClusterFailed   = "ClusterFailed"
+	EventClusterStranded = "ClusterStranded"
+	EventApproved        = "Approved"
 )
 
 // maxFailureEvents bounds the Events of one step, in which a whole stage may fail.
@@ -59,17 +63,20 @@ func Compare(before, after *fleetv1.UpdateRunStatus, now time.Time) Changes {
 		c.announce(is, false)
 	}
 
-	for i := range min(len(before.StagesStatus), len(after.StagesStatus)) {
-		c.compareStage(&before.StagesStatus[i], &after.StagesStatus[i], now)
+	stagesBefore, stagesAfter := stagesOf(before), stagesOf(after)
+	for i := range min(len(stagesBefore), len(stagesAfter)) {
+		c.compareStage(stagesBefore[i].StageStatus, stagesAfter[i].StageStatus, now)
 	}
 
-	if after.Phase == before.Phase {
+	progress := condition(after, fleetv1.StagedUpdateRunConditionProgressing)
+	if after.Phase == before.Phase && progress.Reason == condition(before, fleetv1.StagedUpdateRunConditionProgressing).Reason &&
+		slices.Equal(Undecided(before), Undecided(after)) {
 		return c
 	}
 	if outcome := condition(after, fleetv1.StagedUpdateRunConditionSucceeded); outcome.IsPresent() {
 		c.announce(outcome, !outcome.IsTrue())
-	} else if progress := condition(after, fleetv1.StagedUpdateRunConditionProgressing); progress.IsPresent() && after.Phase != fleetv1.RunRunning {
-		c.announce(progress, false)
+	} else if progress.IsPresent() && after.Phase != fleetv1.RunRunning {
+		c.announce(progress, progress.Reason == fleetv1.ReasonRollingBack || progress.Reason == fleetv1.ReasonWaitingForHealth)
 	}
 	return c
 }
@@ -82,24 +89,43 @@ func (c *Changes) compareStage(before, after *fleetv1.StageStatus, now time.Time
 	name := after.StageName
 	if before.StartTime == nil && after.StartTime != nil && len(after.Clusters) > 0 {
 		c.Events = append(c.Events, Event{Reason: EventStageStarted, Subject: name,
-			Message: "stage " + name + " begins, with " + conditions.Count(len(after.Clusters), "cluster")})
+			Message: titleOf(name) + " begins, with " + conditions.Count(len(after.Clusters), "cluster")})
 	}
-	failures := 0
-	for i := range min(len(before.Clusters), len(after.Clusters)) {
-		was, is := &before.Clusters[i], &after.Clusters[i]
-		if was.Phase == is.Phase {
-			continue
+	c.compareTasks(name, fleetv1.SideBefore, before.BeforeStageTaskStatus, after.BeforeStageTaskStatus)
+	c.compareClusters(before.Clusters, after.Clusters, now)
+	c.compareTasks(name, fleetv1.SideAfter, before.AfterStageTaskStatus, after.AfterStageTaskStatus)
+	if outcome := conditions.Get(after.Conditions, fleetv1.StagedUpdateRunConditionSucceeded); before.EndTime == nil && outcome.IsTrue() {
+		c.Events = append(c.Events, Event{Reason: EventStageSucceeded, Subject: name, Message: titleOf(name) + ": " + outcome.Message})
+	}
+}
+
+func (c *Changes) compareTasks(stage string, side fleetv1.StageSide, before, after []fleetv1.TaskStatus) {
+	for i := range min(len(before), len(after)) {
+		if task := after[i]; task.Type == fleetv1.TaskApproval && task.State == fleetv1.TaskPassed && before[i].State != task.State {
+			c.Events = append(c.Events, Event{Reason: EventApproved, Subject: path.Join(stage, string(side)),
+				Message: "approved " + placeOf(stage, side, task.Comment)})
 		}
-		if was.StartTime != nil {
+	}
+}
+
+func (c *Changes) compareClusters(before, after []fleetv1.ClusterStatus, now time.Time) {
+	warnings := 0
+	for i := range min(len(before), len(after)) {
+		was, is := &before[i], &after[i]
+		if was.Phase != is.Phase && was.StartTime != nil {
 			c.Updates = append(c.Updates, Update{Result: is.Phase, Took: now.Sub(was.StartTime.Time)})
 		}
-		if is.Phase == fleetv1.ClusterFailed && failures < maxFailureEvents {
-			failures++
-			c.Events = append(c.Events, Event{Warning: true, Reason: EventClusterFailed, Subject: is.ClusterName,
-				Message: is.ClusterName + ": " + is.Message})
+		var reason conditions.Reason
+		switch {
+		case is.Stranded && !was.Stranded:
+			reason = EventClusterStranded
+		case is.Phase == fleetv1.ClusterFailed && was.Phase != is.Phase:
+			reason = EventClusterFailed
+		default:
+			continue
 		}
-	}
-	if outcome := conditions.Get(after.Conditions, fleetv1.StagedUpdateRunConditionSucceeded); before.EndTime == nil && outcome.IsTrue() {
-		c.Events = append(c.Events, Event{Reason: EventStageSucceeded, Subject: name, Message: "stage " + name + ": " + outcome.Message})
+		if warnings++; warnings <= maxFailureEvents {
+			c.Events = append(c.Events, Event{Warning: true, Reason: reason, Subject: is.ClusterName, Message: is.ClusterName + ": " + is.Message})
+		}
 	}
 }

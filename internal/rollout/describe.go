@@ -3,8 +3,7 @@ package rollout
 import (
 	"cmp"
 	"fmt"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"slices"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -24,54 +23,63 @@ func (m summary) write(status *fleetv1.UpdateRunStatus, w conditions.Writer) {
 	w.Set(fleetv1.StagedUpdateRunConditionSucceeded, m.succeeded)
 }
 
-// describe derives the phase and every condition from where the clusters now stand.
+// describe derives the phase and every condition from where the step has left the run.
 func (s *stepper) describe() {
 	status := &s.step.Status
-	run := s.summarize(status.StagesStatus)
+	run := s.summarize()
 	run.write(status, conditions.For(&status.Conditions, s.Run.Generation, s.Now))
-
-	for i := range status.StagesStatus {
-		stage := &status.StagesStatus[i]
-		if stage.StartTime == nil || stage.EndTime != nil {
-			continue
-		}
-		// A stage that has begun and is not complete is the current one, and fares as the run does.
-		own := run
-		if complete(stage.Counts) {
-			own = ended(run.started, succeeded(stage.Counts))
-		}
-		w := conditions.For(&stage.Conditions, s.Run.Generation, s.Now)
-		w.Set(fleetv1.StagedUpdateRunConditionProgressing, own.progressing)
-		w.Set(fleetv1.StagedUpdateRunConditionSucceeded, own.succeeded)
-		if own.succeeded.IsPresent() {
-			stage.EndTime = new(metav1.NewTime(s.Now).Rfc3339Copy())
+	for i := range s.stages {
+		// A stage that has begun and not ended fares as the run does.
+		if stage := &s.stages[i]; stage.StartTime != nil && stage.EndTime == nil {
+			s.describeStage(stage, run)
 		}
 	}
 }
 
-func (s *stepper) summarize(stages []fleetv1.StageStatus) summary {
-	counts := countAll(stages)
-	started := s.startedState()
+func (s *stepper) describeStage(stage *stage, as summary) {
+	// A rollback reopens many stages, and a whole message on each would not fit in etcd.
+	const maxBytes = 256
+	as.progressing.Message = conditions.Truncate(as.progressing.Message, maxBytes)
+	as.succeeded.Message = conditions.Truncate(as.succeeded.Message, maxBytes)
+	w := conditions.For(&stage.Conditions, s.Run.Generation, s.Now)
+	w.Set(fleetv1.StagedUpdateRunConditionProgressing, as.progressing)
+	w.Set(fleetv1.StagedUpdateRunConditionSucceeded, as.succeeded)
+	if as.succeeded.IsPresent() {
+		stage.EndTime, stage.ReadinessWait, stage.HealthWait = s.stamp(), nil, nil
+	}
+}
+
+func (s *stepper) summarize() summary {
+	status, started := &s.step.Status, s.startedState()
+	inFlight := Clusters(status, fleetv1.ClusterUpdating)
 	switch {
-	case s.Claim.Standing == Void:
-		return ended(started, s.Claim.Why)
+	case s.outcome.IsPresent():
+		return ended(started, s.outcome)
 	case !s.started && started.Reason == fleetv1.ReasonNotStarted && s.Claim.Standing != Held:
 		return notStarted()
 	case s.Claim.Standing == Queued:
 		return summary{phase: fleetv1.RunWaiting, started: started, progressing: s.Claim.Why}
-	case complete(counts):
-		return ended(started, succeeded(counts))
 	case !s.started:
-		return s.stop(stages, counts)
-	case counts.Updating > 0:
-		return summary{phase: fleetv1.RunRunning, started: started, progressing: conditions.True(fleetv1.ReasonUpdating,
-			"stage %s: updating %s%s", currentStage(stages)[0].StageName, inFlight(stages), failures(stages))}
-	case counts.Failed > 0:
-		return ended(started, conditions.False(fleetv1.ReasonClustersFailed, "%s", firstFailure(stages, counts)))
+		return s.stop(inFlight)
+	case status.Rollback != nil:
+		return summary{phase: fleetv1.RunRollingBack, started: started, progressing: conditions.True(fleetv1.ReasonRollingBack,
+			"rolling back %s, because %s", cmp.Or(conditions.Names(inFlight), "what was changed"), status.Rollback.Cause)}
 	}
-	stage := currentStage(stages)
-	return summary{phase: fleetv1.RunWaiting, started: started, progressing: conditions.False(fleetv1.ReasonWaitingForTargets,
-		"stage %s: waiting for %s to be Ready", stage[0].StageName, conditions.Names(clustersIn(stage, fleetv1.ClusterPending)))}
+	current := s.stages[slices.IndexFunc(s.stages, func(stage stage) bool { return stage.EndTime == nil })]
+	if len(inFlight) > 0 {
+		verb := "updating"
+		if current.removes {
+			verb = "removing from"
+		}
+		return summary{phase: fleetv1.RunRunning, started: started, progressing: conditions.True(fleetv1.ReasonUpdating,
+			"%s: %s %s%s", titleOf(current.StageName), verb, conditions.Names(inFlight), failures(status))}
+	}
+	waiting, separator := conditions.False("", "%s", titleOf(current.StageName)), ": "
+	for _, wait := range s.waits {
+		waiting.Reason = cmp.Or(waiting.Reason, wait.Reason)
+		waiting.Message, separator = waiting.Message+separator+wait.Message, "; "
+	}
+	return summary{phase: fleetv1.RunWaiting, started: started, progressing: waiting}
 }
 
 // startedState is the Started condition of a started run, and otherwise the one it had.
@@ -85,17 +93,20 @@ func (s *stepper) startedState() conditions.State {
 	return cmp.Or(condition(&s.Run.Status, fleetv1.StagedUpdateRunConditionStarted), notStarted().started)
 }
 
-func (s *stepper) stop(stages []fleetv1.StageStatus, counts fleetv1.ClusterCounts) summary {
-	if counts.Updating > 0 && s.Claim.Standing == Held {
+func (s *stepper) stop(inFlight []string) summary {
+	status := &s.step.Status
+	if len(inFlight) > 0 && s.Claim.Standing == Held {
 		return summary{
 			phase:       fleetv1.RunStopping,
 			started:     conditions.False(fleetv1.ReasonStopping, "no further cluster will begin"),
-			progressing: conditions.True(fleetv1.ReasonStopping, "letting %s finish%s", inFlight(stages), failures(stages)),
+			progressing: conditions.True(fleetv1.ReasonStopping, "letting %s finish%s", conditions.Names(inFlight), failures(status)),
 		}
 	}
 	stopped := conditions.False(fleetv1.ReasonStopped, "set spec.started to true to resume")
-	if counts.Failed > 0 {
-		stopped.Message = "resuming will end the run, because " + firstFailure(stages, counts)
+	if status.Rollback != nil {
+		stopped.Message += " the rollback"
+	} else if stage := s.overBudget(); stage != nil {
+		stopped.Message = "resuming will fail the run, unless spec.skipTargets names what failed; " + stage.failure()
 	}
 	return summary{phase: fleetv1.RunStopped, started: stopped, progressing: stopped}
 }
@@ -111,42 +122,54 @@ func ended(started, outcome conditions.State) summary {
 	return summary{fleetv1.RunFailed, started, conditions.False(fleetv1.ReasonFailed, "no further cluster will begin"), outcome}
 }
 
-func succeeded(counts fleetv1.ClusterCounts) conditions.State {
-	state := conditions.True(fleetv1.ReasonSucceeded, "%s updated", conditions.Count(counts.Succeeded, "cluster"))
+func titleOf(stage string) string {
+	if stage == fleetv1.DeletionStageName {
+		return "the deletion stage"
+	}
+	return "stage " + stage
+}
+
+// tally returns, for example, "5 clusters updated, 1 skipped; removed from 1 cluster".
+func tally(status *fleetv1.UpdateRunStatus) string {
+	text := tallyOf("%s updated", countAll(status))
+	if deletion := status.DeletionStageStatus; deletion != nil {
+		text += "; " + stage{StageStatus: deletion, removes: true}.tally()
+	}
+	return text
+}
+
+func (s stage) tally() string {
+	if s.removes {
+		return tallyOf("removed from %s", s.recount())
+	}
+	return tallyOf("%s updated", s.recount())
+}
+
+func tallyOf(format string, counts fleetv1.ClusterCounts) string {
+	text := fmt.Sprintf(format, conditions.Count(counts.Succeeded, "cluster"))
+	if counts.Failed > 0 {
+		text += fmt.Sprintf(", %d failed", counts.Failed)
+	}
 	if counts.Skipped > 0 {
-		state.Message += fmt.Sprintf(", %d skipped", counts.Skipped)
+		text += fmt.Sprintf(", %d skipped", counts.Skipped)
 	}
-	return state
+	return text
 }
 
-// currentStage returns the first stage that is not complete, as a slice of one.
-func currentStage(stages []fleetv1.StageStatus) []fleetv1.StageStatus {
-	for len(stages) > 1 && complete(stages[0].Counts) {
-		stages = stages[1:]
-	}
-	return stages[:1]
-}
-
-func inFlight(stages []fleetv1.StageStatus) string {
-	return conditions.Names(clustersIn(stages, fleetv1.ClusterUpdating))
-}
-
-func failures(stages []fleetv1.StageStatus) string {
-	if failed := clustersIn(stages, fleetv1.ClusterFailed); len(failed) > 0 {
+func failures(status *fleetv1.UpdateRunStatus) string {
+	if failed := Clusters(status, fleetv1.ClusterFailed); len(failed) > 0 {
 		return "; " + conditions.Names(failed) + " failed"
 	}
 	return ""
 }
 
-func firstFailure(stages []fleetv1.StageStatus, counts fleetv1.ClusterCounts) string {
-	for cluster := range clusters(stages) {
-		if cluster.Phase != fleetv1.ClusterFailed {
-			continue
-		}
-		if counts.Failed == 1 {
-			return fmt.Sprintf("%s failed: %s", cluster.ClusterName, cluster.Message)
-		}
-		return fmt.Sprintf("%d clusters failed, first %s: %s", counts.Failed, cluster.ClusterName, cluster.Message)
+// failure says why a stage is past its budget, by a cluster that was written if there is one.
+func (s stage) failure() string {
+	failed := slices.Collect(s.in(fleetv1.ClusterFailed))
+	first := failed[max(slices.IndexFunc(failed, touched), 0)]
+	why := cmp.Or(first.Message, "see its Delivery")
+	if len(failed) == 1 {
+		return fmt.Sprintf("%s failed: %s", first.ClusterName, why)
 	}
-	return ""
+	return fmt.Sprintf("%d clusters of %s failed, among them %s: %s", len(failed), titleOf(s.StageName), first.ClusterName, why)
 }

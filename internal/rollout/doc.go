@@ -3,4 +3,5 @@
 //
 // [Plan] orders the clusters when a run initializes. [ClaimOn] says whether the run may have its
 // Placement. [Next] takes the run one step further, and [Compare] says what that step changed.
+// [Expendable] names the snapshots that nothing needs any more.
 package rollout

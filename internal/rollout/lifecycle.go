@@ -43,7 +43,7 @@ func startedByDefault(run *fleetv1.UpdateRun) bool {
 	if progressing.IsPresent() {
 		return progressing.Reason != fleetv1.ReasonStopped && progressing.Reason != fleetv1.ReasonStopping
 	}
-	counts := countAll(run.Status.StagesStatus)
+	counts := countAll(&run.Status)
 	return counts.Pending < counts.Total || run.Status.Phase == fleetv1.RunRunning
 }
 
@@ -68,9 +68,12 @@ func Initial(run *fleetv1.UpdateRun, plan fleetv1.UpdateRunStatus, now time.Time
 	status.ObservedGeneration = run.Generation
 	recount(&status)
 	w := conditions.For(&status.Conditions, run.Generation, now)
-	w.Set(fleetv1.StagedUpdateRunConditionInitialized, conditions.True(fleetv1.ReasonInitialized, "snapshot %d goes to %s in %s",
-		status.ResourceSnapshotIndexUsed,
-		conditions.Count(countAll(status.StagesStatus).Total, "cluster"), conditions.Count(len(status.StagesStatus), "stage")))
+	initialized := conditions.True(fleetv1.ReasonInitialized, "snapshot %d goes to %s in %s", status.ResourceSnapshotIndexUsed,
+		conditions.Count(countAll(&status).Total, "cluster"), conditions.Count(len(status.StagesStatus), "stage"))
+	if deletion := status.DeletionStageStatus; deletion != nil {
+		initialized.Message += "; then the Placement is removed from " + conditions.Count(deletion.Counts.Total, "cluster")
+	}
+	w.Set(fleetv1.StagedUpdateRunConditionInitialized, initialized)
 	first := notStarted()
 	if Started(run) {
 		first.started.Message = "about to begin"

@@ -16,21 +16,11 @@ import (
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
-const (
-	pending   = fleetv1.ClusterPending
-	updating  = fleetv1.ClusterUpdating
-	succeeded = fleetv1.ClusterSucceeded
-	failed    = fleetv1.ClusterFailed
-	skipped   = fleetv1.ClusterSkipped
-)
-
 // started returns a started run over the given clusters, in one stage with a timeout of a minute.
 func started(g Gomega, concurrency string, clusters ...string) *world {
-	w := newWorld(g, fleetOf(g, clusters...), fleetv1.Stage{
+	return newWorld(g, fleetv1.UpdateStrategySpec{Stages: []fleetv1.Stage{{
 		Name: "all", MaxConcurrency: new(intstr.Parse(concurrency)), Timeout: &metav1.Duration{Duration: time.Minute},
-	})
-	w.setStarted(new(true))
-	return w
+	}}}, clusters...).start("run")
 }
 
 func TestPercentagesRoundDownToAtLeastOne(t *testing.T) {
@@ -130,19 +120,24 @@ func TestTheLargestRunFitsInEtcd(t *testing.T) {
 	for i := range clusters {
 		clusters[i] = fmt.Sprintf("%063d", i)
 	}
-	w := started(g, "100%", clusters...)
-	size := func() int {
+	strategy := rollout.DefaultStrategy()
+	strategy.OnFailure, strategy.Stages[0].MaxConcurrency = fleetv1.FailurePolicyRollback, new(intstr.Parse("100%"))
+	w := newWorld(g, strategy, clusters...).holding(1, clusters...).start("run")
+	fits := func(phase fleetv1.ClusterPhase) {
+		g.Expect(rollout.Clusters(&w.Run.Status, phase)).To(HaveLen(rollout.MaxClusters))
 		encoded, err := json.Marshal(w.Run)
 		g.Expect(err).NotTo(HaveOccurred())
-		return len(encoded)
+		g.Expect(len(encoded)).To(BeNumerically("<", etcdLimit-64<<10))
 	}
-	w.reconcile()
-	g.Expect(size()).To(BeNumerically("<", etcdLimit-64<<10))
-
-	for _, delivery := range w.Deliveries {
-		conditions.For(&delivery.Status.Conditions, 1, noon).Set(fleetv1.DeliveryConditionStalled, conditions.True("Bad", "%s", strings.Repeat("x", 2000)))
+	for range 2 { // Forward, then back.
+		w.reconcile()
+		fits(updating)
+		for _, delivery := range w.Deliveries {
+			conditions.For(&delivery.Status.Conditions, delivery.Generation, noon).Set(
+				fleetv1.DeliveryConditionStalled, conditions.True("Bad", "%s", strings.Repeat("x", 2000)))
+		}
+		w.decide()
+		fits(failed)
 	}
-	w.reconcile()
-	g.Expect(w.Run.Status.StagesStatus[0].Counts.Failed).To(BeEquivalentTo(rollout.MaxClusters))
-	g.Expect(size()).To(BeNumerically("<", etcdLimit-64<<10))
+	g.Expect(w.reason()).To(Equal(fleetv1.ReasonRollbackIncomplete))
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -21,6 +22,8 @@ type Target struct {
 	Unschedulable bool
 	// Ready is the SyncTarget's Ready condition.
 	Ready conditions.State
+	// Object is the SyncTarget itself, which must not be changed.
+	Object *fleetv1.SyncTarget
 }
 
 // TargetOf describes a SyncTarget. It returns false for one that is being deleted.
@@ -30,6 +33,7 @@ func TargetOf(target *fleetv1.SyncTarget) (Target, bool) {
 		Labels:        target.Labels,
 		Unschedulable: target.Spec.Unschedulable,
 		Ready:         conditions.Get(target.Status.Conditions, fleetv1.SyncTargetConditionReady),
+		Object:        target,
 	}, target.DeletionTimestamp.IsZero()
 }
 
@@ -75,6 +79,32 @@ func Plan(selector fleetv1.LabelSelector, strategy fleetv1.UpdateStrategySpec, t
 			"no stage takes %s; add a stage for them, or name them in spec.skipTargets", conditions.Names(unassigned))
 	}
 	return stages, nil
+}
+
+// PlanDeletion returns the deletion stage: the targets that hold the Placement, and that selector
+// no longer picks. It is nil when there are none. Every error is a [conditions.Problem].
+func PlanDeletion(selector fleetv1.LabelSelector, targets []Target, deliveries []fleetv1.Delivery) (*fleetv1.StageStatus, error) {
+	selected, others, err := partition(targets, selector)
+	if err != nil {
+		return nil, conditions.Problemf(fleetv1.ReasonInvalidSelector, "the Placement's targetSelector is invalid: %v", err)
+	}
+	holding := sets.New[string]()
+	for i := range deliveries {
+		if !Uninstalled(&deliveries[i]) {
+			holding.Insert(deliveries[i].Spec.TargetName)
+		}
+	}
+	leaving := slices.DeleteFunc(others, func(target Target) bool { return !holding.Has(target.Name) })
+	if len(leaving) == 0 {
+		return nil, nil
+	}
+	if len(selected)+len(leaving) > MaxClusters {
+		return nil, conditions.Problemf(fleetv1.ReasonTooManyTargets,
+			"the Placement selects %d SyncTargets and leaves %d, and a run takes at most %d; change the targetSelector in steps",
+			len(selected), len(leaving), MaxClusters)
+	}
+	ordered, err := order(leaving, fleetv1.Stage{})
+	return &fleetv1.StageStatus{StageName: fleetv1.DeletionStageName, Clusters: ordered}, err
 }
 
 func partition(targets []Target, by fleetv1.LabelSelector) (matching, others []Target, err error) {

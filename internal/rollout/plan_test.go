@@ -70,7 +70,7 @@ func TestPlan(t *testing.T) {
 				got = append(got, string(problem.Reason))
 			}
 			for i := range stages {
-				got = append(got, fmt.Sprint(rollout.Unfinished(&fleetv1.UpdateRunStatus{StagesStatus: stages[i : i+1]})))
+				got = append(got, fmt.Sprint(rollout.Clusters(&fleetv1.UpdateRunStatus{StagesStatus: stages[i : i+1]}, pending)))
 			}
 			g.Expect(strings.Join(got, " ")).To(Equal(c.want))
 		})

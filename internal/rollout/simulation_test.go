@@ -2,6 +2,7 @@ package rollout_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -16,205 +17,223 @@ import (
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
-// TestSimulation rolls out to random fleets amid random events. Each seed is a subtest, so
-// `-run TestSimulation/17$` replays one.
+// TestSimulation rolls out to random fleets amid random events, while a referee checks every
+// write. Each seed is a subtest, so `-run TestSimulation/17$` replays one.
 func TestSimulation(t *testing.T) {
 	const seeds = 2000
-	ran, outcomes := 0, map[fleetv1.RunPhase]int{}
+	ran, endings := 0, map[string]int{}
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := newSimulation(NewWithT(t), seed)
-			for range s.random.IntN(120) {
+			for range s.random.IntN(300) {
 				s.disturb()
 			}
 			s.runOut()
 			ran++
-			outcomes[s.Run.Status.Phase]++
+			for _, s.Run = range s.runs {
+				endings[s.reason()]++
+			}
 		})
 	}
-	if ran == seeds {
-		NewWithT(t).Expect(outcomes).To(And(
-			HaveKeyWithValue(fleetv1.RunSucceeded, BeNumerically(">", seeds/4)),
-			HaveKeyWithValue(fleetv1.RunFailed, BeNumerically(">", seeds/10))), "the seeds must reach both endings")
+	if ran < seeds {
+		return
+	}
+	t.Log(endings)
+	for _, reason := range []string{
+		fleetv1.ReasonSucceeded, fleetv1.ReasonClustersFailed, fleetv1.ReasonRolledBack, fleetv1.ReasonRollbackIncomplete,
+		fleetv1.ReasonRejected, fleetv1.ReasonSuperseded, fleetv1.ReasonStale,
+	} {
+		NewWithT(t).Expect(endings[reason]).To(BeNumerically(">", seeds/100), "the seeds must reach %s", reason)
 	}
 }
 
 type simulation struct {
 	*world
 
-	g      Gomega
-	random *rand.Rand
-	names  []string
-	// limits are each stage's concurrency, worked out apart from the code under test.
-	limits []int
-	// calm fleets have no failures, so they must end with every cluster updated.
-	calm    bool
-	written map[string]int
+	referee *referee
+	random  *rand.Rand
+	names   []string
+	// A calm fleet has no failures and one run, so it must end with every cluster updated.
+	calm bool
 }
 
 func newSimulation(g Gomega, seed uint64) *simulation {
-	random := rand.New(rand.NewPCG(seed, 0))
-	s := &simulation{g: g, random: random, calm: random.IntN(2) == 0, written: map[string]int{}}
+	s := &simulation{random: rand.New(rand.NewPCG(seed, 0))}
+	s.calm = s.chance(25)
+	strategy := fleetv1.UpdateStrategySpec{DeletionStage: fleetv1.DeletionStage{RequireApproval: new(s.chance(50))}}
+	if s.chance(60) {
+		strategy.OnFailure = fleetv1.FailurePolicyRollback
+	}
 	var targets []string
-	var stages []fleetv1.Stage
-	for i := range 1 + random.IntN(4) {
-		size := random.IntN(9)
-		if i == 0 {
-			size++
-		}
-		limit := 1 + random.IntN(4)
-		concurrency := intstr.FromInt32(int32(limit))
-		if percent := 1 + random.IntN(200); percent <= 100 {
-			limit, concurrency = max(1, size*percent/100), intstr.FromString(fmt.Sprint(percent, "%"))
-		}
+	for i := range 1 + s.random.IntN(4) {
 		name := fmt.Sprint("s", i)
-		s.limits = append(s.limits, limit)
-		stages = append(stages, fleetv1.Stage{
-			Name: name, LabelSelector: matching("stage", fleetv1.LabelValue(name)), AllowEmpty: true,
-			MaxConcurrency: &concurrency, Timeout: &metav1.Duration{Duration: time.Minute},
+		strategy.Stages = append(strategy.Stages, fleetv1.Stage{
+			Name: name, LabelSelector: matching("stage", fleetv1.LabelValue(name)), AllowEmpty: true, Timeout: &metav1.Duration{Duration: time.Minute},
+			MaxConcurrency: s.share(1, 100), MaxFailures: s.share(0, 40), BeforeStageTasks: s.tasks(15), AfterStageTasks: s.tasks(35),
 		})
-		for j := range size {
-			s.names = append(s.names, fmt.Sprint(name, "c", j))
+		for j := range max(s.random.IntN(7), 1-i) {
 			targets = append(targets, fmt.Sprint(name, "c", j, ":stage=", name))
 		}
 	}
-	s.world = newWorld(g, fleetOf(g, targets...), stages...)
+	for j := range s.random.IntN(3) {
+		targets = append(targets, fmt.Sprint("old", j, ":leaving=y"))
+	}
+	s.world = newWorld(g, strategy, targets...)
+	s.names = slices.Sorted(maps.Keys(s.Targets))
+	s.referee = newReferee(s.world)
 
-	// Some clusters carry an earlier run's report, which must not count.
+	// Most clusters carry an earlier run's report, which must not count for this one.
 	for _, name := range s.names {
-		if random.IntN(2) == 0 {
-			s.Deliveries[name] = &fleetv1.Delivery{ObjectMeta: metav1.ObjectMeta{Generation: 1}}
-			s.report(name, fleetv1.DeliveryConditionReady)
-			if random.IntN(2) == 0 {
-				s.report(name, fleetv1.DeliveryConditionStalled)
-			}
+		if s.chance(90) {
+			s.holding(1, name)
+			s.referee.sawHealthy(name)
+		}
+		if s.chance(20) {
+			s.deliver(fleetv1.DeliverySpec{TargetName: name, State: fleetv1.DeliveryPresent, DeliveryContent: content(2, name), RunUID: "failed"})
+			s.report(name, fleetv1.DeliveryConditionStalled)
 		}
 	}
+	g.Expect(s.create("run0", 10)).To(Succeed())
 	return s
+}
+
+func (s *simulation) chance(percent int) bool { return s.random.IntN(100) < percent }
+
+func (s *simulation) share(least, mostPercent int) *intstr.IntOrString {
+	if s.chance(50) {
+		return new(intstr.FromInt(least + s.random.IntN(least*2+2)))
+	}
+	return new(intstr.FromString(fmt.Sprint(least+s.random.IntN(mostPercent), "%")))
+}
+
+func (s *simulation) tasks(percent int) (tasks []fleetv1.StageTask) {
+	if s.chance(percent) {
+		tasks = append(tasks, timedWait(time.Duration(1+s.random.IntN(90))*time.Second))
+	}
+	if s.chance(percent) {
+		tasks = append(tasks, approval)
+	}
+	return tasks
 }
 
 // disturb makes one random thing happen.
 func (s *simulation) disturb() {
+	s.Run = s.runs[s.random.IntN(len(s.runs))]
 	anyone := s.names[s.random.IntN(len(s.names))]
-	switch n := s.random.IntN(100); {
-	case n < 30:
+	switch n := s.random.IntN(200); {
+	case n < 60:
 		s.step(false)
-	case n < 35:
+	case n < 72:
 		s.step(true)
-	case n < 48:
-		s.setStarted(new(true))
-	case n < 56:
-		s.setStarted([]*bool{nil, new(false)}[s.random.IntN(2)])
-	case n < 85:
-		s.answer(fleetv1.DeliveryConditionReady)
-	case s.calm:
-	case n < 87:
-		s.answer(fleetv1.DeliveryConditionStalled)
 	case n < 92:
-		s.pass(time.Duration(s.random.IntN(30)) * time.Second)
-	case n < 95:
+		s.setStarted(new(true))
+	case n < 102:
+		s.setStarted([]*bool{nil, new(false)}[s.random.IntN(2)])
+	case n < 150:
+		s.syncOne(fleetv1.DeliveryConditionReady)
+	case n < 160:
+		s.answer(fleetv1.DecisionApproved)
+	case s.calm:
+	case n < 165:
+		s.syncOne(fleetv1.DeliveryConditionStalled)
+	case n < 179:
+		s.pass(time.Duration(s.random.IntN(40)) * time.Second)
+	case n < 183:
 		s.setReady(anyone, notReady)
-	case n < 98:
+	case n < 188:
 		s.setReady(anyone, ready)
-	case n < 99:
+	case n < 193:
+		if s.Deliveries[anyone] != nil {
+			s.report(anyone, fleetv1.DeliveryConditionApplied) // It falls over.
+		}
+	case n < 194:
 		delete(s.Targets, anyone)
-	default:
+		delete(s.Deliveries, anyone)
+	case n < 196:
 		s.Run.Spec.SkipTargets = []string{anyone}
+	case n < 198:
+		s.answer(fleetv1.DecisionRejected)
+	case len(s.runs) < 3:
+		if other := s.Run.Name; s.create(fmt.Sprint("run", len(s.runs)), int32(10+len(s.runs))) == nil && s.chance(70) {
+			s.Run.Spec.Supersedes = other
+		}
 	}
 }
 
-// answer has one syncer report on what this run delivered, and returns false if none can.
-func (s *simulation) answer(t conditions.Type) bool {
-	waiting := slices.DeleteFunc(rollout.InFlight(&s.Run.Status), func(name string) bool { return s.written[name] == 0 })
+// syncOne has a connected syncer report on a cluster in flight, and returns false if none can.
+func (s *simulation) syncOne(t conditions.Type) bool {
+	waiting := slices.DeleteFunc(rollout.Clusters(&s.Run.Status, updating), func(name string) bool {
+		return s.Deliveries[name] == nil || !s.Targets[name].Ready.IsTrue()
+	})
 	if len(waiting) == 0 {
 		return false
 	}
-	s.report(waiting[s.random.IntN(len(waiting))], t)
+	cluster := waiting[s.random.IntN(len(waiting))]
+	if s.report(cluster, t); t == fleetv1.DeliveryConditionReady {
+		s.referee.sawHealthy(cluster)
+	}
 	return true
 }
 
-// runOut starts the run, and from then on reconciles only after a report or at the deadline
-// that the run asked for. It must end all the same.
+// step reconciles once. A crash may come before any write.
+func (s *simulation) step(crash bool) {
+	for write := range s.writes {
+		if crash && s.chance(40) {
+			s.pass(time.Millisecond)
+			s.UpSince = s.Now
+			return
+		}
+		s.referee.watch(write)
+	}
+}
+
+// runOut starts every run, and from then on reconciles only after news or at the deadline that
+// a run asked for. They must all end all the same.
 func (s *simulation) runOut() {
-	s.setStarted(new(true))
-	for range 3 * (len(s.names) + 1) {
-		if s.step(false); rollout.Finished(s.Run) {
+	for _, s.Run = range s.runs {
+		s.setStarted(new(true))
+	}
+	for range 40 * len(s.names) * len(s.runs) {
+		var holder *fleetv1.UpdateRun
+		for range 2 * len(s.runs) {
+			for _, s.Run = range s.runs {
+				s.step(false)
+			}
+		}
+		for _, run := range s.runs {
+			if rollout.Holds(run, &s.placement) {
+				holder = run
+			}
+		}
+		if holder == nil {
 			break
 		}
-		if silent := !s.calm && s.random.IntN(20) == 0; silent || !s.answer(fleetv1.DeliveryConditionReady) {
-			s.g.Expect(s.deadline).To(BeTemporally(">", s.Now), "a run that waits must have a deadline")
-			s.Now = s.deadline
-		}
+		s.Run = holder
+		s.awaitNews()
 	}
-	s.g.Expect(rollout.Finished(s.Run)).To(BeTrue(), "it always ends")
-	s.g.Expect(s.phases()).NotTo(ContainElement(updating))
-	want := fleetv1.RunSucceeded
-	if slices.Contains(s.phases(), failed) {
-		want = fleetv1.RunFailed
+	for _, s.Run = range s.runs {
+		s.g.Expect(rollout.Finished(s.Run)).To(BeTrue(), "every run ends")
+		s.g.Expect(s.phases()).NotTo(ContainElement(updating))
 	}
-	s.g.Expect(s.Run.Status.Phase).To(Equal(want))
 	if s.calm {
 		s.g.Expect(s.phases()).To(HaveEach(succeeded))
 	}
 }
 
-// step reconciles once and checks the invariants. A crash loses some of the Delivery writes.
-func (s *simulation) step(crash bool) {
+// awaitNews lets the current run come to rest, and then gives it the next thing that it waits for.
+func (s *simulation) awaitNews() {
+	s.step(false)
+	s.step(false)
 	if rollout.Finished(s.Run) {
 		return
 	}
-	before := s.Run.Status.DeepCopy()
-	deliver := s.decide()
-	s.check(before)
-	if crash {
-		deliver = deliver[:s.random.IntN(len(deliver)+1)]
-		s.pass(time.Millisecond)
-		s.UpSince = s.Now
-	}
-	for _, spec := range deliver {
-		cluster := spec.TargetName
-		s.g.Expect(rollout.InFlight(&s.Run.Status)).To(ContainElement(cluster), "only an admitted cluster is written")
-		s.written[cluster]++
-		s.g.Expect(s.written[cluster]).To(Equal(1), "each cluster is written once")
-		s.deliver(spec)
-	}
-	if !crash && !rollout.Finished(s.Run) {
-		again := rollout.Next(s.Facts)
-		s.g.Expect(again.Status).To(Equal(s.Run.Status), "with no news, a second step writes nothing")
-		s.g.Expect(again.Deliver).To(BeEmpty())
-	}
-}
+	again := rollout.Next(s.Facts)
+	s.g.Expect(again.Status).To(Equal(s.Run.Status), "with no news, a step writes nothing")
+	s.g.Expect(len(again.Deliver) + len(again.Ask)).To(BeZero())
 
-func (s *simulation) check(before *fleetv1.UpdateRunStatus) {
-	stopped := s.Run.Spec.Started == nil || !*s.Run.Spec.Started
-	earlierDone, anyFailed := true, slices.Contains(s.phases(), failed)
-	for i, stage := range s.Run.Status.StagesStatus {
-		inFlight, done := 0, true
-		for j, cluster := range stage.Clusters {
-			was, is := before.StagesStatus[i].Clusters[j].Phase, cluster.Phase
-			if is == updating {
-				inFlight++
-			}
-			done = done && (is == succeeded || is == skipped)
-			if was == is {
-				continue
-			}
-			s.g.Expect(was).To(BeElementOf(pending, updating), "a result is final")
-			s.g.Expect(is).NotTo(Equal(pending))
-			if is == updating {
-				s.g.Expect(stopped).To(BeFalse(), "nothing is admitted while stopped")
-				s.g.Expect(earlierDone).To(BeTrue(), "stages go in order")
-				s.g.Expect(s.Targets[cluster.ClusterName].Ready.IsTrue()).To(BeTrue(), "only a Ready target is admitted")
-				s.g.Expect(anyFailed).To(BeFalse(), "nothing is admitted after a failure")
-			}
-			if is == succeeded {
-				delivery := s.Deliveries[cluster.ClusterName]
-				s.g.Expect(s.written[cluster.ClusterName]).To(Equal(1))
-				s.g.Expect(delivery.Status.Conditions).To(ConsistOf(And(
-					HaveField("Type", fleetv1.DeliveryConditionReady), HaveField("ObservedGeneration", delivery.Generation))), "only a current report counts")
-			}
-		}
-		s.g.Expect(inFlight).To(BeNumerically("<=", s.limits[i]), "never above maxConcurrency")
-		earlierDone = earlierDone && done
+	silent := !s.calm && !again.Deadline.IsZero() && s.chance(5)
+	if silent || !s.syncOne(fleetv1.DeliveryConditionReady) && !s.answer(fleetv1.DecisionApproved) {
+		s.g.Expect(again.Deadline).To(BeTemporally(">", s.Now), "a run that waits for nobody must have a deadline")
+		s.Now = again.Deadline
 	}
 }

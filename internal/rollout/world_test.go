@@ -7,55 +7,154 @@ import (
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
+const (
+	pending    = fleetv1.ClusterPending
+	updating   = fleetv1.ClusterUpdating
+	succeeded  = fleetv1.ClusterSucceeded
+	failed     = fleetv1.ClusterFailed
+	skipped    = fleetv1.ClusterSkipped
+	rolledBack = fleetv1.ClusterRolledBack
+)
+
 var (
 	noon     = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	ready    = conditions.True(fleetv1.ReasonReady, "")
 	notReady = conditions.False(fleetv1.ReasonUnreachable, "no answer")
+	// staying is the Placement's selector. A target with the label "leaving" is outside it.
+	staying = fleetv1.LabelSelector{MatchExpressions: []fleetv1.LabelRequirement{{Key: "leaving", Operator: metav1.LabelSelectorOpDoesNotExist}}}
 )
 
-// world stands in for the API server, the reconciler and the syncers, for one run that holds
-// its Placement.
+// world stands in for the API server, the reconciler and the syncers, for the runs of one
+// Placement. Facts.Run is the run that its methods act on.
 type world struct {
 	rollout.Facts
 
-	deadline time.Time
+	g         Gomega
+	strategy  fleetv1.UpdateStrategySpec
+	placement fleetv1.Placement
+	runs      []*fleetv1.UpdateRun
+	deadline  time.Time
 }
 
-func newWorld(g Gomega, targets []rollout.Target, stages ...fleetv1.Stage) *world {
-	strategy := fleetv1.UpdateStrategySpec{Stages: stages}
-	plan, err := rollout.Plan(fleetv1.LabelSelector{}, strategy, targets, nil)
-	g.Expect(err).NotTo(HaveOccurred())
-
-	run := &fleetv1.UpdateRun{ObjectMeta: metav1.ObjectMeta{Name: "run", UID: "uid", Generation: 1}}
-	run.Status = rollout.Initial(run, fleetv1.UpdateRunStatus{ResourceSnapshotIndexUsed: 2, StrategyUsed: &strategy, StagesStatus: plan}, noon)
-	w := &world{Facts: rollout.Facts{Run: run, Now: noon, UpSince: noon, Targets: map[string]rollout.Target{}, Deliveries: map[string]*fleetv1.Delivery{}}}
-	for _, target := range targets {
+func newWorld(g Gomega, strategy fleetv1.UpdateStrategySpec, targets ...string) *world {
+	w := &world{g: g, strategy: strategy, Facts: rollout.Facts{
+		Now: noon, UpSince: noon,
+		Targets: map[string]rollout.Target{}, Deliveries: map[string]*fleetv1.Delivery{}, Approvals: map[string]fleetv1.ApprovalRequestSpec{},
+	}}
+	w.Selector, _ = staying.AsSelector()
+	w.Resolve = func(cluster string) (fleetv1.DeliveryContent, error) {
+		if w.Targets[cluster].Labels.Has("misfit") {
+			return fleetv1.DeliveryContent{}, conditions.Problemf(fleetv1.ReasonUndefinedVariable, "no such variable")
+		}
+		return content(w.Run.Status.ResourceSnapshotIndexUsed, cluster), nil
+	}
+	for _, target := range fleetOf(g, targets...) {
 		target.Ready = ready
 		w.Targets[target.Name] = target
 	}
 	return w
 }
 
-// decide stores the next status, and returns the Deliveries that are still to be written.
-func (w *world) decide() []fleetv1.DeliverySpec {
-	if rollout.Started(w.Run) {
+// content differs by cluster, as it does with variables.
+func content(index int32, cluster string) fleetv1.DeliveryContent {
+	return fleetv1.DeliveryContent{ResourceSnapshotIndex: index, Variables: map[string]fleetv1.VariableValue{"name": fleetv1.VariableValue(cluster)}}
+}
+
+// holding makes clusters healthy on a snapshot from some earlier run.
+func (w *world) holding(index int32, clusters ...string) *world {
+	for _, cluster := range clusters {
+		w.deliver(fleetv1.DeliverySpec{TargetName: cluster, State: fleetv1.DeliveryPresent, DeliveryContent: content(index, cluster), RunUID: "earlier"})
+		w.report(cluster, fleetv1.DeliveryConditionReady)
+	}
+	return w
+}
+
+// create initializes a run, and makes it the current one. It fails if the fleet has no plan.
+func (w *world) create(name string, index int32) error {
+	targets := slices.Collect(maps.Values(w.Targets))
+	stages, err := rollout.Plan(staying, w.strategy, targets, nil)
+	if err != nil {
+		return err
+	}
+	var deliveries []fleetv1.Delivery
+	for _, delivery := range w.Deliveries {
+		deliveries = append(deliveries, *delivery)
+	}
+	deletion, err := rollout.PlanDeletion(staying, targets, deliveries)
+	w.g.Expect(err).NotTo(HaveOccurred())
+
+	w.Run = &fleetv1.UpdateRun{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Generation: 1}}
+	w.Run.Status = rollout.Initial(w.Run, fleetv1.UpdateRunStatus{
+		InitializedTime:           new(metav1.NewMicroTime(w.Now.Add(time.Duration(len(w.runs)) * time.Microsecond))),
+		ResourceSnapshotIndexUsed: index, StrategyUsed: &w.strategy, StagesStatus: stages, DeletionStageStatus: deletion,
+	}, w.Now)
+	w.runs = append(w.runs, w.Run)
+	return nil
+}
+
+// start creates a run of snapshot 2, and starts it.
+func (w *world) start(name string) *world {
+	w.g.Expect(w.create(name, 2)).To(Succeed())
+	w.setStarted(new(true))
+	return w
+}
+
+// writes returns the writes of one reconcile, in order. Each is made only when it is called, and
+// later ones are known only then.
+func (w *world) writes(yield func(write func()) bool) {
+	if rollout.Finished(w.Run) {
+		if rollout.Holds(w.Run, &w.placement) {
+			yield(func() { w.placement.Status.ActiveRun = "" })
+		}
+		return
+	}
+	var peers []fleetv1.UpdateRun
+	for _, run := range w.runs {
+		peers = append(peers, *run)
+	}
+	if w.Claim = rollout.ClaimOn(&w.placement, w.Run, peers); w.Claim.Standing == rollout.Free {
+		if !yield(func() { rollout.Take(&w.placement, w.Run) }) {
+			return
+		}
 		w.Claim.Standing = rollout.Held
 	}
 	step := rollout.Next(w.Facts)
-	w.Run.Status, w.deadline = step.Status, step.Deadline
-	return step.Deliver
+	if !yield(func() { w.Run.Status, w.deadline = step.Status, step.Deadline }) {
+		return
+	}
+	for _, spec := range step.Deliver {
+		if !yield(func() { w.deliver(spec) }) {
+			return
+		}
+	}
+	for name, spec := range step.Ask {
+		yield(func() { w.Approvals[name] = spec })
+	}
 }
 
+// reconcile goes on for as long as the run's own writes would wake it.
 func (w *world) reconcile() {
-	for _, spec := range w.decide() {
-		w.deliver(spec)
+	for range 3 {
+		for write := range w.writes {
+			write()
+		}
 	}
+}
+
+// decide stores the next status, and returns the Deliveries that are still to be written.
+func (w *world) decide() []fleetv1.DeliverySpec {
+	w.Claim.Standing = rollout.Held
+	step := rollout.Next(w.Facts)
+	w.Run.Status, w.deadline = step.Status, step.Deadline
+	return step.Deliver
 }
 
 func (w *world) deliver(spec fleetv1.DeliverySpec) {
@@ -63,14 +162,45 @@ func (w *world) deliver(spec fleetv1.DeliverySpec) {
 	if w.Deliveries[cluster] == nil {
 		w.Deliveries[cluster] = &fleetv1.Delivery{}
 	}
-	w.Deliveries[cluster].Spec = spec
+	rollout.Point(w.Deliveries[cluster], spec)
 	w.Deliveries[cluster].Generation++
 }
 
+// report has a syncer say that t is True, and nothing else.
 func (w *world) report(cluster string, t conditions.Type) {
 	delivery := w.Deliveries[cluster]
 	delivery.Status.Conditions = nil
 	conditions.For(&delivery.Status.Conditions, delivery.Generation, w.Now).Set(t, conditions.True("Reported", "as reported"))
+	if t == fleetv1.DeliveryConditionReady {
+		delivery.Status.LastHealthyGeneration = delivery.Generation
+	}
+}
+
+// finish reports clusters healthy, each after a reconcile.
+func (w *world) finish(clusters ...string) {
+	for _, cluster := range clusters {
+		w.reconcile()
+		w.report(cluster, fleetv1.DeliveryConditionReady)
+	}
+	w.reconcile()
+}
+
+func (w *world) fail(cluster string) {
+	w.reconcile()
+	w.report(cluster, fleetv1.DeliveryConditionStalled)
+	w.reconcile()
+}
+
+// answer decides the run's open ApprovalRequest, and returns false if there is none.
+func (w *world) answer(decision fleetv1.Decision) bool {
+	for _, name := range rollout.Undecided(&w.Run.Status) {
+		if request, exists := w.Approvals[name]; exists && request.Decision == "" {
+			request.Decision = decision
+			w.Approvals[name] = request
+			return true
+		}
+	}
+	return false
 }
 
 func (w *world) setStarted(started *bool) {
@@ -85,15 +215,36 @@ func (w *world) setReady(cluster string, state conditions.State) {
 	}
 }
 
+func (w *world) relabel(cluster string, set labels.Set) {
+	target := w.Targets[cluster]
+	target.Labels = set
+	w.Targets[cluster] = target
+}
+
 func (w *world) pass(d time.Duration) { w.Now = w.Now.Add(d) }
 
 func (w *world) delivered() []string { return slices.Sorted(maps.Keys(w.Deliveries)) }
 
 func (w *world) phases() (phases []fleetv1.ClusterPhase) {
-	for _, stage := range w.Run.Status.StagesStatus {
+	for _, stage := range allStages(&w.Run.Status) {
 		for _, cluster := range stage.Clusters {
 			phases = append(phases, cluster.Phase)
 		}
 	}
 	return phases
+}
+
+// reason is why the run ended or, if it has not, what it is doing.
+func (w *world) reason() string {
+	if outcome := conditions.Get(w.Run.Status.Conditions, fleetv1.StagedUpdateRunConditionSucceeded); outcome.IsPresent() {
+		return string(outcome.Reason)
+	}
+	return string(conditions.Get(w.Run.Status.Conditions, fleetv1.StagedUpdateRunConditionProgressing).Reason)
+}
+
+func allStages(status *fleetv1.UpdateRunStatus) []fleetv1.StageStatus {
+	if status.DeletionStageStatus == nil {
+		return status.StagesStatus
+	}
+	return append(slices.Clone(status.StagesStatus), *status.DeletionStageStatus)
 }

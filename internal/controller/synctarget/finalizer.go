@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/teardown"
 )
 
 // editFinalizer stores the result of controllerutil's AddFinalizer or RemoveFinalizer.
@@ -45,24 +45,19 @@ func (r *Reconciler) removeDeliveries(ctx context.Context, target *fleetv1.SyncT
 	if err := r.Live.List(ctx, list, client.InNamespace(target.Namespace), client.MatchingLabels{fleetv1.TargetLabel: target.Name}); err != nil {
 		return conditions.State{}, fmt.Errorf("listing Deliveries: %w", err)
 	}
-	uninstall, err := r.mustUninstall(ctx, target)
+	uninstall, err := teardown.MustUninstall(ctx, r.Live, target.Namespace, target.Spec.DeletionPolicy)
 	if err != nil {
 		return conditions.State{}, err
 	}
 	var installed, lingering []string
 	for i := range list.Items {
 		delivery := &list.Items[i]
-		if uninstall && !uninstalled(delivery) {
-			installed = append(installed, delivery.Spec.PlacementName)
-			if delivery.Spec.State != fleetv1.DeliveryAbsent {
-				delivery.Spec.State = fleetv1.DeliveryAbsent
-				if err := r.Client.Update(ctx, delivery); client.IgnoreNotFound(err) != nil {
-					return conditions.State{}, fmt.Errorf("withdrawing Delivery %s: %w", delivery.Name, err)
-				}
-			}
-		} else if gone, err := r.remove(ctx, delivery); err != nil {
+		switch holds, err := teardown.Delivery(ctx, r.Client, delivery, uninstall); {
+		case err != nil:
 			return conditions.State{}, err
-		} else if !gone {
+		case holds:
+			installed = append(installed, delivery.Spec.PlacementName)
+		case len(delivery.Finalizers) > 0:
 			lingering = append(lingering, delivery.Name)
 		}
 	}
@@ -73,24 +68,6 @@ func (r *Reconciler) removeDeliveries(ctx context.Context, target *fleetv1.SyncT
 		return conditions.True(fleetv1.ReasonRemovingSyncer, "waiting for Delivery %s to be gone", conditions.Names(lingering)), nil
 	}
 	return conditions.State{}, nil
-}
-
-// mustUninstall is false in a terminating namespace, where no syncer can be started, and where
-// one command would otherwise empty a whole fleet.
-func (r *Reconciler) mustUninstall(ctx context.Context, target *fleetv1.SyncTarget) (bool, error) {
-	if target.Spec.DeletionPolicy != fleetv1.DeletionPolicyDelete {
-		return false, nil
-	}
-	namespace := &corev1.Namespace{}
-	if err := r.Live.Get(ctx, client.ObjectKey{Name: target.Namespace}, namespace); err != nil {
-		return false, fmt.Errorf("reading the namespace: %w", err)
-	}
-	return namespace.DeletionTimestamp.IsZero(), nil
-}
-
-func uninstalled(delivery *fleetv1.Delivery) bool {
-	return delivery.Spec.State == fleetv1.DeliveryAbsent &&
-		conditions.GetAt(delivery.Status.Conditions, fleetv1.DeliveryConditionReady, delivery.Generation).IsTrue()
 }
 
 func (r *Reconciler) removeChildren(ctx context.Context, target *fleetv1.SyncTarget) (conditions.State, error) {

@@ -42,6 +42,7 @@ type Reconciler struct {
 	// initializing makes a Placement's runs initialize one by one, so that the run with the
 	// later time has the later content.
 	initializing keymutex.KeyMutex
+	memories     memories
 }
 
 // Reconcile takes a run one step further.
@@ -51,7 +52,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	} else if err != nil || !run.DeletionTimestamp.IsZero() {
 		r.Metrics.forget(req.NamespacedName)
+		r.memories.forget(req.NamespacedName)
 		return ctrl.Result{}, ignoreStale(r.release(ctx, req.NamespacedName, nil))
+	}
+	if run.ResourceVersion == r.memories.of(run).overwritten {
+		return ctrl.Result{}, nil // The event of the last write is still to come.
 	}
 	r.Metrics.track(run)
 
@@ -73,16 +78,21 @@ func (r *Reconciler) advance(ctx context.Context, run *fleetv1.UpdateRun) (deadl
 	if err != nil {
 		return time.Time{}, err
 	}
-	// Either call fails on a stale run, so that no Delivery is written from an old decision.
+	// Either call fails on a stale run, so that nothing is written from an old decision.
 	if !equality.Semantic.DeepEqual(run.Status, step.Status) {
 		err = r.store(ctx, run, step.Status)
-	} else if len(step.Deliver) > 0 {
+	} else if len(step.Deliver)+len(step.Ask) > 0 {
 		err = r.confirmCurrent(ctx, run)
 	}
 	if err != nil {
 		return time.Time{}, err
 	}
-	return step.Deadline, r.deliver(ctx, run, step.Deliver)
+	if rollout.Finished(run) {
+		r.memories.forget(client.ObjectKeyFromObject(run))
+		return time.Time{}, r.withdraw(ctx, run)
+	}
+	err = errors.Join(r.deliver(ctx, run, step.Deliver), r.ask(ctx, run, step.Ask))
+	return r.memories.of(run).recheck(step.Deadline, r.Clock.Now()), err
 }
 
 func (r *Reconciler) decide(ctx context.Context, run *fleetv1.UpdateRun) (rollout.Step, error) {
@@ -104,10 +114,13 @@ func (r *Reconciler) decide(ctx context.Context, run *fleetv1.UpdateRun) (rollou
 // store is the only write to a run's status. It is locked on the resourceVersion that the
 // decision was made from, so nothing can be admitted once the API server has accepted a stop.
 func (r *Reconciler) store(ctx context.Context, run *fleetv1.UpdateRun, status fleetv1.UpdateRunStatus) error {
-	before := run.Status
+	before, version := run.Status, run.ResourceVersion
 	run.Status = status
 	if err := r.Client.Status().Update(ctx, run); err != nil {
 		return fmt.Errorf("writing the status: %w", staleIfGone(err))
+	}
+	if run.ResourceVersion != version {
+		r.memories.of(run).overwritten = version
 	}
 	changes := rollout.Compare(&before, &status, r.Clock.Now())
 	r.Metrics.track(run)

@@ -14,6 +14,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
 const (
@@ -21,38 +22,40 @@ const (
 	eventDeliveryRefused = "DeliveryRefused"
 )
 
-// deliver points the Deliveries of admitted clusters at the run's snapshot. One that fails does
-// not hold up the others.
+// deliver writes the Deliveries of admitted clusters. One that fails does not hold up the others.
 func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, specs []fleetv1.DeliverySpec) error {
-	if len(specs) == 0 {
-		return nil
-	}
-	placement, err := r.placement(ctx, run)
-	if placement == nil {
-		return err
-	}
+	results := make([]*fleetv1.Delivery, len(specs))
 	var group errgroup.Group
 	group.SetLimit(parallelDeliveries)
-	for _, spec := range specs {
-		group.Go(func() error {
-			if err := r.deliverOne(ctx, run, placement, spec); err != nil {
+	for i, spec := range specs {
+		group.Go(func() (err error) {
+			if results[i], err = r.deliverOne(ctx, run, spec); err != nil {
 				return fmt.Errorf("writing the Delivery to %s: %w", spec.TargetName, err)
 			}
 			return nil
 		})
 	}
-	if err = group.Wait(); err != nil && ctx.Err() == nil {
+	err := group.Wait()
+	memory, until := r.memories.of(run), r.Clock.Now().Add(cacheLag)
+	for _, delivery := range results {
+		if delivery != nil {
+			memory.written[delivery.Spec.TargetName] = written{delivery, until}
+		}
+	}
+	if err != nil && ctx.Err() == nil {
 		r.Recorder.Eventf(run, nil, corev1.EventTypeWarning, eventDeliveryRefused, "Deliver", "%s",
 			conditions.Truncate(err.Error(), conditions.MaxMessageBytes))
 	}
 	return err
 }
 
-func (r *Reconciler) deliverOne(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement, spec fleetv1.DeliverySpec) error {
+// deliverOne returns the Delivery if it was written. It gets no owner: a foreground deletion
+// would collect it before it could tell its syncer to uninstall.
+func (r *Reconciler) deliverOne(ctx context.Context, run *fleetv1.UpdateRun, spec fleetv1.DeliverySpec) (*fleetv1.Delivery, error) {
 	// A target's finalizer may sweep its Deliveries at any time, so look both before and after.
 	targetKey, target := client.ObjectKey{Namespace: run.Namespace, Name: spec.TargetName}, &fleetv1.SyncTarget{}
 	if err := r.Client.Get(ctx, targetKey, target); err != nil || !target.DeletionTimestamp.IsZero() {
-		return client.IgnoreNotFound(err)
+		return nil, client.IgnoreNotFound(err)
 	}
 
 	key := deliveryKey(run, spec.TargetName)
@@ -61,18 +64,19 @@ func (r *Reconciler) deliverOne(ctx context.Context, run *fleetv1.UpdateRun, pla
 		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.PlacementLabel, spec.PlacementName)
 		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.TargetLabel, spec.TargetName)
 		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.RunLabel, spec.RunName)
-		delivery.OwnerReferences = ownedBy(placement)
 		// The API server refuses this if the Delivery is another Placement's or target's.
-		delivery.Spec = spec
+		rollout.Point(delivery, spec)
 		return nil
 	})
 	switch {
 	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
-		return nil // The cache is behind, and the event that catches it up reconciles again.
-	case err == nil && apierrors.IsNotFound(r.Client.Get(ctx, targetKey, target)):
-		return client.IgnoreNotFound(r.Client.Delete(ctx, delivery))
+		return nil, nil // The cache is behind, and the event that catches it up reconciles again.
+	case err != nil:
+		return nil, err
+	case apierrors.IsNotFound(r.Client.Get(ctx, targetKey, target)):
+		return nil, client.IgnoreNotFound(r.Client.Delete(ctx, delivery))
 	}
-	return err
+	return delivery, nil
 }
 
 func deliveryKey(run *fleetv1.UpdateRun, cluster string) client.ObjectKey {

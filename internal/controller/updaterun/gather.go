@@ -5,23 +5,67 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
 // gather collects what an active run's next step depends on.
 func (r *Reconciler) gather(ctx context.Context, run *fleetv1.UpdateRun) (facts rollout.Facts, err error) {
 	facts = rollout.Facts{Run: run, UpSince: r.upSince(), Now: r.Clock.Now()}
-	if facts.Claim, err = r.claim(ctx, run); err != nil || facts.Claim.Standing != rollout.Held {
+	placement, err := r.placement(ctx, run)
+	if err != nil {
 		return facts, err
+	}
+	if facts.Claim, err = r.claim(ctx, run, placement); err != nil || facts.Claim.Standing != rollout.Held {
+		return facts, err
+	}
+	if facts.Selector, err = placement.Spec.TargetSelector.AsSelector(); err != nil {
+		facts.Selector = labels.Everything() // In doubt, the Placement is removed from nothing.
 	}
 	if facts.Targets, err = r.targets(ctx, run); err != nil {
 		return facts, err
 	}
-	facts.Deliveries, err = r.deliveries(ctx, run)
-	return facts, err
+	if facts.Deliveries, err = r.deliveries(ctx, run); err != nil {
+		return facts, err
+	}
+	if facts.Approvals, err = r.approvals(ctx, run); err != nil {
+		return facts, err
+	}
+	snapshot, unusable := r.snapshotUsed(ctx, run, placement)
+	if _, isProblem := conditions.FromProblem(unusable); unusable != nil && !isProblem {
+		return facts, unusable
+	}
+	facts.Resolve = func(cluster string) (fleetv1.DeliveryContent, error) {
+		if unusable != nil {
+			return fleetv1.DeliveryContent{}, unusable
+		}
+		return manifest.Resolve(snapshot, facts.Targets[cluster].Object)
+	}
+	return facts, nil
+}
+
+// snapshotUsed returns the snapshot that the run initialized with, without its content.
+func (r *Reconciler) snapshotUsed(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement) (*fleetv1.ResourceSnapshotSpec, error) {
+	memory := r.memories.of(run)
+	if memory.snapshot != nil {
+		return memory.snapshot, nil
+	}
+	snapshot, err := r.snapshotAt(ctx, placement, run.Status.ResourceSnapshotIndexUsed)
+	if err != nil {
+		return nil, err
+	}
+	if want := run.Status.ResourceSnapshotDigestUsed; want != "" && snapshot.Spec.Digest != want {
+		return nil, conditions.Problemf(fleetv1.ReasonSnapshotNotFound, "ResourceSnapshot %s was replaced by other content; create a new run", snapshot.Name)
+	}
+	snapshot.Spec.Content = nil
+	memory.snapshot = &snapshot.Spec
+	return memory.snapshot, nil
 }
 
 // targets asks the API server when the cache lacks one, since a missing target is skipped for good.
@@ -30,7 +74,7 @@ func (r *Reconciler) targets(ctx context.Context, run *fleetv1.UpdateRun) (map[s
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range rollout.Unfinished(&run.Status) {
+	for _, name := range rollout.Clusters(&run.Status, fleetv1.ClusterPending, fleetv1.ClusterUpdating) {
 		if _, cached := targets[name]; !cached {
 			return listTargets(ctx, r.Live, run.Namespace)
 		}
@@ -52,20 +96,39 @@ func listTargets(ctx context.Context, reader client.Reader, namespace string) (m
 	return targets, nil
 }
 
-// deliveries asks the API server for any that the cache does not show as this run's, because
-// the cache may not have seen the last step's writes.
+// deliveries returns the Placement's Deliveries by cluster, never older than the run's own writes.
 func (r *Reconciler) deliveries(ctx context.Context, run *fleetv1.UpdateRun) (map[string]*fleetv1.Delivery, error) {
-	deliveries := map[string]*fleetv1.Delivery{}
-	for _, cluster := range rollout.InFlight(&run.Status) {
-		for _, reader := range []client.Reader{r.Client, r.Live} {
-			delivery := &fleetv1.Delivery{}
-			if err := reader.Get(ctx, deliveryKey(run, cluster), delivery); client.IgnoreNotFound(err) != nil {
-				return nil, fmt.Errorf("reading the Delivery to %s: %w", cluster, err)
-			}
-			if delivery.Spec.RunUID == run.UID {
-				deliveries[cluster] = delivery
-				break
-			}
+	list := &fleetv1.DeliveryList{}
+	err := r.Client.List(ctx, list, client.InNamespace(run.Namespace), client.MatchingFields{byPlacement: run.Spec.PlacementName}, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return nil, fmt.Errorf("listing Deliveries: %w", err)
+	}
+	deliveries := make(map[string]*fleetv1.Delivery, len(list.Items))
+	for i := range list.Items {
+		deliveries[list.Items[i].Spec.TargetName] = &list.Items[i]
+	}
+
+	memory, now := r.memories.of(run), r.Clock.Now()
+	for cluster, write := range memory.written {
+		cached := deliveries[cluster]
+		if !now.Before(write.until) || cached != nil && cached.UID == write.delivery.UID && cached.Generation >= write.delivery.Generation {
+			delete(memory.written, cluster)
+		} else {
+			deliveries[cluster] = write.delivery
+		}
+	}
+	for _, cluster := range rollout.Written(&run.Status) {
+		if known := deliveries[cluster]; known != nil && known.Spec.RunUID == run.UID {
+			continue
+		}
+		live := &fleetv1.Delivery{}
+		switch err := r.Live.Get(ctx, deliveryKey(run, cluster), live); {
+		case apierrors.IsNotFound(err):
+			delete(deliveries, cluster)
+		case err != nil:
+			return nil, fmt.Errorf("reading the Delivery to %s: %w", cluster, err)
+		default:
+			deliveries[cluster] = live
 		}
 	}
 	return deliveries, nil

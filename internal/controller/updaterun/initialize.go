@@ -9,10 +9,12 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
@@ -61,13 +63,21 @@ func (r *Reconciler) plan(ctx context.Context, run *fleetv1.UpdateRun) (plan fle
 	if err != nil {
 		return plan, err
 	}
-	stages, err := rollout.Plan(placement.Spec.TargetSelector, strategy, slices.Collect(maps.Values(targets)), run.Spec.SkipTargets)
+	fleet := slices.Collect(maps.Values(targets))
+	stages, err := rollout.Plan(placement.Spec.TargetSelector, strategy, fleet, run.Spec.SkipTargets)
 	if err != nil {
 		return plan, err
 	}
-	// Last, because it writes: a run that stays Pending leaves no snapshot behind.
+	deletion, err := r.deletionStage(ctx, placement, fleet)
+	if err != nil {
+		return plan, err
+	}
+	// Late, because it writes: a run that stays Pending for the reasons above leaves no snapshot.
 	snapshot, err := r.snapshot(ctx, run, placement)
 	if err != nil {
+		return plan, err
+	}
+	if err := checkFit(run, &snapshot.Spec, stages, targets); err != nil {
 		return plan, err
 	}
 	return fleetv1.UpdateRunStatus{
@@ -78,7 +88,35 @@ func (r *Reconciler) plan(ctx context.Context, run *fleetv1.UpdateRun) (plan fle
 		DriftPolicyUsed:            placement.Spec.DriftPolicy,
 		StrategyUsed:               &strategy,
 		StagesStatus:               stages,
+		DeletionStageStatus:        deletion,
 	}, nil
+}
+
+func (r *Reconciler) deletionStage(ctx context.Context, placement *fleetv1.Placement, fleet []rollout.Target) (*fleetv1.StageStatus, error) {
+	selector, err := placement.Spec.TargetSelector.AsSelector()
+	if err == nil && !slices.ContainsFunc(fleet, func(target rollout.Target) bool { return !selector.Matches(target.Labels) }) {
+		return nil, nil // Nothing can be leaving, which spares a large list.
+	}
+	deliveries := &fleetv1.DeliveryList{}
+	if err := r.Live.List(ctx, deliveries, client.InNamespace(placement.Namespace), client.MatchingLabels{fleetv1.PlacementLabel: placement.Name}); err != nil {
+		return nil, fmt.Errorf("listing Deliveries: %w", err)
+	}
+	return rollout.PlanDeletion(placement.Spec.TargetSelector, fleet, deliveries.Items)
+}
+
+// checkFit finds an undefined variable now, rather than at the last cluster.
+func checkFit(run *fleetv1.UpdateRun, snapshot *fleetv1.ResourceSnapshotSpec, stages []fleetv1.StageStatus, targets map[string]rollout.Target) error {
+	skips := sets.New(run.Spec.SkipTargets...)
+	for _, stage := range stages {
+		for _, cluster := range stage.Clusters {
+			if target := targets[cluster.ClusterName]; !target.Unschedulable && !skips.Has(target.Name) {
+				if _, err := manifest.Resolve(snapshot, target.Object); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
 }
 
 func (r *Reconciler) strategy(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement) (fleetv1.UpdateStrategySpec, error) {

@@ -14,12 +14,8 @@ import (
 )
 
 // claim returns the run's standing towards its Placement, and takes the Placement if it is free.
-func (r *Reconciler) claim(ctx context.Context, run *fleetv1.UpdateRun) (rollout.Claim, error) {
-	placement, err := r.placement(ctx, run)
-	if err != nil {
-		return rollout.Claim{}, err
-	}
-	peers, err := r.runs(ctx, run.Namespace, client.MatchingFields{byPlacement: run.Spec.PlacementName})
+func (r *Reconciler) claim(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement) (rollout.Claim, error) {
+	peers, err := r.peers(ctx, run)
 	if err != nil {
 		return rollout.Claim{}, err
 	}
@@ -27,7 +23,8 @@ func (r *Reconciler) claim(ctx context.Context, run *fleetv1.UpdateRun) (rollout
 		return claim, nil
 	}
 
-	err = r.checkSnapshot(ctx, run, placement)
+	// A run that has waited must not point clusters at content that is gone.
+	_, err = r.snapshotUsed(ctx, run, placement)
 	if why, isProblem := conditions.FromProblem(err); isProblem {
 		return rollout.Claim{Standing: rollout.Void, Why: why}, nil
 	} else if err != nil {
@@ -43,13 +40,28 @@ func (r *Reconciler) claim(ctx context.Context, run *fleetv1.UpdateRun) (rollout
 	return rollout.Claim{Standing: rollout.Held}, nil
 }
 
+// peers returns the unfinished runs of the run's Placement. One that could end this run by
+// taking over is confirmed with the API server.
+func (r *Reconciler) peers(ctx context.Context, run *fleetv1.UpdateRun) ([]fleetv1.UpdateRun, error) {
+	peers, err := r.runs(ctx, run.Namespace, client.MatchingFields{byPlacement: run.Spec.PlacementName})
+	for i := range peers {
+		if peer := &peers[i]; peer.Spec.Supersedes == run.Name && rollout.InLine(peer) && !rollout.Started(run) {
+			if err := r.confirmCurrent(ctx, peer); err != nil {
+				// That run's next event may not wake this one.
+				return nil, fmt.Errorf("confirming that run %s takes over: %v", peer.Name, err) //nolint:errorlint // It must be retried even if stale.
+			}
+		}
+	}
+	return peers, err
+}
+
 // placement returns nil when the Placement is gone. It asks the API server when the cache shows
 // it gone, or not held by a run that has clusters in flight: either may be only the cache's lag.
 func (r *Reconciler) placement(ctx context.Context, run *fleetv1.UpdateRun) (*fleetv1.Placement, error) {
 	placement := &fleetv1.Placement{}
 	err := r.Client.Get(ctx, placementKey(run), placement)
 	if apierrors.IsNotFound(err) || !placement.DeletionTimestamp.IsZero() ||
-		!rollout.Holds(run, placement) && len(rollout.InFlight(&run.Status)) > 0 {
+		!rollout.Holds(run, placement) && len(rollout.Clusters(&run.Status, fleetv1.ClusterUpdating)) > 0 {
 		placement = &fleetv1.Placement{}
 		err = r.Live.Get(ctx, placementKey(run), placement)
 	}
@@ -57,15 +69,6 @@ func (r *Reconciler) placement(ctx context.Context, run *fleetv1.UpdateRun) (*fl
 		return nil, client.IgnoreNotFound(err)
 	}
 	return placement, nil
-}
-
-// checkSnapshot keeps a run that has waited from pointing clusters at content that is gone.
-func (r *Reconciler) checkSnapshot(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement) error {
-	snapshot, err := r.snapshotAt(ctx, placement, run.Status.ResourceSnapshotIndexUsed)
-	if want := run.Status.ResourceSnapshotDigestUsed; err == nil && want != "" && snapshot.Spec.Digest != want {
-		return conditions.Problemf(fleetv1.ReasonSnapshotNotFound, "ResourceSnapshot %s was replaced by other content; create a new run", snapshot.Name)
-	}
-	return err
 }
 
 // release frees any Placement that is held in the name of a run that has ended, or is gone (nil).
@@ -102,7 +105,7 @@ func placementKey(run *fleetv1.UpdateRun) client.ObjectKey {
 	return client.ObjectKey{Namespace: run.Namespace, Name: run.Spec.PlacementName}
 }
 
-// ownedBy lets snapshots and Deliveries go with their Placement. That removes nothing from a member.
+// ownedBy lets snapshots go with their Placement, also if its finalizer is removed by hand.
 func ownedBy(placement *fleetv1.Placement) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{
 		APIVersion: fleetv1.GroupVersion.String(),

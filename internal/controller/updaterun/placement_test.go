@@ -43,6 +43,33 @@ var _ = Describe("A Placement", func() {
 		Expect(deliveries()).To(Equal(writes{"a": 1, "b": 1}))
 	})
 
+	It("is taken over from a stopping run, which then never writes again", func() {
+		old := run("old").create().start()
+		old.delivered("a")
+		queued := run("queued").create().start()
+		queued.reaches(fleetv1.RunWaiting)
+		editSource(release("v2"))
+		fix := run("fix").create().patch(`{"started":true,"supersedes":"old"}`)
+		fix.stays(fleetv1.RunWaiting, "Pending Pending")
+
+		Expect(old.stop().reaches(fleetv1.RunFailed, "Skipped Pending")).To(HaveCondition(succeeded, "False", fleetv1.ReasonSuperseded, "run fix"))
+		old.start()
+		fix.finish("a", "b")
+		fix.reaches(fleetv1.RunSucceeded)
+		Expect(queued.reaches(fleetv1.RunFailed)).To(HaveCondition(succeeded, "False", fleetv1.ReasonStale))
+		Consistently(deliveries).Should(Equal(writes{"a": 2, "b": 1}))
+	})
+
+	It("is not taken over by a run that is older, or not started", func() {
+		older := run("older").initialize()
+		holder := run("holder").create().start()
+		holder.delivered("a")
+		holder.stop().finish("a")
+		run("idle").initialize().patch(`{"supersedes":"holder"}`)
+		Expect(older.patch(`{"started":true,"supersedes":"holder"}`).reaches(fleetv1.RunFailed)).To(HaveCondition(succeeded, "False", fleetv1.ReasonStale))
+		holder.stays(fleetv1.RunStopped)
+	})
+
 	It("is freed when its run is deleted, and every cluster stays as it is", func() {
 		r := run("one").create().start()
 		r.delivered("a")

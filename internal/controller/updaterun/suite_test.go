@@ -81,11 +81,16 @@ func givenFleet(concurrency int32, stages ...string) {
 	ns.Create(ctx, strategy, placement())
 }
 
-func givenTimeout(timeout time.Duration) {
+func editStrategy(edit func(*fleetv1.UpdateStrategySpec)) {
 	GinkgoHelper()
 	strategy := Get[fleetv1.UpdateStrategy](ns, "stages")
-	strategy.Spec.Stages[0].Timeout = &metav1.Duration{Duration: timeout}
+	edit(&strategy.Spec)
 	Expect(hub.Client.Update(ctx, strategy)).To(Succeed())
+}
+
+func givenTimeout(timeout time.Duration) {
+	GinkgoHelper()
+	editStrategy(func(spec *fleetv1.UpdateStrategySpec) { spec.Stages[0].Timeout = &metav1.Duration{Duration: timeout} })
 }
 
 func givenTarget(name, stage string) {

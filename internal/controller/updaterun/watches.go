@@ -26,8 +26,8 @@ const Name = "updaterun"
 
 // Cache indexes.
 const (
-	// byPlacement holds only runs that have not finished: no event concerns the others.
-	byPlacement = "unfinished.spec.placementName"
+	// byPlacement holds Deliveries, and runs that have not finished: no event concerns the others.
+	byPlacement = "updaterun.placementName"
 	byActiveRun = "status.activeRun"
 )
 
@@ -42,6 +42,9 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 				return []string{run.Spec.PlacementName}
 			}
 			return nil
+		}),
+		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Delivery{}, byPlacement, func(object client.Object) []string {
+			return []string{object.(*fleetv1.Delivery).Spec.PlacementName}
 		}),
 		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Placement{}, byActiveRun, func(object client.Object) []string {
 			return []string{object.(*fleetv1.Placement).Status.ActiveRun}
@@ -58,6 +61,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		Watches(&fleetv1.UpdateRun{}, wake(r.peersOfRun), builder.WithPredicates(lineChanged)).
 		Watches(&fleetv1.Placement{}, wake(r.runsOfPlacement)).
 		Watches(&fleetv1.Delivery{}, wake(r.runsOfDelivery)).
+		Watches(&fleetv1.ApprovalRequest{}, wake(runOfRequest)).
 		Watches(&fleetv1.SyncTarget{}, wake(r.unfinishedRuns), builder.WithPredicates(targetChanged)).
 		WatchesMetadata(&fleetv1.UpdateStrategy{}, wake(r.pendingRuns)).
 		WatchesMetadata(&fleetv1.ResourceSnapshot{}, wake(r.pendingRuns)).
@@ -65,20 +69,25 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		Complete(r)
 }
 
-// lineChanged passes a run that joins or leaves the line for its Placement.
+// lineChanged passes a run that joins or leaves the line for its Placement, or moves up in it.
 var lineChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	return rollout.InLine(e.ObjectOld.(*fleetv1.UpdateRun)) != rollout.InLine(e.ObjectNew.(*fleetv1.UpdateRun))
+	was, is := e.ObjectOld.(*fleetv1.UpdateRun), e.ObjectNew.(*fleetv1.UpdateRun)
+	return rollout.InLine(was) != rollout.InLine(is) || was.Spec.Supersedes != is.Spec.Supersedes
 }}
 
 var targetChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	was, existed := rollout.TargetOf(e.ObjectOld.(*fleetv1.SyncTarget))
 	is, exists := rollout.TargetOf(e.ObjectNew.(*fleetv1.SyncTarget))
-	return existed != exists || was.Unschedulable != is.Unschedulable ||
+	return existed != exists || e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() ||
 		was.Ready.IsTrue() != is.Ready.IsTrue() || !maps.Equal(was.Labels, is.Labels)
 }}
 
 func (r *Reconciler) peersOfRun(ctx context.Context, object client.Object) []ctrl.Request {
-	return r.runsOf(ctx, object.GetNamespace(), object.(*fleetv1.UpdateRun).Spec.PlacementName, rollout.InLine)
+	return r.runsOf(ctx, object.GetNamespace(), object.(*fleetv1.UpdateRun).Spec.PlacementName, rollout.Active)
+}
+
+func runOfRequest(_ context.Context, object client.Object) []ctrl.Request {
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: object.(*fleetv1.ApprovalRequest).Spec.RunName}}}
 }
 
 // runsOfPlacement includes the holder even if it has ended or is gone, so that it lets go.

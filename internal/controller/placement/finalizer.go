@@ -1,0 +1,76 @@
+package placement
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/teardown"
+)
+
+// finalize removes what belongs to a deleted Placement, in order. It returns what it is waiting
+// for, which is nothing once only the finalizer is left.
+func (r *Reconciler) finalize(ctx context.Context, placement *fleetv1.Placement) (conditions.State, error) {
+	// The run could otherwise write a Delivery after the last one has been removed.
+	if run := placement.Status.ActiveRun; run != "" {
+		return conditions.False(fleetv1.ReasonDeleting, "waiting for run %s to end", run), nil
+	}
+	// The cache does the bulk of the work, and the API server confirms that nothing is left.
+	for _, reader := range []client.Reader{r.Client, r.Live} {
+		if waiting, err := r.removeDeliveries(ctx, reader, placement); err != nil || waiting.IsPresent() {
+			return waiting, err
+		}
+	}
+	snapshots, err := listSnapshots(ctx, r.Live, placement)
+	if err != nil {
+		return conditions.State{}, err
+	}
+	return conditions.State{}, r.deleteSnapshots(ctx, snapshots)
+}
+
+func (r *Reconciler) removeDeliveries(ctx context.Context, reader client.Reader, placement *fleetv1.Placement) (conditions.State, error) {
+	deliveries, err := listDeliveries(ctx, reader, placement)
+	if err != nil || len(deliveries) == 0 {
+		return conditions.State{}, err
+	}
+	uninstall, err := teardown.MustUninstall(ctx, r.Live, placement.Namespace, placement.Spec.DeletionPolicy)
+	if err != nil {
+		return conditions.State{}, err
+	}
+	var holding []string
+	for i := range deliveries {
+		delivery, served := &deliveries[i], false
+		if uninstall {
+			if served, err = r.hasTarget(ctx, delivery); err != nil {
+				return conditions.State{}, err
+			}
+		}
+		if installed, err := teardown.Delivery(ctx, r.Client, delivery, served); err != nil {
+			return conditions.State{}, err
+		} else if installed {
+			holding = append(holding, delivery.Spec.TargetName)
+		}
+	}
+	if len(holding) == 0 {
+		return conditions.State{}, nil
+	}
+	return conditions.False(fleetv1.ReasonRemovingObjects,
+		"removing the objects from %s; to leave them there, set spec.deletionPolicy to Orphan", conditions.Names(holding)), nil
+}
+
+// hasTarget reports whether any syncer could still answer a Delivery.
+func (r *Reconciler) hasTarget(ctx context.Context, delivery *fleetv1.Delivery) (bool, error) {
+	target := &fleetv1.SyncTarget{ObjectMeta: metav1.ObjectMeta{Namespace: delivery.Namespace, Name: delivery.Spec.TargetName}}
+	for _, reader := range []client.Reader{r.Client, r.Live} {
+		if err := reader.Get(ctx, client.ObjectKeyFromObject(target), target); err == nil {
+			return true, nil
+		} else if client.IgnoreNotFound(err) != nil {
+			return false, fmt.Errorf("reading SyncTarget %s: %w", delivery.Spec.TargetName, err)
+		}
+	}
+	return false, nil
+}
