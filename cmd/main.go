@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/manager"
 	"github.com/sluice-fleet/sluice/internal/runner"
 	"github.com/sluice-fleet/sluice/internal/syncer"
+	"github.com/sluice-fleet/sluice/internal/version"
 )
 
 func main() {
@@ -58,8 +59,13 @@ func parse(command string, args []string, bindFlags func(*flag.FlagSet)) (*rest.
 	config.RegisterFlags(flags)
 	var logging zap.Options
 	logging.BindFlags(flags)
+	printVersion := flags.Bool("version", false, "Print the version, and exit.")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
+	}
+	if *printVersion {
+		fmt.Println("sluice", version.String())
+		os.Exit(0) // As the flag package does for -h.
 	}
 	if flags.NArg() > 0 {
 		return nil, fmt.Errorf("unexpected argument %q; the subcommands are syncer and runner, and come first", flags.Arg(0))

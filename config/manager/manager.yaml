@@ -32,33 +32,40 @@ spec:
           type: RuntimeDefault
       containers:
       - name: manager
+        # Syncers run this image too, and runners the one with -runner after its name.
         image: ghcr.io/sluice-fleet/sluice:dev
         command: [/manager]
         args:
-        - --syncer-image=$(SYNCER_IMAGE)
-        - --runner-image=ghcr.io/sluice-fleet/sluice-runner:dev
+        - --own-pod=$(POD_NAMESPACE)/$(POD_NAME)
         - --leader-elect
         - --leader-election-namespace=$(POD_NAMESPACE)
-        - --metrics-bind-address=:8080
+        - --metrics-bind-address=:8443
         - --health-probe-bind-address=:8081
         env:
-        - name: SYNCER_IMAGE
-          value: ghcr.io/sluice-fleet/sluice:dev
+        - name: POD_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
         - name: POD_NAMESPACE
           valueFrom:
             fieldRef:
               fieldPath: metadata.namespace
         ports:
         - name: metrics
-          containerPort: 8080
+          containerPort: 8443
         - name: probes
           containerPort: 8081
         readinessProbe:
           httpGet: {path: /readyz, port: 8081}
+          periodSeconds: 5
         livenessProbe:
           httpGet: {path: /healthz, port: 8081}
+          periodSeconds: 20
+          timeoutSeconds: 5
         resources:
-          requests: {cpu: 50m, memory: 128Mi}
+          requests: {cpu: 100m, memory: 128Mi}
+          limits: {memory: 2Gi}
+        terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

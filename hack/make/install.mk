@@ -1,8 +1,9 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-# IMG with -runner after its name.
-RUNNER_IMG ?= $(shell echo '$(IMG)' | sed -E 's/@.*//; s/(:[^:\/]+)?$$/-runner\1/')
+# Unless RUNNER_IMG names another, the manager runs IMG with -runner after its name.
+RUNNER_TAG = $(or $(RUNNER_IMG),$(shell echo '$(IMG)' | sed -E 's/(:[^:\/]+)?$$/-runner\1/'))
 CONTAINER_TOOL ?= docker
 E2E_WORKLOAD_IMG ?= registry.k8s.io/pause:3.10
+PROVIDER = dist/infrastructure-sluice/$(VERSION)
 CLUSTER_API_MANAGER := bin/cluster-api-manager
 
 # The user's own kubectl comes first, since it may be the one that can log in.
@@ -11,20 +12,30 @@ KUBECTL := $(if $(shell command -v kubectl),,kubernetes)
 RENDER = $(WITH_KUBECTL) hack/render.sh $(1) '$(IMG)' '$(RUNNER_IMG)'
 
 .PHONY: docker-build
-docker-build: ## Build the images IMG and RUNNER_IMG.
+docker-build: ## Build the image IMG, and the runner's.
 	$(CONTAINER_TOOL) build --build-arg VERSION=$(VERSION) --target manager --tag $(IMG) .
-	$(CONTAINER_TOOL) build --build-arg VERSION=$(VERSION) --target runner --tag $(RUNNER_IMG) .
+	$(CONTAINER_TOOL) build --build-arg VERSION=$(VERSION) --target runner --tag $(RUNNER_TAG) .
 
 .PHONY: docker-push
 docker-push: ## Push them.
 	$(CONTAINER_TOOL) push $(IMG)
-	$(CONTAINER_TOOL) push $(RUNNER_IMG)
+	$(CONTAINER_TOOL) push $(RUNNER_TAG)
 
 .PHONY: build-installer
 build-installer: $(KUBECTL) ## Write the whole install, with IMG, to dist/install.yaml.
 	@mkdir -p dist
 	@$(call RENDER,config/default) >dist/install.yaml
 	@echo Wrote dist/install.yaml
+
+# clusterctl would take the $${...} in the CRDs' descriptions for its variables.
+.PHONY: build-clusterctl
+build-clusterctl: $(KUBECTL) ## Write a provider's files for clusterctl to dist/infrastructure-sluice/VERSION.
+	@echo '$(VERSION)' | grep -qE '^v[0-9]+\.[0-9]+\.[0-9]+' || { echo 'clusterctl needs a version such as VERSION=v0.1.0' >&2; exit 1; }
+	@mkdir -p $(PROVIDER)
+	@components=$$($(call RENDER,config/clusterctl)) && \
+		printf '%s\n' "$$components" | sed -E 's/\$$([$${])/$$$$\1/g' >$(PROVIDER)/infrastructure-components.yaml
+	@cp metadata.yaml config/clusterctl/cluster-template.yaml $(PROVIDER)
+	@echo Wrote $(PROVIDER)
 
 .PHONY: deploy
 deploy: build-installer ## Install or upgrade Sluice, with IMG, in the current context.

@@ -19,10 +19,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
+	"github.com/sluice-fleet/sluice/internal/fleetstate"
+	"github.com/sluice-fleet/sluice/internal/version"
 )
 
 const (
@@ -44,7 +45,7 @@ func Run(ctx context.Context, hub *rest.Config, o Options, registry prometheus.R
 	mgr, err := ctrl.NewManager(hub, ctrl.Options{
 		Scheme:                        scheme,
 		Cache:                         cacheOptions(o.Namespace),
-		Metrics:                       metricsserver.Options{BindAddress: o.MetricsAddress},
+		Metrics:                       o.Metrics.server(),
 		HealthProbeBindAddress:        o.ProbeAddress,
 		LeaderElection:                o.LeaderElect,
 		LeaderElectionNamespace:       o.LeaderNamespace,
@@ -54,12 +55,17 @@ func Run(ctx context.Context, hub *rest.Config, o Options, registry prometheus.R
 	if err != nil {
 		return fmt.Errorf("connecting to the hub: %w", err)
 	}
+	if err := o.inheritImages(ctx, mgr.GetAPIReader()); err != nil {
+		return err
+	}
 	if err := errors.Join(addFleetControllers(ctx, mgr, o, registry), addProvisioningControllers(ctx, mgr, o, registry)); err != nil {
 		return fmt.Errorf("setting up the controllers: %w", err)
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
+	state := &fleetstate.Collector{Cache: mgr.GetCache(), Registry: registry}
+	if err := errors.Join(mgr.Add(state), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
 		return err
 	}
+	mgr.GetLogger().Info("Starting", "version", version.String(), "syncerImage", o.Syncer.Image, "runnerImage", o.Provisioning.RunnerImage)
 	return mgr.Start(ctx)
 }
 

@@ -20,7 +20,8 @@ type Options struct {
 	Namespace       string
 	LeaderElect     bool
 	LeaderNamespace string
-	MetricsAddress  string
+	OwnPod          string
+	Metrics         MetricsOptions
 	ProbeAddress    string
 	Syncer          synctarget.SyncerOptions
 	Provisioning    ProvisioningOptions
@@ -38,12 +39,13 @@ func (o *Options) BindFlags(flags *flag.FlagSet) {
 	flags.StringVar(&o.Namespace, "namespace", "", "The only namespace to watch and act in. (default all)")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "Act only while holding the Lease sluice-manager.")
 	flags.StringVar(&o.LeaderNamespace, "leader-election-namespace", "", "The namespace of that Lease. (default the pod's own)")
-	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", "0", "Where to serve /metrics, over plain HTTP; 0 for nowhere.")
 	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", "0", "Where to serve /healthz and /readyz; 0 for nowhere.")
-	flags.StringVar(&o.Syncer.Image, "syncer-image", "", "The image that syncers run. The synctarget controller needs it.")
+	flags.StringVar(&o.OwnPod, "own-pod", "", "The manager's Pod, as namespace/name. Its image gives the defaults of --syncer-image and --runner-image.")
+	flags.StringVar(&o.Syncer.Image, "syncer-image", "", "The image that syncers run. (default that of --own-pod)")
 	flags.DurationVar(&o.Syncer.HeartbeatInterval, "heartbeat-interval", heartbeat.DefaultInterval,
 		"How often each syncer reports. One that misses three counts as lost.")
 	flags.BoolVar(&o.Syncer.AllowInsecure, "allow-insecure-kubeconfig", false, "Accept member kubeconfigs that do not verify the server with TLS.")
+	o.Metrics.bindFlags(flags)
 	o.Provisioning.bindFlags(flags)
 }
 
@@ -56,14 +58,17 @@ func (o *Options) validate() error {
 	if o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0 {
 		return fmt.Errorf("--namespace: %q is not the name of one namespace", o.Namespace)
 	}
-	if err := o.Provisioning.validate(); err != nil {
+	if namespace, name, _ := strings.Cut(o.OwnPod, "/"); o.OwnPod != "" && (namespace == "" || name == "") {
+		return fmt.Errorf("--own-pod: %q is not of the form namespace/name", o.OwnPod)
+	}
+	if err := errors.Join(o.Metrics.validate(), o.Provisioning.validate()); err != nil {
 		return err
 	}
 	if !o.runs(synctarget.Name) {
 		return nil
 	}
-	if o.Syncer.Image == "" {
-		return errors.New("--syncer-image is required; give the manager's own image")
+	if o.Syncer.Image == "" && o.OwnPod == "" {
+		return errors.New("--syncer-image is required without --own-pod; give the manager's own image")
 	}
 	if o.Syncer.HeartbeatInterval < time.Second {
 		return errors.New("--heartbeat-interval must be at least 1s")

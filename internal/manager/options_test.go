@@ -15,6 +15,8 @@ func TestWrongFlagsAreNamedBeforeAnythingStarts(t *testing.T) {
 	for named, args := range map[string][]string{
 		"--controllers":        {"--controllers=updaterun,synctargets"},
 		"--syncer-image":       {},
+		"--own-pod":            {"--own-pod=sluice-manager"},
+		"--metrics-cert-dir":   {"--syncer-image=sluice", "--metrics-cert-dir=" + t.TempDir()},
 		"--heartbeat-interval": {"--syncer-image=sluice", "--heartbeat-interval=0s"},
 	} {
 		t.Run(named, func(t *testing.T) {

@@ -23,7 +23,7 @@ var _ = Describe("A syncer", func() {
 	It("runs the manager's image in a restricted namespace, with a token that is refused all but its own work", func() {
 		register("a", "b")
 		Expect(Get[corev1.Namespace](Namespace{Cluster: cluster}, hub.Name).Labels).To(HaveKeyWithValue("pod-security.kubernetes.io/enforce", "restricted"))
-		Expect(syncerPod("a").Spec.Containers).To(ConsistOf(HaveField("Image", *image)))
+		Expect(syncerPod("b").Spec.Containers).To(ConsistOf(HaveField("Image", *image)))
 		release("one", healthy())
 		awaitPhase("one", fleetv1.RunSucceeded)
 

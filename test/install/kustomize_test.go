@@ -27,7 +27,7 @@ spec: {targetSelector: {}, sources: [{inline: text}, {configMapRef: {name: shop}
 
 var _ = Describe("The installer", func() {
 	DescribeTable("takes an image", func(image string) {
-		rendered, err := script(hub, "render.sh", "config/default", image, "runner:v2")
+		rendered, err := script(hub, "render.sh", "config/default", image)
 		Expect(err).NotTo(HaveOccurred(), rendered)
 		Expect(all[appsv1.Deployment](rendered, "Deployment")).To(ConsistOf(HaveField("Spec.Template.Spec.Containers", ConsistOf(HaveField("Image", image)))))
 	},
@@ -37,8 +37,14 @@ var _ = Describe("The installer", func() {
 		Entry("by tag and digest", "example.com/sluice:v1@sha256:"+strings.Repeat("0", 64)),
 	)
 
+	It("takes a runner's image", func() {
+		rendered, err := script(hub, "render.sh", "config/default", "sluice:v1", "runner:v2")
+		Expect(err).NotTo(HaveOccurred(), rendered)
+		Expect(all[appsv1.Deployment](rendered, "Deployment")[0].Spec.Template.Spec.Containers[0].Args).To(ContainElement("--runner-image=runner:v2"))
+	})
+
 	DescribeTable("names what is not one", func(image string) {
-		output, err := script(hub, "render.sh", "config/default", image, "runner:v2")
+		output, err := script(hub, "render.sh", "config/default", image)
 		Expect(err).To(HaveOccurred())
 		Expect(output).To(HavePrefix("'" + image + "' is not an image"))
 	},

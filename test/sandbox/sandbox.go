@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,10 +24,13 @@ import (
 )
 
 // ManagerMetricsPort is the manager's container port for metrics.
-const ManagerMetricsPort = 8080
+const ManagerMetricsPort = 8443
 
 // Manager names the manager's Deployment.
 var Manager = client.ObjectKey{Namespace: "sluice-system", Name: "sluice-manager"}
+
+// There is no Pod to take images from, and one's own metrics on loopback need no token.
+var managerArgs = []string{"--own-pod=", "--syncer-image=sluice", "--runner-image=sluice-runner", "--metrics-secure=false"}
 
 // Options describe a sandbox.
 type Options struct {
@@ -39,6 +43,9 @@ type Options struct {
 	CRDs []string
 	// CollectGarbage runs kube-controller-manager for every cluster.
 	CollectGarbage bool
+	// Image is the folder that holds the manager, and Installer a file to apply in place of
+	// config/default. The defaults are the checkout's.
+	Image, Installer string
 }
 
 // Sandbox is a running hub and its members.
@@ -55,13 +62,14 @@ type Sandbox struct {
 
 // Start starts the clusters and the manager. It registers no member yet.
 func Start(ctx context.Context, o Options) (*Sandbox, error) {
+	o.Image = cmp.Or(o.Image, filepath.Join(controlplane.Root(), "bin"))
 	s := &Sandbox{Members: make([]*controlplane.Cluster, o.Members), Kubeconfig: filepath.Join(o.Dir, "kubeconfig"), stopStandIns: func() {}}
 	if err := s.startClusters(ctx, o); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
 
 	ctx, s.stopStandIns = context.WithCancel(context.WithoutCancel(ctx))
-	s.Pods = &standin.Pods{Hub: s.Hub, Image: filepath.Join(controlplane.Root(), "bin"), Dir: o.Dir}
+	s.Pods = &standin.Pods{Hub: s.Hub, Image: o.Image, ExtraArgs: map[client.ObjectKey][]string{Manager: managerArgs}, Dir: o.Dir}
 	s.standIns.Go(func() error { return s.Pods.Run(ctx) })
 	for _, member := range s.Members {
 		s.standIns.Go(func() error { return standin.PretendWorkloads(ctx, member, o.ReadyAfter) })
@@ -70,7 +78,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 }
 
 func (s *Sandbox) startClusters(ctx context.Context, o Options) error {
-	if _, err := os.Stat(filepath.Join(controlplane.Root(), "bin", "manager")); err != nil {
+	if _, err := os.Stat(filepath.Join(o.Image, "manager")); err != nil {
 		return fmt.Errorf("the manager is missing; run `make build`: %w", err)
 	}
 	var group errgroup.Group
@@ -84,7 +92,7 @@ func (s *Sandbox) startClusters(ctx context.Context, o Options) error {
 				return err
 			}
 		}
-		return s.Hub.InstallSluice(ctx)
+		return s.install(ctx, o.Installer)
 	})
 	for i := range s.Members {
 		group.Go(func() (err error) {
@@ -112,6 +120,17 @@ func (s *Sandbox) startClusters(ctx context.Context, o Options) error {
 		return err
 	}
 	return os.WriteFile(s.Kubeconfig, kubeconfig, 0o600)
+}
+
+func (s *Sandbox) install(ctx context.Context, installer string) error {
+	if installer == "" {
+		return s.Hub.InstallSluice(ctx)
+	}
+	_, err := s.Hub.Kubectl(ctx, "", "apply", "--server-side", "--filename", installer)
+	if err == nil {
+		_, err = s.Hub.Kubectl(ctx, "", "wait", "--for=condition=Established", "--timeout=2m", "crds", "--all")
+	}
+	return err
 }
 
 // Register makes a SyncTarget for each member, the first with env=canary and the others with

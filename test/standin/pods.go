@@ -33,6 +33,8 @@ type Pods struct {
 	Image string
 	// Dir takes the pods' files, and their logs in Dir/logs.
 	Dir string
+	// ExtraArgs go after a workload's own.
+	ExtraArgs map[client.ObjectKey][]string
 
 	tether *tether.Tether
 	client client.Client

@@ -35,7 +35,9 @@ const (
 
 // SyncerOptions are the manager's settings for every syncer. No SyncTarget can override them.
 type SyncerOptions struct {
-	Image             string
+	Image string
+	// PullSecrets are looked for in each SyncTarget's namespace. A kubelet passes over missing ones.
+	PullSecrets       []corev1.LocalObjectReference
 	HeartbeatInterval time.Duration
 	AllowInsecure     bool
 }
@@ -68,6 +70,9 @@ func deployment(target *fleetv1.SyncTarget, account types.UID, options SyncerOpt
 		WithVolumes(corev1ac.Volume().WithName("kubeconfig").WithSecret(corev1ac.SecretVolumeSource().
 			WithSecretName(secret).WithOptional(true).WithItems(corev1ac.KeyToPath().WithKey(key).WithPath(kubeconfigFile)))).
 		WithNodeSelector(target.Spec.Syncer.NodeSelector)
+	for _, pullSecret := range options.PullSecrets {
+		pod.WithImagePullSecrets(corev1ac.LocalObjectReference().WithName(pullSecret.Name))
+	}
 	for _, t := range target.Spec.Syncer.Tolerations {
 		pod.WithTolerations(&corev1ac.TolerationApplyConfiguration{
 			Key: unlessZero(t.Key), Operator: unlessZero(t.Operator), Value: unlessZero(t.Value),

@@ -151,6 +151,19 @@ var _ = Describe("The syncer's Deployment", func() {
 		Eventually(liveDeployment).Should(HaveField("Spec.Template.Spec.Containers", ConsistOf(HaveField("Image", "sluice:2"))))
 	})
 
+	It("follows the image and the pull secrets of the manager's own Pod", func() {
+		pod := original.Spec.Template.Spec.DeepCopy()
+		pod.ServiceAccountName, pod.ImagePullSecrets = "sluice-manager", []corev1.LocalObjectReference{{Name: "registry"}}
+		pod.Containers = append(pod.Containers, corev1.Container{Name: "manager", Image: "sluice:3", SecurityContext: pod.Containers[0].SecurityContext})
+		ns.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "sluice-system", Name: "own"}, Spec: *pod})
+
+		DeferCleanup(mgr.Stop)
+		mgr.Restart("--syncer-image=", "--own-pod=sluice-system/own")
+		Eventually(liveDeployment).Should(HaveField("Spec.Template.Spec", And(
+			HaveField("Containers", ConsistOf(HaveField("Image", "sluice:3"))), HaveField("ImagePullSecrets", pod.ImagePullSecrets))))
+		expectQuiet()
+	})
+
 	It("stays as it is when the spec asks for what the API server refuses, and says so", func() {
 		ns.Patch(ctx, target, `{"spec":{"syncer":{"tolerations":[{"operator":"Sometimes"}]}}}`)
 		Eventually(liveTarget).Should(HaveCondition(deploymentReady, "False", fleetv1.ReasonChildRefused, "tolerations"))
