@@ -27,13 +27,13 @@ build-installer: $(KUBECTL) ## Write the whole install, with IMG, to dist/instal
 	@$(call RENDER,config/default) >dist/install.yaml
 	@echo Wrote dist/install.yaml
 
-# clusterctl would take the $${...} in the CRDs' descriptions for its variables.
+# clusterctl would take the ${...} in the CRDs' descriptions for its variables, so each $ is doubled.
 .PHONY: build-clusterctl
 build-clusterctl: $(KUBECTL) ## Write a provider's files for clusterctl to dist/infrastructure-sluice/VERSION.
 	@echo '$(VERSION)' | grep -qE '^v[0-9]+\.[0-9]+\.[0-9]+' || { echo 'clusterctl needs a version such as VERSION=v0.1.0' >&2; exit 1; }
 	@mkdir -p $(PROVIDER)
 	@components=$$($(call RENDER,config/clusterctl)) && \
-		printf '%s\n' "$$components" | sed -E 's/\$$([$${])/$$$$\1/g' >$(PROVIDER)/infrastructure-components.yaml
+		printf '%s\n' "$$components" | sed 's/[$$]/&&/g' >$(PROVIDER)/infrastructure-components.yaml
 	@cp metadata.yaml config/clusterctl/cluster-template.yaml $(PROVIDER)
 	@echo Wrote $(PROVIDER)
 
