@@ -24,7 +24,7 @@ help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 .PHONY: demo
-demo: sandbox-parts ## Start, stop and resume a rollout. MANIFESTS=file rolls out your own.
+demo: sandbox-parts ## Start, stop, resume and roll back. MANIFESTS=file rolls out your own.
 	@hack/demo.sh --check
 	@$(SANDBOX) --members 3 --ready-after 5s --run hack/demo.sh
 
@@ -49,10 +49,6 @@ lint: bin/golangci-lint ## Run go vet and golangci-lint.
 .PHONY: build
 build: ## Build bin/manager.
 	go build -o bin/manager ./cmd
-
-.PHONY: docker-build
-docker-build: ## Build the image IMG.
-	docker build --tag $(IMG) .
 
 .PHONY: generate
 generate: ## Write deep copies, CRDs, the manager's role and the API reference.

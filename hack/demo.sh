@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Starts, stops and resumes a rollout in the sandbox, and checks each thing that it shows.
+# Starts, stops and resumes a rollout in the sandbox, then has a bad release rolled back. It checks
+# each thing that it shows.
 # `make demo` runs it. With --check it only looks at MANIFESTS, before a sandbox is started for it.
 set -euo pipefail
 
@@ -136,6 +137,44 @@ show kubectl get updateruns,deliveries
 expect "every cluster was updated" "Succeeded Succeeded Succeeded" "$(phases)"
 expect "each was written once" "1 1 1" "$(kubectl get deliveries -o 'jsonpath={.items[*].metadata.generation}')"
 expect_objects member-2 member-3
+show kubectl events --for $run
+
+say "Now a bad release: it adds a workload that cannot start. This strategy rolls back on failure."
+show kubectl apply -f config/samples/fleet_v1alpha1_updatestrategy_guarded.yaml
+show_apply <<YAML
+apiVersion: fleet.sluice.dev/v1alpha1
+kind: Placement
+metadata: {name: demo}
+spec:
+  targetSelector: {}
+  strategyName: guarded
+  sources:
+  - configMapRef: {name: demo}
+  - inline: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: bad}
+      spec:
+        progressDeadlineSeconds: 3
+        selector: {matchLabels: {app: bad}}
+        template:
+          metadata: {labels: {app: bad}}
+          spec: {containers: [{name: bad, image: example.com/broken}]}
+---
+apiVersion: fleet.sluice.dev/v1alpha1
+kind: UpdateRun
+metadata: {name: demo-2}
+spec: {placementName: demo, started: true}
+YAML
+run=updaterun/demo-2
+show kubectl wait $run --for=condition=Succeeded=false --timeout=2m
+
+say "The canary caught it and went back. Production never saw it."
+show kubectl get updateruns,deliveries
+expect "only the canary was touched" "RolledBack Pending Pending" "$(phases)"
+expect "every cluster holds snapshot 1" "1 1 1" "$(kubectl get deliveries -o 'jsonpath={.items[*].spec.resourceSnapshotIndex}')"
+expect "the bad workload is gone" "" "$(kubectl --context member-1 get deployment bad --ignore-not-found -o name)"
+expect_objects member-1
 show kubectl events --for $run
 
 say "Done. \`make sandbox\` leaves the same clusters running for you to try."
