@@ -39,16 +39,24 @@ type reconciler struct {
 	target     string
 	queue      workqueue.TypedRateLimitingInterface[member.Owner]
 
-	mutex sync.Mutex
-	// written is each Delivery as this process last left it, which the cache may not show yet.
-	written map[member.Owner]*fleetv1.Delivery
+	mutex    sync.Mutex
+	memories map[member.Owner]*memory
+}
+
+// memory is what is kept about a Delivery between two looks at it. All of it can be lost.
+type memory struct {
+	// written is the Delivery as this process last left it, which the cache may not show yet.
+	written  *fleetv1.Delivery
+	snapshot *fleetv1.ResourceSnapshot
+	// rewordAt is when the report of ill health may next change its wording alone.
+	rewordAt time.Time
 }
 
 func newReconciler(mgr ctrl.Manager, connection *member.Connection, target string) *reconciler {
 	return &reconciler{
 		hub: mgr.GetClient(), live: mgr.GetAPIReader(), connection: connection, target: target,
-		queue:   workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[member.Owner](firstRetry, lastRetry)),
-		written: map[member.Owner]*fleetv1.Delivery{},
+		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[member.Owner](firstRetry, lastRetry)),
+		memories: map[member.Owner]*memory{},
 	}
 }
 
@@ -78,51 +86,60 @@ func (r *reconciler) controller(mgr ctrl.Manager) (controller.TypedController[me
 // Reconcile carries out one Delivery and reports on it. A missing one removes nothing.
 func (r *reconciler) Reconcile(ctx context.Context, owner member.Owner) (ctrl.Result, error) {
 	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("placement", owner.Name))
-	cluster, connected := r.connection.Cluster()
-	delivery, err := r.delivery(ctx, owner)
-	if apierrors.IsNotFound(err) && cluster != nil {
-		cluster.Forget(owner)
+	t := &task{memory: r.memoryOf(owner), hub: r.live, owner: owner, delivery: &fleetv1.Delivery{}}
+	t.cluster, t.connected = r.connection.Cluster()
+	err := r.hub.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: names.Delivery(owner.Name, r.target)}, t.delivery)
+	if apierrors.IsNotFound(err) {
+		r.forget(owner, t.cluster)
 	}
-	if err != nil || !connected.IsPresent() {
+	if err != nil || !t.connected.IsPresent() {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-
-	found, workErr := r.carryOut(ctx, delivery, cluster, connected)
-	if ctx.Err() != nil {
-		return ctrl.Result{}, nil //nolint:nilerr // Being stopped is nothing to report about the member.
-	}
-	return ctrl.Result{}, errors.Join(workErr, r.report(ctx, delivery, found))
-}
-
-func (r *reconciler) delivery(ctx context.Context, owner member.Owner) (*fleetv1.Delivery, error) {
-	cached := &fleetv1.Delivery{}
-	err := r.hub.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: names.Delivery(owner.Name, r.target)}, cached)
-
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if written := r.written[owner]; written != nil && err == nil {
-		if order, err := resourceversion.CompareResourceVersion(written.ResourceVersion, cached.ResourceVersion); err == nil && order > 0 {
-			return written.DeepCopy(), nil
+	if t.written != nil {
+		if order, err := resourceversion.CompareResourceVersion(t.written.ResourceVersion, t.delivery.ResourceVersion); err == nil && order > 0 {
+			t.delivery = t.written.DeepCopy()
 		}
 	}
-	delete(r.written, owner)
-	return cached, err
+
+	err = t.carryOut(ctx)
+	if ctx.Err() != nil {
+		return ctrl.Result{}, nil // Being stopped is nothing to report about the member.
+	}
+	if err = errors.Join(err, r.report(ctx, t)); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: t.recheck}, nil
 }
 
-func (r *reconciler) report(ctx context.Context, delivery *fleetv1.Delivery, found findings) error {
-	status := found.status(delivery, time.Now())
-	if equality.Semantic.DeepEqual(status, delivery.Status) {
-		return nil
-	}
-	delivery.Status = status
-	if err := r.hub.Status().Update(ctx, delivery); err != nil {
-		return client.IgnoreNotFound(fmt.Errorf("reporting: %w", err))
-	}
-	ctrl.LoggerFrom(ctx).Info(found.ready().Message, "snapshot", delivery.Spec.ResourceSnapshotIndex, "reason", found.ready().Reason)
-
+func (r *reconciler) memoryOf(owner member.Owner) *memory {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.written[ownerOf(delivery)] = delivery
+	if r.memories[owner] == nil {
+		r.memories[owner] = &memory{}
+	}
+	return r.memories[owner]
+}
+
+func (r *reconciler) forget(owner member.Owner, cluster *member.Cluster) {
+	if cluster != nil {
+		cluster.Forget(owner)
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	delete(r.memories, owner)
+}
+
+func (r *reconciler) report(ctx context.Context, t *task) error {
+	status := t.status(t.delivery, time.Now())
+	if equality.Semantic.DeepEqual(status, t.delivery.Status) {
+		return nil
+	}
+	t.delivery.Status = status
+	if err := r.hub.Status().Update(ctx, t.delivery); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("reporting: %w", err))
+	}
+	t.written = t.delivery
+	ctrl.LoggerFrom(ctx).Info(t.ready().Message, "snapshot", t.delivery.Spec.ResourceSnapshotIndex, "reason", t.ready().Reason)
 	return nil
 }
 

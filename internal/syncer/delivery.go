@@ -7,19 +7,23 @@ import (
 	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
-	"github.com/sluice-fleet/sluice/internal/manifest"
-	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
+)
+
+// Every report is a write to the hub, so one that only words the same ill health anew waits for
+// rewordInterval, or until lastWord before the run gives up and quotes it.
+const (
+	rewordInterval = 30 * time.Second
+	lastWord       = time.Second
 )
 
 // findings are what there is to say about one generation of a Delivery.
 type findings struct {
-	applied, healthy conditions.State
+	applied, healthy, drifted conditions.State
 	// stalled is present when a retry cannot help.
 	stalled conditions.State
 }
@@ -39,91 +43,159 @@ func (f findings) status(delivery *fleetv1.Delivery, now time.Time) fleetv1.Deli
 	w.Set(fleetv1.DeliveryConditionHealthy, f.healthy)
 	w.Set(fleetv1.DeliveryConditionReady, f.ready())
 	w.Set(fleetv1.DeliveryConditionStalled, f.stalled)
+	w.Set(fleetv1.DeliveryConditionDrifted, f.drifted)
 	return status
 }
 
-// carryOut writes to the member once per generation, until that succeeds or cannot. From then on
-// it only watches, so a member changes in a run and at no other time. An error asks for a retry.
-func (r *reconciler) carryOut(ctx context.Context, delivery *fleetv1.Delivery, cluster *member.Cluster, connected conditions.State) (f findings, err error) {
-	f.applied = conditions.GetAt(delivery.Status.Conditions, fleetv1.DeliveryConditionApplied, delivery.Generation)
-	f.healthy = conditions.Unknown(fleetv1.ReasonNotApplied, "nothing is judged until the apply has succeeded")
-	if !f.applied.IsTrue() {
-		if f.stalled = conditions.GetAt(delivery.Status.Conditions, fleetv1.DeliveryConditionStalled, delivery.Generation); f.stalled.IsTrue() {
-			return f, nil
+// inPlace reports whether a release is applied, with at most something left to prune.
+func inPlace(applied conditions.State) bool {
+	return applied.IsTrue() || applied.Reason == fleetv1.ReasonPruneFailed
+}
+
+// task is one look at one Delivery.
+type task struct {
+	*memory
+	findings
+
+	hub       client.Reader
+	owner     member.Owner
+	delivery  *fleetv1.Delivery
+	cluster   *member.Cluster
+	connected conditions.State
+	// recheck is how soon to look again, if no event comes first.
+	recheck time.Duration
+}
+
+func (t *task) reported(condition conditions.Type) conditions.State {
+	return conditions.GetAt(t.delivery.Status.Conditions, condition, t.delivery.Generation)
+}
+
+// carryOut applies each generation until that succeeds or cannot. From then on it watches, and
+// writes only to correct drift. An error asks for a retry.
+func (t *task) carryOut(ctx context.Context) error {
+	t.healthy = conditions.Unknown(fleetv1.ReasonNotApplied, "nothing is judged until the apply has succeeded")
+	err := t.advance(ctx)
+	if t.delivery.Spec.State == fleetv1.DeliveryAbsent {
+		if t.applied.IsTrue() {
+			t.healthy = t.applied
 		}
-		if overdue(delivery, f.applied, time.Now()) {
-			return f.failed(conditions.Problemf(fleetv1.ReasonDeadlinePassed,
-				"not applied within the stage's timeout: %s", cmp.Or(f.applied.Message, "the syncer was not running")))
+		return err
+	}
+	// Drift first, so that what is put back at once is never reported missing.
+	if inPlace(t.applied) || t.stalled.IsTrue() {
+		err = errors.Join(err, t.checkDrift(ctx))
+	}
+	if inPlace(t.applied) {
+		err = errors.Join(err, t.checkHealth(ctx))
+	}
+	return err
+}
+
+// advance sets applied, and stalled if the apply is given up.
+func (t *task) advance(ctx context.Context) error {
+	spec := t.delivery.Spec
+	switch t.applied = t.reported(fleetv1.DeliveryConditionApplied); {
+	case t.applied.IsTrue():
+		return nil
+	case !inPlace(t.applied) && t.reported(fleetv1.DeliveryConditionStalled).IsTrue():
+		t.stalled = t.reported(fleetv1.DeliveryConditionStalled)
+		return nil
+	case !inPlace(t.applied) && spec.State == fleetv1.DeliveryPresent && spec.ApplyDeadline != nil && time.Now().After(spec.ApplyDeadline.Time):
+		return t.failed(conditions.Problemf(fleetv1.ReasonDeadlinePassed,
+			"not applied within the stage's timeout: %s", cmp.Or(t.applied.Message, "the syncer was not running")))
+	case !t.connected.IsTrue():
+		if !inPlace(t.applied) || spec.State == fleetv1.DeliveryAbsent {
+			t.applied = conditions.False(fleetv1.ReasonMemberUnreachable, "%s", t.connected.Message)
 		}
-		if !connected.IsTrue() {
-			f.applied = conditions.False(fleetv1.ReasonMemberUnreachable, "%s", connected.Message)
-			return f, nil
-		}
-		if f.applied, err = r.apply(ctx, delivery, cluster); err != nil {
-			return f.failed(err)
-		}
+		return nil
 	}
 
+	done := conditions.True(fleetv1.ReasonApplied, "snapshot %d is applied", spec.ResourceSnapshotIndex)
+	var err error
 	switch {
-	case delivery.Spec.State == fleetv1.DeliveryAbsent:
-		f.healthy = f.applied
-	case !connected.IsTrue():
-		f.healthy = conditions.Unknown(fleetv1.ReasonMemberUnreachable, "%s", connected.Message)
-	default:
-		if f.healthy, err = cluster.Health(ctx, ownerOf(delivery)); err != nil {
-			f.healthy = conditions.Unknown(fleetv1.ReasonHealthUnknown, "%v", err)
-		} else if f.healthy.Reason == fleetv1.ReasonObjectFailed {
-			f.stalled = conditions.True(f.healthy.Reason, "%s", f.healthy.Message)
+	case spec.State == fleetv1.DeliveryAbsent:
+		done, err = conditions.True(fleetv1.ReasonRemoved, "the objects are removed"), t.cluster.Remove(ctx, t.owner)
+	case inPlace(t.applied):
+		// Whatever goes wrong, it must not come to applying again: that could adopt, outside any run.
+		if err = t.cluster.Prune(ctx, t.owner); err != nil {
+			t.applied = conditions.False(fleetv1.ReasonPruneFailed, "%v", err)
+			return err
 		}
+	default:
+		err = t.apply(ctx)
 	}
-	return f, err
+	if err != nil {
+		return t.failed(err)
+	}
+	t.applied = done
+	return nil
 }
 
-// overdue does not hold for a release that is in place, and only has something left to prune.
-func overdue(delivery *fleetv1.Delivery, applied conditions.State, now time.Time) bool {
-	deadline := delivery.Spec.ApplyDeadline
-	return delivery.Spec.State == fleetv1.DeliveryPresent && applied.Reason != fleetv1.ReasonPruneFailed &&
-		deadline != nil && now.After(deadline.Time)
+func (t *task) apply(ctx context.Context) error {
+	bundle, err := t.bundle(ctx, t.delivery.Spec.DeliveryContent)
+	if err != nil {
+		return err
+	}
+	return t.cluster.Apply(ctx, t.owner, member.Release{
+		Bundle: bundle, Adoption: t.delivery.Spec.AdoptionPolicy, Attempt: fmt.Sprintf("%s/%d", t.delivery.UID, t.delivery.Generation),
+	})
 }
 
-func (f findings) failed(err error) (findings, error) {
+func (t *task) failed(err error) error {
 	if problem, isProblem := conditions.FromProblem(err); isProblem {
-		f.applied, f.stalled = problem, conditions.True(problem.Reason, "%s", problem.Message)
-		return f, nil
+		t.applied, t.stalled = problem, conditions.True(problem.Reason, "%s", problem.Message)
+		return nil
 	}
-	f.applied = conditions.False(fleetv1.ReasonApplyFailed, "%v", err)
+	t.applied = conditions.False(fleetv1.ReasonApplyFailed, "%v", err)
 	if errors.Is(err, member.ErrPrune) {
-		f.applied.Reason = fleetv1.ReasonPruneFailed
+		t.applied.Reason = fleetv1.ReasonPruneFailed
 	}
-	return f, err
+	return err
 }
 
-func (r *reconciler) apply(ctx context.Context, delivery *fleetv1.Delivery, cluster *member.Cluster) (conditions.State, error) {
-	if delivery.Spec.State == fleetv1.DeliveryAbsent {
-		return conditions.True(fleetv1.ReasonRemoved, "the objects are removed"), cluster.Remove(ctx, ownerOf(delivery))
+func (t *task) checkDrift(ctx context.Context) (err error) {
+	switch policy := t.delivery.Spec.DriftPolicy; {
+	case policy == fleetv1.DriftPolicyIgnore:
+	case !t.connected.IsTrue():
+		t.drifted = conditions.Unknown(fleetv1.ReasonMemberUnreachable, "%s", t.connected.Message)
+	default:
+		t.drifted, err = t.cluster.Drift(ctx, t.owner, policy != fleetv1.DriftPolicyReport, t.bundles(ctx, inPlace(t.applied)))
 	}
-	bundle, err := r.bundle(ctx, delivery)
-	if err != nil {
-		return conditions.State{}, err
-	}
-	return conditions.True(fleetv1.ReasonApplied, "snapshot %d is applied", delivery.Spec.ResourceSnapshotIndex),
-		cluster.Apply(ctx, ownerOf(delivery), bundle, delivery.Spec.AdoptionPolicy)
+	return err
 }
 
-func (r *reconciler) bundle(ctx context.Context, delivery *fleetv1.Delivery) (manifest.Bundle, error) {
-	name := names.Snapshot(delivery.Spec.PlacementName, delivery.Spec.ResourceSnapshotIndex)
-	snapshot := &fleetv1.ResourceSnapshot{}
-	switch err := r.live.Get(ctx, client.ObjectKey{Namespace: delivery.Namespace, Name: name}, snapshot); {
-	case apierrors.IsNotFound(err):
-		return manifest.Bundle{}, conditions.Problemf(fleetv1.ReasonSnapshotNotFound, "ResourceSnapshot %s does not exist; create a new run", name)
+func (t *task) checkHealth(ctx context.Context) error {
+	if !t.connected.IsTrue() {
+		t.healthy = conditions.Unknown(fleetv1.ReasonMemberUnreachable, "%s", t.connected.Message)
+		return nil
+	}
+	verdict, err := t.cluster.Health(ctx, t.owner)
+	switch {
 	case err != nil:
-		return manifest.Bundle{}, fmt.Errorf("reading ResourceSnapshot %s: %w", name, err)
-	case delivery.Spec.ResourceSnapshotDigest != "" && delivery.Spec.ResourceSnapshotDigest != snapshot.Spec.Digest:
-		return manifest.Bundle{}, conditions.Problemf(fleetv1.ReasonSnapshotNotFound, "ResourceSnapshot %s was replaced by other content; create a new run", name)
+		t.healthy = conditions.Unknown(fleetv1.ReasonHealthUnknown, "%v", err)
+	case verdict.IsTrue():
+		t.healthy = verdict.State
+	default:
+		t.healthy = t.word(ctx, verdict)
 	}
-	bundle, err := manifest.Render(snapshot.Spec, delivery.Spec.DeliveryContent)
-	if err != nil {
-		return manifest.Bundle{}, conditions.Problemf(fleetv1.ReasonInvalidSnapshot, "ResourceSnapshot %s: %v", name, err)
+	if t.healthy.Reason == fleetv1.ReasonObjectFailed {
+		t.stalled = conditions.True(t.healthy.Reason, "%s", t.healthy.Message)
 	}
-	return bundle, nil
+	return err
+}
+
+// word returns what to report of ill health now.
+func (t *task) word(ctx context.Context, verdict member.Verdict) conditions.State {
+	now := time.Now()
+	if last := t.reported(fleetv1.DeliveryConditionHealthy); last.Reason == verdict.Reason && now.Before(t.rewordAt) {
+		t.recheck = t.rewordAt.Sub(now)
+		return last
+	}
+	t.rewordAt = now.Add(rewordInterval)
+	// While the run waits, pods can get into trouble without any event on their workload.
+	if deadline := t.delivery.Spec.ApplyDeadline; deadline != nil && deadline.Sub(now) > lastWord {
+		t.recheck = min(rewordInterval, deadline.Sub(now)-lastWord)
+		t.rewordAt = now.Add(t.recheck)
+	}
+	return t.cluster.Explain(ctx, verdict)
 }

@@ -88,6 +88,7 @@ func releaseBy(strategy, name, manifests string) {
 	placement := &fleetv1.Placement{ObjectMeta: hub.Meta("shop")}
 	Expect(controllerutil.CreateOrPatch(ctx, box.Hub.Client, placement, func() error {
 		placement.Spec.DefaultNamespace, placement.Spec.Sources = hub.Name, []fleetv1.Source{{Inline: manifests}}
+		placement.Spec.DriftPolicy = fleetv1.DriftPolicyReport // Or makeAvailable's edit would be put back.
 		return nil
 	})).Error().NotTo(HaveOccurred())
 	hub.Create(ctx, &fleetv1.UpdateRun{ObjectMeta: hub.Meta(name), Spec: fleetv1.UpdateRunSpec{PlacementName: "shop", StrategyName: strategy, Started: new(true)}})

@@ -1,5 +1,5 @@
 // Package member is everything that the syncer does to a member cluster: connect, apply, prune,
-// and judge health.
+// judge health, and deal with drift.
 package member
 
 import (
@@ -8,16 +8,14 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
+	autoscalingclient "k8s.io/client-go/kubernetes/typed/autoscaling/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -27,27 +25,31 @@ import (
 const (
 	requestTimeout = time.Minute
 	probeTimeout   = 10 * time.Second
+	// parallelRequests is how many one Placement has under way.
+	parallelRequests = 8
 )
 
 // Owner is a Placement on the hub.
 type Owner = types.NamespacedName
 
-// Cluster is a member, reached with one set of credentials.
+// Cluster is a member, reached with one set of credentials. Calls for one Owner must not overlap.
 type Cluster struct {
-	target    string
-	client    client.Client
-	discovery *discovery.DiscoveryClient
-	watches   *watches
-	close     func()
+	target      string
+	objects     dynamic.Interface
+	core        coreclient.CoreV1Interface
+	autoscaling autoscalingclient.AutoscalingV1Interface
+	discovery   *discovery.DiscoveryClient
+	kinds       *kinds
+	watches     *watches
+	changed     func(Owner)
+	close       func()
 
-	// writing keeps two Placements from both finding an object absent, and both creating it.
-	writing sync.Mutex
-	// crdChanged is when a CRD was last applied. It is guarded by writing.
-	crdChanged time.Time
+	mutex    sync.Mutex
+	holdings map[Owner]*holding
 }
 
 // NewCluster returns a SyncTarget's Cluster, which lives until Close, or until ctx ends. It calls changed when
-// the health of an owner's objects may have changed.
+// an owner's objects are worth another look.
 func NewCluster(ctx context.Context, target string, config *rest.Config, changed func(Owner)) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // The default of 5 would crawl, and the API server protects itself.
@@ -56,14 +58,16 @@ func NewCluster(ctx context.Context, target string, config *rest.Config, changed
 	if err != nil {
 		return nil, err
 	}
-	scheme := runtime.NewScheme()
-	if err := corev1.AddToScheme(scheme); err != nil {
+
+	c := &Cluster{target: target, changed: changed, holdings: map[Owner]*holding{}}
+	bounded := &http.Client{Transport: streaming.Transport, Timeout: requestTimeout}
+	if c.objects, err = dynamic.NewForConfigAndClient(config, bounded); err != nil {
 		return nil, err
 	}
-
-	c := &Cluster{target: target}
-	bounded := &http.Client{Transport: streaming.Transport, Timeout: requestTimeout}
-	if c.client, err = client.New(config, client.Options{HTTPClient: bounded, Scheme: scheme}); err != nil {
+	if c.core, err = coreclient.NewForConfigAndClient(config, bounded); err != nil {
+		return nil, err
+	}
+	if c.autoscaling, err = autoscalingclient.NewForConfigAndClient(config, bounded); err != nil {
 		return nil, err
 	}
 	if c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, &http.Client{Transport: streaming.Transport, Timeout: probeTimeout}); err != nil {
@@ -74,15 +78,13 @@ func NewCluster(ctx context.Context, target string, config *rest.Config, changed
 		return nil, err
 	}
 	ctx, c.close = context.WithCancel(ctx)
-	c.watches = newWatches(ctx, watcher, c.client.RESTMapper(), changed)
+	c.kinds = newKinds(c.discovery.RESTClient())
+	c.watches = newWatches(ctx, watcher, c.sight, changed)
 	return c, nil
 }
 
 // Close ends the Cluster's watches.
 func (c *Cluster) Close() { c.close() }
-
-// Forget stops watching an owner's objects. It leaves them on the member.
-func (c *Cluster) Forget(owner Owner) { c.watches.track(owner, nil) }
 
 func (c *Cluster) probe(ctx context.Context) heartbeat.Report {
 	// Anyone may read /version, so it would not show that the credentials work.
@@ -106,32 +108,15 @@ func failedProbe(err error) heartbeat.Report {
 	return heartbeat.Report{Connected: conditions.False(fleetv1.ReasonUnreachable, "the cluster does not answer: %v", err)}
 }
 
-// get reads an object through the version that it was applied with or, since an upgrade may have
-// removed that, any other. It returns nil when the object, or its whole kind, is gone.
-func (c *Cluster) get(ctx context.Context, e entry) (*unstructured.Unstructured, error) {
-	live, err := c.getAs(ctx, e.ref, e.Version)
-	if live != nil || err != nil {
-		return live, err
+// inParallel calls do for each item, and returns when all are done.
+func inParallel[T any](items []T, do func(T)) {
+	var group errgroup.Group
+	group.SetLimit(parallelRequests)
+	for _, item := range items {
+		group.Go(func() error {
+			do(item)
+			return nil
+		})
 	}
-	mappings, err := c.client.RESTMapper().RESTMappings(e.groupKind())
-	if meta.IsNoMatchError(err) {
-		return nil, nil
-	}
-	for _, mapping := range mappings {
-		if version := mapping.GroupVersionKind.Version; version != e.Version && live == nil && err == nil {
-			live, err = c.getAs(ctx, e.ref, version)
-		}
-	}
-	return live, err
-}
-
-func (c *Cluster) getAs(ctx context.Context, r ref, version string) (*unstructured.Unstructured, error) {
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(r.groupKind().WithVersion(version))
-	if err := c.client.Get(ctx, r.key(), live); apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return live, nil
+	_ = group.Wait() // Each item keeps its own error.
 }

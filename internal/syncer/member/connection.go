@@ -26,7 +26,7 @@ type Connection struct {
 	Interval time.Duration
 	// Reported is called when the Cluster, or what is known of it, has changed.
 	Reported func(heartbeat.Report)
-	// Changed is called when the health of an owner's objects may have changed.
+	// Changed is called when an owner's objects are worth another look.
 	Changed func(Owner)
 
 	mutex   sync.Mutex

@@ -2,11 +2,15 @@ package member
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
 // These mistakes come back as internal errors, which only their text tells from an outage.
@@ -19,6 +23,45 @@ const (
 func invalid(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) ||
 		strings.Contains(err.Error(), schemaMismatch) || strings.Contains(err.Error(), malformedValue)
+}
+
+// The API server has no code for a field that cannot change, only these wordings.
+var immutableWording = regexp.MustCompile(`(?i)immutable|may not change|may not be changed|cannot change|cannot be (changed|modified)|` +
+	`updates to .* are forbidden|self == oldSelf`)
+
+// immutableFields returns the fields that an error is about, if all that is wrong is that they cannot change.
+func immutableFields(err error) (fields []string) {
+	failure, isStatus := errors.AsType[*apierrors.StatusError](err)
+	if !isStatus || !apierrors.IsInvalid(err) || failure.ErrStatus.Details == nil {
+		return nil
+	}
+	for _, cause := range failure.ErrStatus.Details.Causes {
+		// A denial by an admission policy has no field, whatever it says.
+		if cause.Field == "" || !immutableWording.MatchString(cause.Message) {
+			return nil
+		}
+		fields = append(fields, cause.Field)
+	}
+	return fields
+}
+
+// refusal words the API server's answer to a write. It is a Problem if a retry cannot cure it.
+func refusal(r ref, err error) error {
+	if fields := immutableFields(err); len(fields) > 0 {
+		// The server's own message starts with the whole of the field's value.
+		return conditions.Problemf(fleetv1.ReasonImmutableField,
+			"%s: the change to %s touches an immutable field; rename the object, or annotate it %s: %s to have it deleted and created again",
+			r, conditions.Names(fields), fleetv1.RecreateAnnotation, fleetv1.RecreateEnabled)
+	}
+	if invalid(err) {
+		return conditions.Problemf(fleetv1.ReasonInvalidObject, "%s: %s", r, describeError(r, err))
+	}
+	return fmt.Errorf("%s: %s", r, describeError(r, err))
+}
+
+func isProblem(err error) bool {
+	_, is := conditions.FromProblem(err)
+	return is
 }
 
 var mismatchedField = regexp.MustCompile(`\.([\w.-]+): (expected \w+|field not declared)`)

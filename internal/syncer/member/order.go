@@ -1,48 +1,50 @@
 package member
 
 import (
-	"cmp"
-	"slices"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
-var (
-	namespaceKind = schema.GroupKind{Kind: "Namespace"}
-	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	claimKind     = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	secretKind    = schema.GroupKind{Kind: "Secret"}
-	podKind       = schema.GroupKind{Kind: "Pod"}
-	jobKind       = schema.GroupKind{Group: "batch", Kind: "Job"}
+// wave is a group of kinds whose objects are applied side by side. Pruning goes the other way.
+type wave int
+
+const (
+	// Without these, other objects cannot exist.
+	definitionWave wave = iota
+	// A pod that starts before these would be refused, or run without its rights or on the old settings.
+	accountWave
+	settingsWave
+	workloadWave
+	// customWave may need an operator, a webhook or an APIService of the same release.
+	customWave
+	// These would block the objects that serve them.
+	interceptorWave
+
+	waveCount
 )
 
-// waves splits off the objects without which the others cannot even be looked up. Within a
-// wave, the file's order holds among objects of one rank.
-func waves(objects []*unstructured.Unstructured) [2][]*unstructured.Unstructured {
-	var definitions, rest []*unstructured.Unstructured
-	for _, object := range objects {
-		if kind := refOf(object).groupKind(); kind == namespaceKind || kind == crdKind {
-			definitions = append(definitions, object)
-		} else {
-			rest = append(rest, object)
-		}
+func (r ref) wave() wave {
+	switch r.groupKind().String() {
+	case namespaceKind.String(), crdKind.String():
+		return definitionWave
+	case "ServiceAccount", "ResourceQuota", "LimitRange", "Role.rbac.authorization.k8s.io", roleKind.String(),
+		"PriorityClass.scheduling.k8s.io", "RuntimeClass.node.k8s.io", "StorageClass.storage.k8s.io", "IngressClass.networking.k8s.io":
+		return accountWave
+	case "ConfigMap", "Secret", "Service", "PersistentVolume", "PersistentVolumeClaim", "NetworkPolicy.networking.k8s.io",
+		"RoleBinding.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io":
+		return settingsWave
 	}
-	slices.SortStableFunc(rest, func(a, b *unstructured.Unstructured) int { return cmp.Compare(rank(refOf(a)), rank(refOf(b))) })
-	return [2][]*unstructured.Unstructured{definitions, rest}
+	switch {
+	case r.Group == "admissionregistration.k8s.io" || r.Group == "apiregistration.k8s.io":
+		return interceptorWave
+	case scheme.Scheme.IsGroupRegistered(r.Group):
+		return workloadWave
+	}
+	return customWave
 }
 
-func rank(r ref) int {
-	switch r.groupKind().String() {
-	// A pod that starts before these would run without its rights, or on the old settings.
-	case "ServiceAccount", "ConfigMap", "Secret", "Role.rbac.authorization.k8s.io", "ClusterRole.rbac.authorization.k8s.io":
-		return -2
-	case "RoleBinding.rbac.authorization.k8s.io", "ClusterRoleBinding.rbac.authorization.k8s.io":
-		return -1
+func inWaves[T interface{ wave() wave }](items []T) (waves [waveCount][]T) {
+	for _, item := range items {
+		waves[item.wave()] = append(waves[item.wave()], item)
 	}
-	// These would block the objects that serve them.
-	if r.Group == "admissionregistration.k8s.io" || r.Group == "apiregistration.k8s.io" {
-		return 1
-	}
-	return 0
+	return waves
 }

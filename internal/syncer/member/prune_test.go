@@ -1,10 +1,12 @@
 package member_test
 
 import (
+	"net/http"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,7 +17,7 @@ import (
 )
 
 func annotated(document, choice string) string {
-	return strings.Replace(document, "metadata: {", "metadata: {annotations: {fleet.sluice.dev/prune: "+choice+"}, ", 1)
+	return with("fleet.sluice.dev/prune: "+choice, document)
 }
 
 func claim(name string) string {
@@ -43,6 +45,78 @@ var _ = Describe("Pruning", func() {
 		Expect(hasConfigMap("copied")).To(BeTrue())
 	})
 
+	It("leaves a copy that has taken the place of its own object", func() {
+		Expect(apply(configMap("a", "x"))).To(Succeed())
+		original := Get[corev1.ConfigMap](ns, "a")
+		copied := &corev1.ConfigMap{ObjectMeta: ns.Meta("a")}
+		copied.Labels, copied.Annotations = original.Labels, original.Annotations
+		ns.Delete(ctx, original)
+		ns.Create(ctx, copied)
+		Expect(apply(configMap("b", "x"))).To(Succeed())
+		Expect(hasConfigMap("a")).To(BeTrue())
+	})
+
+	It("leaves an object that is adopted between its read and its delete", func() {
+		Expect(apply(configMap("a", "x"))).To(Succeed())
+		spy.beforeWrite.Store(http.MethodDelete, func() {
+			defer GinkgoRecover()
+			Expect(applyAs(member.Owner{Namespace: ns.Name, Name: "other"}, fleetv1.AdoptionPolicyAlways, configMap("a", "theirs"))).To(Succeed())
+		})
+		Expect(apply(configMap("b", "x"))).To(Succeed())
+		Expect(valueOf("a")).To(Equal("theirs"))
+	})
+
+	It("finds an object whose API version has gone", func() {
+		Expect(apply(crd("v1"), widget("v1"))).To(Succeed())
+		kubectlApply(crd("v2"))
+		widgets := func() (string, error) {
+			return server.Kubectl(ctx, "", "get", "--raw", "/apis/"+ns.Name+".example.com/v2/widgets")
+		}
+		Eventually(widgets).Should(ContainSubstring(`"name":"w"`))
+		Expect(apply(configMap("a", "x"))).To(Succeed())
+		Expect(widgets()).NotTo(ContainSubstring(`"name":"w"`))
+	})
+
+	It("leaves a definition annotated enabled that another Placement uses", func() {
+		Expect(apply(annotated(crd("v1"), "enabled"), widget("v1"))).To(Succeed())
+		Expect(applyAs(member.Owner{Namespace: ns.Name, Name: "other"}, fleetv1.AdoptionPolicyNever,
+			strings.Replace(widget("v1"), "name: w", "name: theirs", 1))).To(Succeed())
+		Expect(cluster.Remove(ctx, shop)).To(Succeed())
+		Expect(ns.Kubectl(ctx, "get", "crd", "widgets."+ns.Name+".example.com", "-o=jsonpath={.metadata.deletionTimestamp}")).To(BeEmpty())
+	})
+
+	It("keeps an operator until its resources are gone", func() {
+		Expect(apply(crd("v1"), deployment("operator"), strings.Replace(widget("v1"), "name: w", "name: w, finalizers: [example.com/clean]", 1))).To(Succeed())
+		Expect(apply(crd("v1"))).To(MatchError(member.ErrPrune))
+		operator := ns.Exists(&appsv1.Deployment{ObjectMeta: ns.Meta("web")})
+		Expect(operator()).To(BeTrue())
+		ns.Kubectl(ctx, "patch", "widgets."+ns.Name+".example.com", "w", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
+		Expect(cluster.Prune(ctx, shop)).To(Succeed())
+		Expect(operator()).To(BeFalse())
+	})
+
+	It("goes on while an APIService is down, and does not take its objects for gone", func() {
+		const down = `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.UNIQUE.example.com}, spec: {group: UNIQUE.example.com,
+  version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: UNIQUE, name: absent}}}`
+		kubectlApply(down)
+		DeferCleanup(func() { ns.Kubectl(ctx, "delete", "apiservice", "v1."+ns.Name+".example.com") })
+		Eventually(func() error {
+			_, err := server.Kubectl(ctx, "", "get", "--raw", "/apis/"+ns.Name+".example.com/v1")
+			return err
+		}).Should(MatchError(ContainSubstring("ServiceUnavailable")))
+		Expect(apply(configMap("a", "x"))).To(Succeed())
+		Expect(apply(configMap("b", "x"))).To(Succeed())
+		Expect(hasConfigMap("a")).To(BeFalse())
+
+		inventory := Get[corev1.ConfigMap](Namespace{Name: member.InventoryNamespace, Cluster: server}, storedInventory().Name)
+		inventory.Data["inventory.json"] = strings.Replace(inventory.Data["inventory.json"], `"objects":[`,
+			`"objects":[{"group":"`+ns.Name+`.example.com","version":"v1","kind":"Widget","name":"w","uid":"c0ffee"},`, 1)
+		Expect(server.Client.Update(ctx, inventory)).To(Succeed())
+		Expect(apply(configMap("c", "x"))).To(And(MatchError(member.ErrPrune), MatchError(ContainSubstring("Widget w"))))
+		Expect(hasConfigMap("b")).To(BeFalse())
+		Expect(hasConfigMap("c")).To(BeTrue())
+	})
+
 	It("finds what a failed release left behind", func() {
 		Expect(apply(configMap("a", "x"), configMap("Invalid_B", "x"))).NotTo(Succeed())
 		Expect(hasConfigMap("a")).To(BeTrue())
@@ -53,12 +127,14 @@ var _ = Describe("Pruning", func() {
 
 	It("leaves data, and whatever is annotated so, unless told otherwise", func() {
 		Expect(apply(claim("data"), annotated(claim("scratch"), "enabled"),
-			annotated(configMap("pinned", "x"), "disabled"), annotated(configMap("typo", "x"), "disable"))).To(Succeed())
+			annotated(configMap("pinned", "x"), "disabled"), annotated(configMap("typo", "x"), "disable"),
+			with("helm.sh/resource-policy: keep", configMap("helm", "x")))).To(Succeed())
 		Expect(apply(configMap("other", "x"))).To(Succeed())
 		Expect(Get[corev1.PersistentVolumeClaim](ns, "data").DeletionTimestamp).To(BeNil())
 		Expect(Get[corev1.PersistentVolumeClaim](ns, "scratch").DeletionTimestamp).NotTo(BeNil())
 		Expect(hasConfigMap("pinned")).To(BeTrue())
 		Expect(hasConfigMap("typo")).To(BeTrue())
+		Expect(hasConfigMap("helm")).To(BeTrue())
 	})
 
 	DescribeTable("treats a Namespace annotated enabled by what is in it", func(before, after, others, phase string) {
@@ -89,7 +165,9 @@ var _ = Describe("Pruning", func() {
 		allow := ns.DenyDeletes(ctx, "configmaps", Get[corev1.ConfigMap](ns, "old"))
 		Expect(apply(configMap("new", "x"))).To(And(MatchError(member.ErrPrune), beProblem("")))
 		allow()
-		Eventually(func() error { return apply(configMap("new", "x")) }).Should(Succeed())
+		connect()
+		Eventually(func() error { return cluster.Prune(ctx, shop) }).Should(Succeed())
+		Expect(hasConfigMap("new")).To(BeTrue())
 		Expect(hasConfigMap("old")).To(BeFalse())
 	})
 

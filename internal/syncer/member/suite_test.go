@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -32,6 +34,11 @@ var (
 	shop    member.Owner
 	spy     *traffic
 	ctx     = context.Background()
+
+	// run and rules go into each release. applied are shop's bundles so far, newest first.
+	run     string
+	rules   []fleetv1.HealthRule
+	applied []manifest.Bundle
 )
 
 var _ = BeforeSuite(func() { server = StartCluster("member") })
@@ -39,6 +46,7 @@ var _ = BeforeSuite(func() { server = StartCluster("member") })
 var _ = BeforeEach(func() {
 	ns = NewNamespace(ctx, server)
 	shop = member.Owner{Namespace: ns.Name, Name: "shop"}
+	applied, run, rules = nil, "first", nil
 	connect()
 })
 
@@ -48,15 +56,23 @@ type traffic struct {
 	reads, writes, changes atomic.Int32
 	// deaf makes watches hang, as if they lagged.
 	deaf atomic.Bool
+	// beforeWrite is called once, just before the next request with this method.
+	beforeWrite sync.Map
+	// watched holds the URL of each watch.
+	watched sync.Map
 }
 
 func (t *traffic) RoundTrip(request *http.Request) (*http.Response, error) {
 	switch {
 	case request.Method != http.MethodGet:
 		t.writes.Add(1)
+		if interfere, found := t.beforeWrite.LoadAndDelete(request.Method); found {
+			interfere.(func())()
+		}
 	case !request.URL.Query().Has("watch"):
 		t.reads.Add(1)
 	default:
+		t.watched.Store(request.URL.Path, request.URL.Query().Get("labelSelector"))
 		response, err := t.next.RoundTrip(request)
 		if err == nil {
 			response.Body = lagging{response.Body, t, request.Context().Done()}
@@ -103,14 +119,52 @@ func applyAs(owner member.Owner, adoption fleetv1.AdoptionPolicy, documents ...s
 	text := strings.ReplaceAll(strings.Join(documents, "\n---\n"), "UNIQUE", ns.Name)
 	bundle, err := manifest.Read([]manifest.File{{Data: []byte(text)}}, ns.Name)
 	Expect(err).NotTo(HaveOccurred())
-	return cluster.Apply(ctx, owner, bundle, adoption)
+	bundle.HealthRules = rules
+	if owner == shop {
+		applied = slices.Insert(applied, 0, bundle)
+	}
+	return cluster.Apply(ctx, owner, member.Release{Bundle: bundle, Adoption: adoption, Attempt: run})
 }
 
 func apply(documents ...string) error {
 	return applyAs(shop, fleetv1.AdoptionPolicyNever, documents...)
 }
 
-func health() (conditions.State, error) { return cluster.Health(ctx, shop) }
+func health() (conditions.State, error) {
+	verdict, err := cluster.Health(ctx, shop)
+	return verdict.State, err
+}
+
+func checkDrift(correct bool) (conditions.State, error) {
+	return cluster.Drift(ctx, shop, correct, func(yield func(manifest.Bundle, error) bool) {
+		for _, bundle := range applied {
+			if !yield(bundle, nil) {
+				return
+			}
+		}
+	})
+}
+
+func correctDrift() (conditions.State, error) { return checkDrift(true) }
+
+func reportDrift() (conditions.State, error) { return checkDrift(false) }
+
+// awaitEvent makes a change, and returns once the watches have shown it.
+func awaitEvent(change func()) {
+	GinkgoHelper()
+	change()
+	Eventually(func() (bool, error) { return cluster.CaughtUp(ctx, shop) }).Should(BeTrue())
+}
+
+// kubectlApply applies documents as someone other than Sluice.
+func kubectlApply(document string) {
+	GinkgoHelper()
+	Expect(server.Kubectl(ctx, "---\n"+strings.ReplaceAll(document, "UNIQUE", ns.Name), "--namespace", ns.Name, "apply", "-f", "-")).Error().NotTo(HaveOccurred())
+}
+
+func with(annotation, document string) string {
+	return strings.Replace(document, "metadata: {", "metadata: {annotations: {"+annotation+"}, ", 1)
+}
 
 func configMap(name, value string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {value: %s}}", name, value)
