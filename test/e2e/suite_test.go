@@ -64,7 +64,7 @@ func install() {
 	installer := run("", script("render.sh"), "config/default", *image, *runnerImage)
 	DeferCleanup(func() {
 		run("", script("undeploy.sh"), "--context", *kubeContext)
-		Expect(kubectl("get", "crds,clusterroles,validatingadmissionpolicies,namespaces", "--output=name")).NotTo(ContainSubstring("sluice"))
+		Eventually(kubectl).WithArguments("get", "crds,clusterroles,validatingadmissionpolicies,namespaces", "--output=name").ShouldNot(ContainSubstring("sluice"))
 	})
 	apply(system, installer)
 	account := filepath.Join(controlplane.Root(), "config", "member")
