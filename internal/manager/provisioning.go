@@ -8,14 +8,16 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	batchv1 "k8s.io/api/batch/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/controller/captcluster"
+	"github.com/sluice-fleet/sluice/internal/controller/workspace"
 )
 
 // ProvisioningOptions are the flags of the captcluster and workspace controllers.
@@ -44,7 +46,7 @@ func (o *ProvisioningOptions) validate() error {
 	return nil
 }
 
-func provisioningControllers() []string { return nil }
+func provisioningControllers() []string { return []string{captcluster.Name, workspace.Name} }
 
 func addProvisioningToScheme(scheme *runtime.Scheme) error {
 	return errors.Join(infrav1.AddToScheme(scheme), clusterv1.AddToScheme(scheme))
@@ -52,9 +54,32 @@ func addProvisioningToScheme(scheme *runtime.Scheme) error {
 
 // narrowProvisioningCache keeps other people's Jobs out of the cache. No Secret is ever in it.
 func narrowProvisioningCache(byObject map[client.Object]cache.ByObject) {
-	byObject[&batchv1.Job{}] = cache.ByObject{Label: labels.SelectorFromSet(labels.Set{"app.kubernetes.io/managed-by": "sluice"})}
+	byObject[&batchv1.Job{}] = cache.ByObject{Label: workspace.JobSelector()}
 }
 
-func addProvisioningControllers(context.Context, ctrl.Manager, Options, prometheus.Registerer) error {
+func addProvisioningControllers(ctx context.Context, mgr ctrl.Manager, o Options, registry prometheus.Registerer) error {
+	if o.runs(captcluster.Name) {
+		r := &captcluster.Reconciler{
+			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + captcluster.Name),
+			Clock: clock.RealClock{}, OrphanGracePeriod: o.Provisioning.OrphanGracePeriod, WatchFilter: o.Provisioning.WatchFilter,
+		}
+		if err := r.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
+			return err
+		}
+	}
+	if o.runs(workspace.Name) {
+		metrics, err := workspace.NewMetrics(registry)
+		if err != nil {
+			return err
+		}
+		r := &workspace.Reconciler{
+			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + workspace.Name),
+			Clock: clock.RealClock{}, Metrics: metrics, Image: o.Provisioning.RunnerImage, MaxJobs: o.Provisioning.MaxConcurrentApplies,
+			Namespace: o.Namespace, WatchFilter: o.Provisioning.WatchFilter,
+		}
+		if err := r.SetupWithManager(mgr, controllerOptions()); err != nil {
+			return err
+		}
+	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -59,6 +58,7 @@ func Run(ctx context.Context, hub *rest.Config, o Options) error {
 		}
 		result.Error = conditions.Truncate(r.secrets.redact(err.Error()), conditions.MaxMessageBytes)
 	}
+	result.Changed = r.journal.begun()
 	if err := r.report(context.WithoutCancel(ctx), result); err != nil {
 		return fmt.Errorf("reporting the result: %w", err)
 	}
@@ -150,12 +150,6 @@ func (r *runner) apply(ctx context.Context, tofu *tofu, backend *backend) error 
 func (r *runner) report(ctx context.Context, result state.Result) error {
 	return r.store.update(ctx, func(_ *corev1.Secret, record *state.Record) error {
 		record.Run.Result, record.Run.Journal = &result, r.journal.entries()
-		if result == (state.Result{}) && r.run.Operation == state.Apply {
-			if r.journal.begun() || record.AppliedAt.IsZero() {
-				record.AppliedAt = time.Now()
-			}
-			record.Built = &r.run.Config
-		}
 		return nil
 	})
 }

@@ -76,6 +76,9 @@ const (
 	ReasonNamespaceTerminating = "NamespaceTerminating"
 )
 
+// ReasonRetained is that of the Event for an apply that goes and leaves its resources.
+const ReasonRetained = "Retained"
+
 // Reasons for StateAtRisk.
 const (
 	ReasonStateNearLimit     = "StateNearLimit"

@@ -7,6 +7,8 @@
 package state
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
@@ -43,6 +45,24 @@ type Config struct {
 	Runner      infrav1.RunnerSpec   `json:"runner,omitzero"`
 }
 
+// Secrets returns the Secrets that a run needs, each with the keys that it must have.
+func (c *Config) Secrets() map[string][]string {
+	secrets := map[string][]string{}
+	if c.Credentials != "" {
+		secrets[c.Credentials] = nil
+	}
+	for _, file := range c.VarFiles {
+		if file.Secret != nil {
+			secrets[file.Secret.Name] = append(secrets[file.Secret.Name], file.Secret.Key)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.SecretEnv)) {
+		ref := c.SecretEnv[name]
+		secrets[ref.Name] = append(secrets[ref.Name], ref.Key)
+	}
+	return secrets
+}
+
 // VarFile is a file of variables: its Content, or the Secret that holds it.
 type VarFile struct {
 	Format  infrav1.VarFileFormat `json:"format"`
@@ -72,6 +92,7 @@ const (
 // Request is what a run is asked to do.
 type Request struct {
 	Operation Operation `json:"operation"`
+	Image     string    `json:"image"`
 	// Inputs is a digest of all that a plan depends on, and Credentials one of providerConfigRef.
 	Inputs      string `json:"inputs"`
 	Credentials string `json:"credentials,omitempty"`
@@ -98,9 +119,8 @@ func Destructive(action infrav1.ChangeAction) bool {
 type Run struct {
 	Request `json:",inline"`
 
-	Config    Config    `json:"config"`
-	Job       string    `json:"job"`
-	CreatedAt time.Time `json:"createdAt"`
+	Config Config `json:"config"`
+	Job    string `json:"job"`
 	// Pod is the pod that claimed the run. Until there is one, nothing has been touched.
 	Pod string `json:"pod,omitempty"`
 	// Journal has the creates that the state may lack, by address.
@@ -122,6 +142,8 @@ type Create struct {
 type Result struct {
 	Error string        `json:"error,omitempty"`
 	Held  *infrav1.Plan `json:"held,omitempty"`
+	// Changed is false if there was nothing to do.
+	Changed bool `json:"changed,omitempty"`
 }
 
 // Outcome is a run that is over.
@@ -143,6 +165,12 @@ func (r *Record) Conclude(result Result, tofu Tofu, now time.Time) {
 		outcome.Failures = 1
 		if r.Last != nil && r.Last.Inputs == outcome.Inputs {
 			outcome.Failures += r.Last.Failures
+		}
+	}
+	if result.Error == "" && result.Held == nil && r.Run.Operation == Apply {
+		r.Built = &r.Run.Config
+		if result.Changed || r.AppliedAt.IsZero() {
+			r.AppliedAt = now
 		}
 	}
 	r.Run, r.Last = nil, outcome

@@ -1,0 +1,155 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/runner/state"
+)
+
+const (
+	// gracePeriod is how long an interrupted OpenTofu has to save its state.
+	gracePeriod = 5 * time.Minute
+
+	workDir     = "/workspace"
+	varFilesDir = "/etc/sluice/var-files"
+	nonRootUser = 65532
+)
+
+// JobSelector matches the runners' Jobs. The manager caches no others.
+func JobSelector() labels.Selector {
+	return labels.SelectorFromSet(labels.Set{managedByLabel: "sluice", componentLabel: runnerComponent})
+}
+
+// newJobName never repeats itself, so an old acknowledgedInterruption matches no later Job.
+func newJobName(apply string) string {
+	const maxReadable = 48 // Leaves room for a pod's suffix.
+	return strings.ReplaceAll(apply[:min(len(apply), maxReadable)], ".", "-") + "-" + rand.String(8)
+}
+
+// endOf returns the condition that ended a Job, or nil.
+func endOf(job *batchv1.Job) *batchv1.JobCondition {
+	for _, c := range job.Status.Conditions {
+		if (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue {
+			return &c
+		}
+	}
+	return nil
+}
+
+func (w *workspace) jobFor(run *state.Run) *batchv1.Job {
+	meta := w.childMeta(run.Job, runnerComponent)
+	pod := corev1.PodSpec{
+		RestartPolicy:                 corev1.RestartPolicyNever,
+		ServiceAccountName:            w.accountFor(&run.Config),
+		AutomountServiceAccountToken:  new(true),
+		EnableServiceLinks:            new(false),
+		TerminationGracePeriodSeconds: new(int64(gracePeriod.Seconds())),
+		NodeSelector:                  run.Config.Runner.NodeSelector,
+		Tolerations:                   run.Config.Runner.Tolerations,
+		SecurityContext: &corev1.PodSecurityContext{
+			RunAsNonRoot: new(true), RunAsUser: new(int64(nonRootUser)), RunAsGroup: new(int64(nonRootUser)), FSGroup: new(int64(nonRootUser)),
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+		Containers: []corev1.Container{w.containerFor(run)},
+	}
+	mount(&pod, "work", workDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	mount(&pod, "tmp", "/tmp", corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	for i, file := range run.Config.VarFiles {
+		if file.Secret != nil {
+			name := fmt.Sprintf("vars-%02d", i)
+			mount(&pod, name, path.Join(varFilesDir, name), corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{
+				SecretName: file.Secret.Name, Items: []corev1.KeyToPath{{Key: file.Secret.Key, Path: "file"}},
+			}})
+			pod.Containers[0].Args = append(pod.Containers[0].Args, "--secret-var-file="+path.Join(varFilesDir, name, "file"))
+		}
+	}
+	return &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{
+		// Whether another try is safe depends on the journal, which the Job controller cannot read.
+		BackoffLimit:         new(int32(0)),
+		PodReplacementPolicy: new(batchv1.Failed),
+		Template: corev1.PodTemplateSpec{Spec: pod, ObjectMeta: metav1.ObjectMeta{
+			Labels:      meta.Labels,
+			Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"},
+		}},
+	}}
+}
+
+func (w *workspace) containerFor(run *state.Run) corev1.Container {
+	memory := *cmp.Or(run.Config.Runner.Memory, new(resource.MustParse("1536Mi")))
+	container := corev1.Container{
+		Name:    "runner",
+		Image:   run.Image,
+		Command: []string{"/manager"},
+		Args: []string{"runner",
+			"--namespace=" + w.apply.Namespace,
+			"--state-secret=" + state.SecretName(w.apply.Name),
+			"--job=" + run.Job,
+			"--identity=$(POD_NAME)",
+			"--work-dir=" + workDir,
+		},
+		Env: []corev1.EnvVar{
+			{Name: "POD_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}}},
+			{Name: "HOME", Value: workDir},
+		},
+		Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: memory},
+			Limits:   corev1.ResourceList{corev1.ResourceMemory: memory},
+		},
+		SecurityContext: &corev1.SecurityContext{
+			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+			Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		},
+	}
+	if name := run.Config.Credentials; name != "" {
+		container.EnvFrom = []corev1.EnvFromSource{{
+			Prefix: state.SecretEnvPrefix, SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
+		}}
+	}
+	for _, name := range slices.Sorted(maps.Keys(run.Config.SecretEnv)) {
+		ref := run.Config.SecretEnv[name]
+		container.Env = append(container.Env, corev1.EnvVar{Name: state.SecretEnvPrefix + name, ValueFrom: &corev1.EnvVarSource{
+			SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: ref.Name}, Key: ref.Key},
+		}})
+	}
+	return container
+}
+
+func mount(pod *corev1.PodSpec, name, dir string, source corev1.VolumeSource) {
+	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir, ReadOnly: source.Secret != nil})
+}
+
+// pruneJobs keeps the Job of the run under way, and the last one for the sake of its log.
+func (w *workspace) pruneJobs(ctx context.Context) error {
+	jobs, err := w.jobsOf(ctx, w.request().NamespacedName)
+	for _, job := range jobs {
+		run, last := w.record.Run, w.record.Last
+		if (run == nil || job.Name != run.Job) && (last == nil || job.Name != last.Job || endOf(&job) == nil) {
+			err = errors.Join(err, w.remove(ctx, &job))
+		}
+	}
+	return err
+}
+
+func (r *Reconciler) jobsOf(ctx context.Context, apply client.ObjectKey) ([]batchv1.Job, error) {
+	jobs := &batchv1.JobList{}
+	err := r.Client.List(ctx, jobs, client.InNamespace(apply.Namespace), client.MatchingLabels{infrav1.ApplyLabel: apply.Name})
+	return jobs.Items, err
+}
