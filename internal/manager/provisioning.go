@@ -75,7 +75,7 @@ func addProvisioningControllers(ctx context.Context, mgr ctrl.Manager, o Options
 		r := &workspace.Reconciler{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + workspace.Name),
 			Clock: clock.RealClock{}, Metrics: metrics, Image: o.Provisioning.RunnerImage, MaxJobs: o.Provisioning.MaxConcurrentApplies,
-			Namespace: o.Namespace, WatchFilter: o.Provisioning.WatchFilter,
+			PullSecrets: o.Syncer.PullSecrets, Namespace: o.Namespace, WatchFilter: o.Provisioning.WatchFilter,
 		}
 		if err := r.SetupWithManager(mgr, controllerOptions()); err != nil {
 			return err

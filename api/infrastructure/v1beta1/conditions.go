@@ -76,8 +76,11 @@ const (
 	ReasonNamespaceTerminating = "NamespaceTerminating"
 )
 
-// ReasonRetained is that of the Event for an apply that goes and leaves its resources.
-const ReasonRetained = "Retained"
+// Reasons of the Event that ends a deleted WorkspaceTemplateApply.
+const (
+	ReasonDestroyed = "Destroyed"
+	ReasonRetained  = "Retained"
+)
 
 // Reasons for StateAtRisk.
 const (

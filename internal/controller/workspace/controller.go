@@ -49,6 +49,7 @@ type Reconciler struct {
 	Metrics  *Metrics
 
 	Image                  string
+	PullSecrets            []corev1.LocalObjectReference
 	MaxJobs                int
 	Namespace, WatchFilter string
 

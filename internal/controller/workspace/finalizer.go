@@ -102,7 +102,9 @@ func (w *workspace) release(ctx context.Context) error {
 		return err
 	}
 	w.released = true
-	if w.hasState() && !w.discarded() {
+	if w.discarded() && w.tofu.Exists {
+		w.Recorder.Eventf(w.apply, nil, corev1.EventTypeNormal, infrav1.ReasonDestroyed, "Delete", "no resource is left, and the state was deleted")
+	} else if w.hasState() && !w.discarded() {
 		w.Recorder.Eventf(w.apply, nil, corev1.EventTypeWarning, infrav1.ReasonRetained, "Delete",
 			"its resources and Secret %s were left as they are, because %s", state.SecretName(w.apply.Name), w.retainReason)
 	}

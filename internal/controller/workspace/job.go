@@ -58,6 +58,7 @@ func (w *workspace) jobFor(run *state.Run) *batchv1.Job {
 	pod := corev1.PodSpec{
 		RestartPolicy:                 corev1.RestartPolicyNever,
 		ServiceAccountName:            w.accountFor(&run.Config),
+		ImagePullSecrets:              w.PullSecrets,
 		AutomountServiceAccountToken:  new(true),
 		EnableServiceLinks:            new(false),
 		TerminationGracePeriodSeconds: new(int64(gracePeriod.Seconds())),

@@ -141,7 +141,7 @@ func progressReason(run *state.Run) conditions.Reason {
 // launch stores the run and then creates its Job, or else leaves the apply queued.
 func (w *workspace) launch(ctx context.Context, wanted *state.Run) error {
 	if w.Image == "" {
-		return conditions.Problemf(infrav1.ReasonRunnerImageNotSet, "the manager was started without --runner-image")
+		return conditions.Problemf(infrav1.ReasonRunnerImageNotSet, "the manager has no image to run OpenTofu in; start it with --runner-image")
 	}
 	if wanted.Operation == state.Apply {
 		if err := w.checkPrerequisites(ctx); err != nil {
