@@ -48,10 +48,21 @@ func (c *Cluster) InstallSluice(ctx context.Context) error {
 	return envtest.WaitForCRDs(c.Config, crds.CRDs, crds)
 }
 
-// InstallCRDs installs the CRDs in a folder, and waits until they are served.
+// InstallCRDs installs the CRDs in a file or a folder, and waits until they are served.
 func (c *Cluster) InstallCRDs(dir string) error {
 	_, err := envtest.InstallCRDs(c.Config, envtest.CRDInstallOptions{Paths: []string{dir}, ErrorIfPathMissing: true, MaxTime: startTimeout})
 	return err
+}
+
+// InstallClusterAPI installs the real Cluster CRD, from the module that Sluice is built with.
+func (c *Cluster) InstallClusterAPI(ctx context.Context) error {
+	list := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api")
+	list.Dir = Root()
+	dir, err := list.Output()
+	if err != nil {
+		return fmt.Errorf("finding Cluster API's module: %w", err)
+	}
+	return c.InstallCRDs(filepath.Join(strings.TrimSpace(string(dir)), "core", "config", "crd", "bases", "cluster.x-k8s.io_clusters.yaml"))
 }
 
 // As returns a configuration with only a ServiceAccount's rights.

@@ -115,8 +115,8 @@ func (c *Cluster) prepare(name string) (string, *os.File, error) {
 	return program, log, nil
 }
 
-// CollectGarbage runs the real garbage collector and namespace controller. Call it after
-// installing CRDs: it finds later ones only every 30 s.
+// CollectGarbage runs the real garbage collector, and the namespace and token controllers. Call it
+// after installing CRDs: it finds later ones only every 30 s.
 func (c *Cluster) CollectGarbage() error {
 	program, log, err := c.prepare("kube-controller-manager")
 	if err != nil {
@@ -124,7 +124,8 @@ func (c *Cluster) CollectGarbage() error {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	cmd := c.tether.Command(ctx, program, "--kubeconfig", c.KubeconfigPath(), "--leader-elect=false", "--secure-port=0",
-		"--controllers=garbage-collector-controller,namespace-controller,persistentvolumeclaim-protection-controller")
+		"--controllers=garbage-collector-controller,namespace-controller,persistentvolumeclaim-protection-controller,serviceaccount-token-controller",
+		"--service-account-private-key-file", filepath.Join(c.dir, "certs", "sa-signer.key"))
 	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		cancel()

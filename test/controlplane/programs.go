@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 )
@@ -12,6 +13,17 @@ import (
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)
 	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// OpenTofu is the folder that `make opentofu` and `make aws-stand-in` fill.
+func OpenTofu() string { return filepath.Join(Root(), "bin", "opentofu") }
+
+// Tofu returns the path of tofu: the one that was fetched, or else the one on the PATH.
+func Tofu() (string, error) {
+	if path, err := exec.LookPath(filepath.Join(OpenTofu(), "tofu")); err == nil {
+		return path, nil
+	}
+	return exec.LookPath("tofu")
 }
 
 // Program returns the path of a Kubernetes program, such as etcd or kubectl.

@@ -92,6 +92,14 @@ func (p *pod) runOnce(ctx context.Context, pods *Pods, log *os.File) error {
 	if err != nil {
 		return err
 	}
+	if p.workload.job {
+		env, cleanUp, err := p.provideTofu()
+		if err != nil {
+			return err
+		}
+		defer cleanUp()
+		launch.env = append(launch.env, env...)
+	}
 	cmd := pods.tether.Command(ctx, filepath.Join(pods.Image, launch.command[0]), append(launch.command[1:], pods.ExtraArgs[p.workload.ObjectKey]...)...)
 	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = launch.env, p.dir, log, log
 	if err := cmd.Start(); err != nil {

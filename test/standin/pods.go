@@ -90,12 +90,21 @@ func (p *Pods) Run(ctx context.Context) error {
 
 // Signal sends a signal to the process of a Deployment. It is started again if it ends.
 func (p *Pods) Signal(deployment client.ObjectKey, signal syscall.Signal) error {
-	if pod := p.snapshot()[workload{ObjectKey: deployment}]; pod != nil {
+	return p.signal(workload{ObjectKey: deployment}, signal)
+}
+
+// SignalJob sends a signal to the process of a Job.
+func (p *Pods) SignalJob(job client.ObjectKey, signal syscall.Signal) error {
+	return p.signal(workload{job, true}, signal)
+}
+
+func (p *Pods) signal(w workload, signal syscall.Signal) error {
+	if pod := p.snapshot()[w]; pod != nil {
 		if process := pod.current().process; process != nil {
 			return process.Signal(signal)
 		}
 	}
-	return fmt.Errorf("no process runs for Deployment %s", deployment)
+	return fmt.Errorf("no process runs for %s", w.ObjectKey)
 }
 
 // Address returns where a Deployment's container port is served, or "".

@@ -40,12 +40,26 @@ func (p *pod) launch(ctx context.Context, c client.Client) (launch, error) {
 		l.addresses[port.ContainerPort] = address
 		replacements = append(replacements, fmt.Sprintf("=:%d", port.ContainerPort), "="+address)
 	}
+	for _, from := range container.EnvFrom {
+		if from.SecretRef == nil {
+			return launch{}, errors.New("the stand-in takes envFrom only from Secrets")
+		}
+		data, err := p.secret(ctx, c, from.SecretRef.Name, from.SecretRef.Optional)
+		if err != nil {
+			return launch{}, err
+		}
+		for name, value := range data {
+			l.env = append(l.env, from.Prefix+name+"="+string(value))
+		}
+	}
 	for _, variable := range container.Env {
 		value, err := p.valueOf(ctx, c, variable)
 		if err != nil {
 			return launch{}, err
 		}
-		value = strings.NewReplacer(replacements...).Replace(value)
+		if variable.ValueFrom == nil {
+			value = strings.NewReplacer(replacements...).Replace(value)
+		}
 		l.env = append(l.env, variable.Name+"="+value)
 		replacements = append(replacements, "$("+variable.Name+")", value)
 	}

@@ -24,8 +24,13 @@ const (
 
 // Report stores the status that a workload's controller would write at this point.
 func Report(ctx context.Context, c client.Client, object client.Object, p Progress) error {
+	return report(ctx, c, object, p, 0)
+}
+
+// report counts up to kept replicas as available, even while the workload is Starting.
+func report(ctx context.Context, c client.Client, object client.Object, p Progress, kept int32) error {
 	before := object.DeepCopyObject()
-	setStatus(object, p)
+	setStatus(object, p, kept)
 	if equality.Semantic.DeepEqual(before, object) {
 		return nil
 	}
@@ -35,12 +40,12 @@ func Report(ctx context.Context, c client.Client, object client.Object, p Progre
 	return nil
 }
 
-func setStatus(object client.Object, p Progress) {
+func setStatus(object client.Object, p Progress, kept int32) {
 	ready := func(replicas int32) int32 {
 		if p == Done {
 			return replicas
 		}
-		return 0
+		return min(kept, replicas)
 	}
 	switch o := object.(type) {
 	case *appsv1.Deployment:
@@ -111,6 +116,17 @@ func setJobStatus(job *batchv1.Job, p Progress) {
 }
 
 func ended(job *batchv1.Job) bool { return job.Status.Succeeded+job.Status.Failed > 0 }
+
+// replicasOf returns the pod template and the available replicas of a workload that can be scaled.
+func replicasOf(object client.Object) (*corev1.PodTemplateSpec, int32) {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return &o.Spec.Template, o.Status.AvailableReplicas
+	case *appsv1.StatefulSet:
+		return &o.Spec.Template, o.Status.AvailableReplicas
+	}
+	return nil, 0
+}
 
 func podSpecOf(object client.Object) corev1.PodSpec {
 	switch o := object.(type) {

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,7 +34,7 @@ func PretendWorkloads(ctx context.Context, member *controlplane.Cluster, readyAf
 		&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &appsv1.ReplicaSet{},
 		&batchv1.Job{}, &corev1.Pod{}, &corev1.PersistentVolumeClaim{},
 	} {
-		p := &pretender{client: mgr.GetClient(), kind: kind, readyAfter: readyAfter, began: map[revision]time.Time{}}
+		p := &pretender{client: mgr.GetClient(), kind: kind, readyAfter: readyAfter, began: map[revision]time.Time{}, running: map[types.UID]*corev1.PodTemplateSpec{}}
 		if err := ctrl.NewControllerManagedBy(mgr).For(kind).Complete(p); err != nil {
 			return err
 		}
@@ -53,6 +54,8 @@ type pretender struct {
 
 	mutex sync.Mutex
 	began map[revision]time.Time
+	// running has the pod template with which each workload last became available.
+	running map[types.UID]*corev1.PodTemplateSpec
 }
 
 func (p *pretender) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -65,9 +68,24 @@ func (p *pretender) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 		return ctrl.Result{}, reconcile.TerminalError(err)
 	}
 	if left := after - p.age(object); left > 0 {
-		return ctrl.Result{RequeueAfter: left}, Report(ctx, p.client, object, Starting)
+		return ctrl.Result{RequeueAfter: left}, report(ctx, p.client, object, Starting, p.kept(object))
+	}
+	if outcome == Done {
+		p.mutex.Lock()
+		p.running[object.GetUID()], _ = replicasOf(object.DeepCopyObject().(client.Object))
+		p.mutex.Unlock()
 	}
 	return ctrl.Result{}, Report(ctx, p.client, object, outcome)
+}
+
+// kept returns the replicas that stay available, which they do when a workload is only scaled.
+func (p *pretender) kept(object client.Object) int32 {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if template, available := replicasOf(object); equality.Semantic.DeepEqual(template, p.running[object.GetUID()]) {
+		return available
+	}
+	return 0
 }
 
 // fate returns what becomes of a workload, and how long that takes.

@@ -35,7 +35,7 @@ func New(dir string) (t *Tether, err error) {
 		return nil, err
 	}
 	t.watchdog = exec.CommandContext(context.Background(), "/bin/sh", "-c",
-		`read -r _; for file in *.group; do kill -s KILL -- "-${file%.group}"; done; exit 0`)
+		`read -r _; for file in *.group; do note=${file%.group}; kill -s KILL -- "-${note##*.}"; done; exit 0`)
 	t.watchdog.Dir = t.dir
 	t.watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Out of reach of Ctrl-C.
 	if t.pipe, err = t.watchdog.StdinPipe(); err != nil {
@@ -48,15 +48,16 @@ func New(dir string) (t *Tether, err error) {
 func (t *Tether) Close() error { return errors.Join(t.pipe.Close(), t.watchdog.Wait()) }
 
 // script runs its arguments. Help ends by itself, and envtest asks for it outside a process group.
-func (t *Tether) script() string {
-	return fmt.Sprintf(`[ "$2" = --help ] || : >%s/$$.group; kill -0 %d && exec "$@"`, quote(t.dir), os.Getpid())
+func script(notePrefix string) string {
+	return fmt.Sprintf(`[ "$2" = --help ] || : >%s$$.group; kill -0 %d && exec "$@"`, quote(notePrefix), os.Getpid())
 }
 
 // Wrap returns a program that behaves as the given one, for a library that starts it in a
-// process group of its own and stops it just before Close.
+// process group of its own, one at a time, and stops it just before Close.
 func (t *Tether) Wrap(program string) (string, error) {
 	path := filepath.Join(t.dir, filepath.Base(program))
-	text := fmt.Sprintf("#!/bin/sh\nset -- %s \"$@\"\n%s\n", quote(program), t.script())
+	// Each start forgets the one before, whose group's id is free for someone else's process.
+	text := fmt.Sprintf("#!/bin/sh\nrm -f %[1]s.*.group\nset -- %[2]s \"$@\"\n%[3]s\n", quote(path), quote(program), script(path+"."))
 	// A fork during the write would inherit the open file, and the exec would then find it busy.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -65,7 +66,7 @@ func (t *Tether) Wrap(program string) (string, error) {
 
 // Command is like exec.CommandContext, but the end of ctx sends SIGTERM first. Use [Tether.Wait] on it.
 func (t *Tether) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", t.script(), "sh", program}, args...)...)
+	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", script(t.dir + "/"), "sh", program}, args...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = gracePeriod
