@@ -32,11 +32,6 @@ demo: sandbox-parts ## Start, stop, resume and roll back. MANIFESTS=file rolls o
 sandbox: sandbox-parts ## Run a hub and MEMBERS clusters until Ctrl-C, or for RUN='command'.
 	@$(SANDBOX) --members $(MEMBERS) --run "$$RUN"
 
-.PHONY: handoff
-handoff: sandbox-parts ## Measure the time from one cluster turning healthy to the next being written.
-	go build -o bin/handoff ./hack/handoff
-	@$(SANDBOX) --members 3 --run handoff
-
 .PHONY: test
 test: build kubernetes ## Run the tests, on real API servers.
 	go test -count=1 -timeout=15m $(TESTFLAGS) ./...

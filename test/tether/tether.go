@@ -64,6 +64,18 @@ func (t *Tether) Wrap(program string) (string, error) {
 	return path, os.WriteFile(path, []byte(text), 0o700)
 }
 
+// Sweep lets go of wrapped programs that have ended, whose group ids are free for others.
+func (t *Tether) Sweep() error {
+	files, err := filepath.Glob(filepath.Join(t.dir, "*.group"))
+	for _, file := range files {
+		group, _ := strconv.Atoi(strings.TrimSuffix(filepath.Base(file), ".group")) // The script named it.
+		if errors.Is(syscall.Kill(-group, 0), syscall.ESRCH) {
+			err = errors.Join(err, os.Remove(file))
+		}
+	}
+	return err
+}
+
 // Command is like exec.CommandContext, but the end of ctx sends SIGTERM first. Use [Tether.Wait] on it.
 func (t *Tether) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", script(t.dir + "/"), "sh", program}, args...)...)

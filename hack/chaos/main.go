@@ -1,0 +1,97 @@
+// Command chaos rolls releases out in the sandbox while it kills processes, restarts API servers,
+// cuts members off and flips spec.started. It then judges by what each cluster's etcd recorded.
+//
+// The seed fixes the faults and the releases. How they interleave is up to the machine.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+)
+
+// patience is how long anything may take that must happen.
+const patience = 5 * time.Minute
+
+func main() {
+	faults := flag.Int("faults", 200, "How many faults to cause.")
+	seed := flag.Uint64("seed", 1, "The seed of the faults and the releases.")
+	flag.Parse()
+	ctrl.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+
+	dir, err := os.MkdirTemp("", "sluice-chaos-")
+	if err == nil {
+		err = run(dir, *faults, *seed)
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "chaos: FAILED with seed %d; the logs are in %s\n%v\n", *seed, dir, err)
+		os.Exit(1)
+	}
+	_ = os.RemoveAll(dir) // It is only a temporary folder.
+}
+
+func run(dir string, faults int, seed uint64) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	f, err := startFleet(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.stop()) }()
+
+	op := &operator{fleet: f, random: rand.New(rand.NewPCG(seed, 1))}
+	storm := &storm{fleet: f, operator: op, random: rand.New(rand.NewPCG(seed, 2)), caused: map[string]int{}}
+	over := make(chan struct{})
+	group, stormy := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(over)
+		return storm.rage(stormy, faults)
+	})
+	group.Go(func() error { return op.releaseUntil(stormy, over) })
+	if err = group.Wait(); err == nil {
+		err = op.checkLeftovers(ctx, storm)
+	}
+
+	// The history is judged even after an error, which it may explain.
+	verdict, judging := f.judge(ctx)
+	fmt.Printf("\nFaults: %v\n%s\n", storm.caused, verdict)
+	return errors.Join(err, judging)
+}
+
+// persist repeats do, through outages, until it succeeds or patience runs out.
+func persist(ctx context.Context, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		err := do(ctx)
+		if err == nil {
+			return nil
+		}
+		if pause(ctx, 50*time.Millisecond); ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+func upTo(random *rand.Rand, most time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(most)))
+}
