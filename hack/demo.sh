@@ -8,22 +8,10 @@ sample=config/samples/hello/hello.yaml
 manifests=${MANIFESTS:-$sample}
 run=updaterun/demo-1
 
-fail() { printf '\ndemo: FAILED: %s\n' "$*" >&2; exit 1; }
+source hack/demo-lib.sh
 
 [[ -f $manifests && -r $manifests ]] || fail "MANIFESTS must name a readable file, and $manifests is not one"
 [[ ${1:-} != --check ]] || exit 0
-
-say() { if [[ -t 1 && -z ${NO_COLOR:-} ]]; then printf '\n\033[1m# %s\033[0m\n' "$*"; else printf '\n# %s\n' "$*"; fi; }
-
-# show prints a command as one would type it, and runs it.
-show() {
-  local word line=
-  for word; do
-    if [[ $word =~ ^[-[:alnum:]_./=,:]+$ ]]; then line+=" $word"; else line+=" '$word'"; fi
-  done
-  printf '$%s\n' "$line"
-  "$@"
-}
 
 # show_apply applies the YAML on its standard input.
 show_apply() {
@@ -31,12 +19,6 @@ show_apply() {
   yaml=$(cat)
   printf '$ kubectl apply -f - <<EOF\n%s\nEOF\n' "$yaml"
   kubectl apply -f - <<<"$yaml"
-}
-
-# expect WHAT WANTED GOT
-expect() {
-  [[ $3 == "$2" ]] || fail "$1: expected '$2', got '$3'"
-  printf 'ok: %s\n' "$1"
 }
 
 field() { kubectl get $run -o "jsonpath={$1}"; }

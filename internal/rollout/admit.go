@@ -122,20 +122,17 @@ func (s *stepper) settle(stage *stage, cluster *fleetv1.ClusterStatus) {
 }
 
 func (s *stepper) deliver(stage *stage, cluster *fleetv1.ClusterStatus, content fleetv1.DeliveryContent) {
-	spec := fleetv1.DeliverySpec{
+	s.step.Deliver = append(s.step.Deliver, fleetv1.DeliverySpec{
 		PlacementName:   s.Run.Spec.PlacementName,
 		TargetName:      cluster.ClusterName,
 		State:           stage.state(),
 		DeliveryContent: content,
 		DriftPolicy:     s.Run.Status.DriftPolicyUsed,
 		AdoptionPolicy:  s.Run.Status.AdoptionPolicyUsed,
+		ApplyDeadline:   new(metav1.NewMicroTime(cluster.StartTime.Add(stage.timeout))),
 		RunName:         s.Run.Name,
 		RunUID:          s.Run.UID,
-	}
-	if !stage.removes {
-		spec.ApplyDeadline = new(metav1.NewMicroTime(cluster.StartTime.Add(stage.timeout)))
-	}
-	s.step.Deliver = append(s.step.Deliver, spec)
+	})
 }
 
 func failUntouched(cluster *fleetv1.ClusterStatus, why string) {

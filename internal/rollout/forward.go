@@ -9,13 +9,13 @@ import (
 
 // rollForward takes the stages, in order, as far as they can go.
 func (s *stepper) rollForward() {
-	s.skipDeleted()
+	s.skipAtOnce()
 	// updated is the last stage that changed a cluster. The run goes on only while it is healthy.
 	var updated *stage
 	for i := range s.stages {
 		stage := &s.stages[i]
 		if stage.EndTime == nil && !s.advance(stage, updated) {
-			s.judgeFailures()
+			s.judgeFailures(stage)
 			return
 		}
 		if stage.recount().Succeeded > 0 {
@@ -25,12 +25,14 @@ func (s *stepper) rollForward() {
 	s.outcome = conditions.True(fleetv1.ReasonSucceeded, "%s", tally(&s.step.Status))
 }
 
-// skipDeleted drops deleted targets from every stage at once. Other skips wait for the cluster's
-// turn, so that they can be taken back until then.
-func (s *stepper) skipDeleted() {
+// skipAtOnce drops deleted targets, and named ones that have failed, from every stage. Other skips
+// wait for the cluster's turn, so that they can be taken back until then.
+func (s *stepper) skipAtOnce() {
 	for cluster := range clusters(&s.step.Status) {
-		if _, exists := s.Targets[cluster.ClusterName]; !exists && cluster.Phase == fleetv1.ClusterPending {
+		_, exists := s.Targets[cluster.ClusterName]
+		if cluster.Phase == fleetv1.ClusterPending && !exists || cluster.Phase == fleetv1.ClusterFailed && s.skips.Has(cluster.ClusterName) {
 			why, _ := s.skipped(cluster.ClusterName)
+			cluster.Untouched = false
 			finish(cluster, fleetv1.ClusterSkipped, why)
 		}
 	}
@@ -38,13 +40,8 @@ func (s *stepper) skipDeleted() {
 
 // advance takes one stage as far as it can go, and reports whether the next may begin.
 func (s *stepper) advance(stage, updated *stage) bool {
-	for cluster := range stage.in(fleetv1.ClusterUpdating, fleetv1.ClusterFailed) {
-		if cluster.Phase == fleetv1.ClusterUpdating {
-			s.settle(stage, cluster)
-		} else if why, _ := s.skipped(cluster.ClusterName); s.skips.Has(cluster.ClusterName) {
-			cluster.Untouched = false
-			finish(cluster, fleetv1.ClusterSkipped, why)
-		}
+	for cluster := range stage.in(fleetv1.ClusterUpdating) {
+		s.settle(stage, cluster)
 	}
 	if stage.overBudget() {
 		stage.ReadinessWait, stage.HealthWait = nil, nil
@@ -109,7 +106,7 @@ func (s *stepper) nothingToRemove(stage *stage) bool {
 
 // judgeFailures halts or turns back a run that is past a budget, once nothing is in flight. A
 // stopped run waits, so that its owner can still skip the failed clusters.
-func (s *stepper) judgeFailures() {
+func (s *stepper) judgeFailures(current *stage) {
 	stage := s.overBudget()
 	if stage == nil || stage.Counts.Updating > 0 || !s.started || s.outcome.IsPresent() {
 		return
@@ -121,7 +118,8 @@ func (s *stepper) judgeFailures() {
 			touched++
 		}
 	}
-	if stage.rollsBack && touched > stage.budget {
+	// Once the deletion stage is current the release is complete, however long it waits there.
+	if current.rollsBack && touched > stage.budget {
 		// The first cluster goes back in the next step, whose facts cover all that were written.
 		s.step.Status.Rollback = &fleetv1.RollbackStatus{StartTime: *s.stamp(), Cause: stage.failure()}
 		return

@@ -147,3 +147,31 @@ func TestTheDeletionStageSparesWhatIsSelectedAgain(t *testing.T) {
 	g.Expect(w.reason()).To(Equal(fleetv1.ReasonSucceeded))
 	g.Expect(w.Deliveries["x"].Spec.State).To(Equal(fleetv1.DeliveryPresent))
 }
+
+func TestSkippingAFailureOfAnEndedStageFreesItsBudget(t *testing.T) {
+	g := NewWithT(t)
+	strategy := canaryFirst("")
+	strategy.Stages[0].MaxFailures, strategy.Stages[1].BeforeStageTasks = new(intstr.FromInt32(1)), []fleetv1.StageTask{approval}
+	w := newWorld(g, strategy, "a:env=canary", "b:env=canary", "c").start("one")
+	w.fail("a")
+	w.finish("b")
+	w.setReady("b", notReady)
+	w.answer(fleetv1.DecisionApproved)
+	w.Run.Spec.SkipTargets = []string{"a"}
+	w.reconcile()
+	g.Expect(w.phases()).To(HaveExactElements(skipped, succeeded, updating))
+}
+
+func TestACanaryThatIsRegisteredAgainDoesNotHoldTheGate(t *testing.T) {
+	g := NewWithT(t)
+	w := newWorld(g, canaryFirst("", approval), "a:env=canary", "b").start("one")
+	w.finish("a")
+	delete(w.Deliveries, "a")
+	w.answer(fleetv1.DecisionApproved)
+	w.reconcile()
+	g.Expect(w.reason()).To(Equal(fleetv1.ReasonWaitingForHealth), "a lost Delivery alone proves nothing")
+
+	w.Targets["a"] = rollout.Target{Name: "a", Created: noon.Add(time.Second)}
+	w.reconcile()
+	g.Expect(w.phases()).To(HaveExactElements(succeeded, updating))
+}

@@ -43,6 +43,10 @@ func (s *stepper) ailment(cluster string) string {
 	if _, skip := s.skipped(cluster); skip {
 		return ""
 	}
+	// One that has left and joined again has no Delivery, and waits for the next run.
+	if s.Deliveries[cluster] == nil && s.Targets[cluster].Created.After(initializedTime(s.Run).Time) {
+		return ""
+	}
 	// The last report of a cluster that is not connected proves nothing.
 	if ready := s.Targets[cluster].Ready; !ready.IsTrue() {
 		return "its SyncTarget is not Ready: " + cmp.Or(ready.Message, "no reason given")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -20,6 +21,7 @@ type Target struct {
 	Name          string
 	Labels        labels.Set
 	Unschedulable bool
+	Created       time.Time
 	// Ready is the SyncTarget's Ready condition.
 	Ready conditions.State
 	// Object is the SyncTarget itself, which must not be changed.
@@ -32,6 +34,7 @@ func TargetOf(target *fleetv1.SyncTarget) (Target, bool) {
 		Name:          target.Name,
 		Labels:        target.Labels,
 		Unschedulable: target.Spec.Unschedulable,
+		Created:       target.CreationTimestamp.Time,
 		Ready:         conditions.Get(target.Status.Conditions, fleetv1.SyncTargetConditionReady),
 		Object:        target,
 	}, target.DeletionTimestamp.IsZero()

@@ -65,6 +65,18 @@ func TestWhatSaysNothingAgainstTheReleaseOnlyHalts(t *testing.T) {
 	}
 }
 
+func TestWaitingToRemoveNeverRollsBackACompleteRelease(t *testing.T) {
+	g := NewWithT(t)
+	w := newWorld(g, canaryFirst(fleetv1.FailurePolicyRollback), "a", "x:leaving=y").holding(1, "a", "x").start("one")
+	w.finish("a")
+	w.setReady("a", notReady)
+	w.reconcile()
+	w.pass(10 * time.Minute)
+	w.reconcile()
+	g.Expect(w.phases()).To(HaveExactElements(failed, pending))
+	g.Expect(w.reason()).To(Equal(fleetv1.ReasonClustersFailed))
+}
+
 func TestExpendableSnapshots(t *testing.T) {
 	g := NewWithT(t)
 	w := rollingBack(g).holding(1, "a")

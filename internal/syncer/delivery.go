@@ -100,7 +100,7 @@ func (t *task) advance(ctx context.Context) error {
 	case !inPlace(t.applied) && t.reported(fleetv1.DeliveryConditionStalled).IsTrue():
 		t.stalled = t.reported(fleetv1.DeliveryConditionStalled)
 		return nil
-	case !inPlace(t.applied) && spec.State == fleetv1.DeliveryPresent && spec.ApplyDeadline != nil && time.Now().After(spec.ApplyDeadline.Time):
+	case !inPlace(t.applied) && spec.ApplyDeadline != nil && time.Now().After(spec.ApplyDeadline.Time):
 		return t.failed(conditions.Problemf(fleetv1.ReasonDeadlinePassed,
 			"not applied within the stage's timeout: %s", cmp.Or(t.applied.Message, "the syncer was not running")))
 	case !t.connected.IsTrue():

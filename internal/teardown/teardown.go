@@ -35,7 +35,7 @@ func MustUninstall(ctx context.Context, live client.Reader, namespace string, po
 func Delivery(ctx context.Context, c client.Writer, delivery *fleetv1.Delivery, uninstall bool) (installed bool, err error) {
 	installed = uninstall && !rollout.Uninstalled(delivery)
 	switch {
-	case installed && delivery.Spec.State != fleetv1.DeliveryAbsent:
+	case installed && (delivery.Spec.State != fleetv1.DeliveryAbsent || delivery.Spec.ApplyDeadline != nil):
 		delivery = delivery.DeepCopy()
 		delivery.Spec.State, delivery.Spec.ApplyDeadline = fleetv1.DeliveryAbsent, nil
 		err = c.Update(ctx, delivery)

@@ -41,8 +41,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if placement.DeletionTimestamp.IsZero() {
 		return ctrl.Result{}, r.maintain(ctx, placement)
 	}
-	if !controllerutil.ContainsFinalizer(placement, fleetv1.PlacementFinalizer) {
-		return ctrl.Result{}, nil
+	// Children are found by name, and the cache may not know that a new Placement has taken it.
+	placement = &fleetv1.Placement{}
+	if err := r.Live.Get(ctx, req.NamespacedName, placement); err != nil || placement.DeletionTimestamp.IsZero() ||
+		!controllerutil.ContainsFinalizer(placement, fleetv1.PlacementFinalizer) {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	waiting, err := r.finalize(ctx, placement)
 	switch {

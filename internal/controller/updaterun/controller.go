@@ -108,7 +108,8 @@ func (r *Reconciler) decide(ctx context.Context, run *fleetv1.UpdateRun) (rollou
 	if err != nil {
 		return rollout.Step{}, err
 	}
-	return rollout.Next(facts), nil
+	step := rollout.Next(facts)
+	return step, r.confirmRemovals(ctx, run, step)
 }
 
 // store is the only write to a run's status. It is locked on the resourceVersion that the

@@ -6,12 +6,14 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	. "github.com/sluice-fleet/sluice/test/harness"
 )
@@ -148,6 +150,29 @@ var _ = Describe("An approval", func() {
 		decide(r.asks(), fleetv1.DecisionRejected)
 		Expect(r.reaches(fleetv1.RunFailed, "Succeeded Pending")).To(HaveCondition(succeeded, "False", fleetv1.ReasonRejected, "looked at it"))
 		Expect(deliveries()).To(Equal(writes{"a": 1}))
+	})
+})
+
+var _ = Describe("After an outage of the manager, a gate", func() {
+	It("waits for a heartbeat from a canary that fell silent meanwhile", func() {
+		givenFleet(1, "a", "b")
+		givenTasksAfterCanary(approval)
+		r := run("one").create().start()
+		r.finish("a")
+		request := r.asks()
+		mgr.Stop()
+		lease := &coordinationv1.Lease{ObjectMeta: ns.Meta(names.Syncer("a")), Spec: coordinationv1.LeaseSpec{
+			RenewTime: new(metav1.NewMicroTime(time.Now().Add(-time.Hour))), LeaseDurationSeconds: new(int32(90)),
+		}}
+		lease.Labels = map[string]string{"app.kubernetes.io/managed-by": "sluice", fleetv1.TargetLabel: "a"}
+		ns.Create(ctx, lease)
+		decide(request, fleetv1.DecisionApproved)
+		mgr.Start()
+		Eventually(r.live).Should(HaveCondition(progressing, "False", fleetv1.ReasonWaitingForHealth, "no heartbeat"))
+
+		lease.Spec.RenewTime = new(metav1.NowMicro())
+		Expect(hub.Client.Update(ctx, lease)).To(Succeed())
+		r.delivered("b")
 	})
 })
 

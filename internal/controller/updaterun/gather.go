@@ -2,6 +2,7 @@ package updaterun
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -25,10 +26,11 @@ func (r *Reconciler) gather(ctx context.Context, run *fleetv1.UpdateRun) (facts 
 	if facts.Claim, err = r.claim(ctx, run, placement); err != nil || facts.Claim.Standing != rollout.Held {
 		return facts, err
 	}
-	if facts.Selector, err = placement.Spec.TargetSelector.AsSelector(); err != nil {
-		facts.Selector = labels.Everything() // In doubt, the Placement is removed from nothing.
-	}
+	facts.Selector = selectorOf(placement)
 	if facts.Targets, err = r.targets(ctx, run); err != nil {
+		return facts, err
+	}
+	if err := r.doubtSilent(ctx, run.Namespace, facts.Targets); err != nil {
 		return facts, err
 	}
 	if facts.Deliveries, err = r.deliveries(ctx, run); err != nil {
@@ -48,6 +50,33 @@ func (r *Reconciler) gather(ctx context.Context, run *fleetv1.UpdateRun) (facts 
 		return manifest.Resolve(snapshot, facts.Targets[cluster].Object)
 	}
 	return facts, nil
+}
+
+// confirmRemovals fails with errStale if the step admits a cluster for removal that, by the API
+// server, is selected again.
+func (r *Reconciler) confirmRemovals(ctx context.Context, run *fleetv1.UpdateRun, step rollout.Step) error {
+	for _, spec := range step.Deliver {
+		if spec.State != fleetv1.DeliveryAbsent || slices.Contains(rollout.Clusters(&run.Status, fleetv1.ClusterUpdating), spec.TargetName) {
+			continue
+		}
+		placement, target := &fleetv1.Placement{}, &fleetv1.SyncTarget{}
+		if err := errors.Join(r.Live.Get(ctx, placementKey(run), placement),
+			r.Live.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: spec.TargetName}, target)); err != nil {
+			return staleIfGone(err)
+		}
+		if selectorOf(placement).Matches(labels.Set(target.Labels)) {
+			return errStale
+		}
+	}
+	return nil
+}
+
+func selectorOf(placement *fleetv1.Placement) labels.Selector {
+	selector, err := placement.Spec.TargetSelector.AsSelector()
+	if err != nil {
+		return labels.Everything() // In doubt, the Placement is removed from nothing.
+	}
+	return selector
 }
 
 // snapshotUsed returns the snapshot that the run initialized with, without its content.

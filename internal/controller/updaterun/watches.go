@@ -7,12 +7,15 @@ import (
 	"slices"
 	"sync"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/keymutex"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -58,15 +61,25 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		Named(Name).
 		WithOptions(options).
 		For(&fleetv1.UpdateRun{}).
+		Watches(&fleetv1.UpdateRun{}, handler.Funcs{UpdateFunc: hurryEdits}).
 		Watches(&fleetv1.UpdateRun{}, wake(r.peersOfRun), builder.WithPredicates(lineChanged)).
 		Watches(&fleetv1.Placement{}, wake(r.runsOfPlacement)).
 		Watches(&fleetv1.Delivery{}, wake(r.runsOfDelivery)).
 		Watches(&fleetv1.ApprovalRequest{}, wake(runOfRequest)).
 		Watches(&fleetv1.SyncTarget{}, wake(r.unfinishedRuns), builder.WithPredicates(targetChanged)).
+		Watches(&coordinationv1.Lease{}, wake(r.unfinishedRuns), builder.WithPredicates(r.doubtEnded())).
 		WatchesMetadata(&fleetv1.UpdateStrategy{}, wake(r.pendingRuns)).
 		WatchesMetadata(&fleetv1.ResourceSnapshot{}, wake(r.pendingRuns)).
 		WatchesMetadata(&corev1.ConfigMap{}, wake(r.runsOfConfigMap)).
 		Complete(r)
+}
+
+// hurryEdits puts a run whose spec has changed at the head of the queue, so that a stop shows at
+// once however many runs are busy.
+func hurryEdits(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+	if ordered, ok := queue.(priorityqueue.PriorityQueue[ctrl.Request]); ok && e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() {
+		ordered.AddWithOpts(priorityqueue.AddOpts{Priority: new(1)}, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(e.ObjectNew)})
+	}
 }
 
 // lineChanged passes a run that joins or leaves the line for its Placement, or moves up in it.
