@@ -9,8 +9,11 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/runner/state"
 	. "github.com/sluice-fleet/sluice/test/harness"
 )
 
@@ -58,8 +61,8 @@ var _ = It("provisions for a Cluster, takes it into the fleet, and destroys when
 	await(hub.Name, "cluster/demo", "jsonpath={.status.initialization.infrastructureProvisioned}=true")
 	Expect(field("captcluster/demo", ".metadata.ownerReferences[0].uid")).To(Equal(field("cluster/demo", ".metadata.uid")))
 	Expect(field("captcluster/demo", ".status.vpcId")).To(MatchRegexp(`^vpc-[-0-9a-f]{36}$`))
-	state := hub.Exists(&corev1.Secret{ObjectMeta: hub.Meta(field("workspacetemplateapply/demo-vpc", ".status.stateSecretName"))})
-	Expect(state()).To(BeTrue())
+	stateSecret := Get[corev1.Secret](hub, field("workspacetemplateapply/demo-vpc", ".status.stateSecretName"))
+	Expect(state.ReadTofu(stateSecret)).To(HaveField("IDs", HaveKey("terraform_data.vpc")))
 
 	By("joining through the Secret that a control plane provider would write")
 	apply(hub.Name, fmt.Sprintf(`
@@ -76,10 +79,14 @@ metadata: {name: demo}`, kubeconfig("first")))
 	Expect(Get[fleetv1.SyncTarget](hub, "demo").Status.KubernetesVersion).To(HavePrefix("v1."))
 
 	By("deleting the Cluster")
+	changes, err := cluster.Client.Watch(ctx, &corev1.SecretList{}, client.InNamespace(hub.Name), client.MatchingFields{"metadata.name": stateSecret.Name})
+	Expect(err).NotTo(HaveOccurred())
+	defer changes.Stop()
 	kubectl("-n", hub.Name, "delete", "cluster/demo", "--timeout", timeout.String())
 	Expect(kubectl("-n", hub.Name, "get", "captclusters,workspacetemplateapplies", "--output=name")).To(BeEmpty())
-	Expect(hub.EventReasons("demo-vpc")()).To(ContainElement("Destroyed"))
-	Eventually(state).Should(BeFalse())
+	var last watch.Event
+	Eventually(changes.ResultChan()).Should(Receive(&last, HaveField("Type", watch.Deleted)))
+	Expect(state.ReadTofu(last.Object.(*corev1.Secret))).To(And(HaveField("Exists", true), HaveField("Empty", true)))
 })
 
 // startClusterAPI runs Cluster API's own manager beside the suite, so that it needs no image. It
