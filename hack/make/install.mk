@@ -65,12 +65,17 @@ endif
 test-e2e: e2e-parts $(KUBECTL) ## Test IMG with real pods, on the cluster E2E_CONTEXT, which it changes.
 	$(WITH_KUBECTL) bin/ginkgo --procs=4 --timeout=20m $(E2E_FLAGS) bin/e2e.test -- \
 		-change-context='$(E2E_CONTEXT)' -image='$(IMG)' -runner-image='$(RUNNER_IMG)' -workload-image='$(E2E_WORKLOAD_IMG)' \
-		-cluster-api-manager=$(abspath $(CLUSTER_API_MANAGER)) -cluster-api-crds=$(abspath $(CLUSTER_API_CRDS))
+		-cluster-api-manager=$(abspath $(CLUSTER_API_MANAGER)) -cluster-api-crds=$(realpath $(CLUSTER_API_CRDS))
 
 .PHONY: e2e-parts
 e2e-parts: $(CLUSTER_API_MANAGER) $(CLUSTER_API_CRDS)
 	go build -o bin/ginkgo github.com/onsi/ginkgo/v2/ginkgo
 	go test -c -o bin/e2e.test ./test/e2e
+
+.PHONY: image-roots
+image-roots: build opentofu
+	hack/image-root.sh bin/image/manager
+	hack/image-root.sh bin/image/runner bin/opentofu/tofu
 
 # From a copy of our go.mod, so that it shares the packages that are compiled already.
 $(CLUSTER_API_MANAGER): go.mod

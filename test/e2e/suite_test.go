@@ -5,6 +5,7 @@ package e2e_test
 import (
 	"context"
 	"flag"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -126,7 +127,9 @@ func run(input, program string, args ...string) string {
 	var complaint strings.Builder
 	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &complaint
 	output, err := cmd.Output()
-	Expect(err).NotTo(HaveOccurred(), "%s: %s", cmd, &complaint)
+	if err != nil {
+		Fail(fmt.Sprintf("%s: %v\n%s", cmd, err, &complaint))
+	}
 	return string(output)
 }
 
