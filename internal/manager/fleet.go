@@ -7,14 +7,23 @@ import (
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/sluice-fleet/sluice/internal/controller/dryrun"
 	"github.com/sluice-fleet/sluice/internal/controller/placement"
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
 	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
 )
 
-func fleetControllers() []string { return []string{placement.Name, synctarget.Name, updaterun.Name} }
+func fleetControllers() []string {
+	return []string{dryrun.Name, placement.Name, synctarget.Name, updaterun.Name}
+}
 
 func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, registry prometheus.Registerer) error {
+	if o.runs(dryrun.Name) {
+		r := &dryrun.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: clock.RealClock{}}
+		if err := r.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
+			return err
+		}
+	}
 	if o.runs(placement.Name) {
 		r := &placement.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: clock.RealClock{}}
 		if err := r.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {

@@ -12,12 +12,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrlmanager "sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -103,6 +105,10 @@ func newManager(hub *rest.Config, o Options) (ctrl.Manager, error) {
 		Cache: cache.Options{
 			DefaultNamespaces:    map[string]cache.Config{o.Namespace: {}},
 			DefaultLabelSelector: labels.SelectorFromSet(labels.Set{fleetv1.TargetLabel: o.Target}),
+			// People write these, and should not have to say the target twice.
+			ByObject: map[client.Object]cache.ByObject{
+				&fleetv1.DryRun{}: {Label: labels.Everything(), Field: fields.OneTermEqualSelector("spec.targetName", o.Target)},
+			},
 		},
 	})
 	if err != nil {
@@ -129,8 +135,13 @@ func serve(ctx context.Context, mgr ctrl.Manager, holder *heartbeat.Holder, o Op
 	if err != nil {
 		return err
 	}
+	dryRuns, err := newDryRunController(mgr, connection)
+	if err != nil {
+		return err
+	}
 	group.Go(func() error { return holder.Keep(ctx, reports) })
 	group.Go(func() error { return connection.Start(ctx) })
 	group.Go(func() error { return deliveries.Start(ctx) })
+	group.Go(func() error { return dryRuns.Start(ctx) })
 	return group.Wait()
 }

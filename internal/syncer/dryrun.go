@@ -1,0 +1,103 @@
+package syncer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/syncer/changes"
+	"github.com/sluice-fleet/sluice/internal/syncer/member"
+)
+
+// dryRunner answers one target's DryRuns. It has one worker of its own, so that questions neither
+// hold up a rollout nor multiply the syncer's memory.
+type dryRunner struct {
+	hub        client.Client
+	live       client.Reader
+	connection *member.Connection
+}
+
+func newDryRunController(mgr ctrl.Manager, connection *member.Connection) (controller.Controller, error) {
+	c, err := controller.NewUnmanaged("dryrun", controller.Options{
+		Reconciler: &dryRunner{hub: mgr.GetClient(), live: mgr.GetAPIReader(), connection: connection},
+		Logger:     mgr.GetLogger(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c, c.Watch(source.Kind(mgr.GetCache(), &fleetv1.DryRun{}, &handler.TypedEnqueueRequestForObject[*fleetv1.DryRun]{}))
+}
+
+// Reconcile answers once, also with a failure: someone is waiting, and can ask again.
+func (r *dryRunner) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	dryRun := &fleetv1.DryRun{}
+	if err := r.hub.Get(ctx, request.NamespacedName, dryRun); err != nil || dryRun.Status.Delivery == nil || len(dryRun.Status.Conditions) > 0 {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	cluster, connected := r.connection.Cluster()
+	if !connected.IsPresent() {
+		return ctrl.Result{}, errors.New("the member has not been probed yet")
+	}
+
+	outcome := conditions.False(fleetv1.ReasonMemberUnreachable, "%s", connected.Message)
+	if connected.IsTrue() {
+		found, err := r.foresee(ctx, cluster, dryRun)
+		if outcome = outcomeOf(found, err); err == nil {
+			dryRun.Status.Changes, dryRun.Status.OmittedChanges = changes.Fit(found)
+		}
+	}
+	dryRun.Status.ObservedGeneration = dryRun.Generation
+	conditions.For(&dryRun.Status.Conditions, dryRun.Generation, time.Now()).Set(fleetv1.DryRunConditionSucceeded, outcome)
+	if err := r.hub.Status().Update(ctx, dryRun); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return ctrl.Result{}, fmt.Errorf("answering: %w", err)
+	}
+	return ctrl.Result{}, nil
+}
+
+func (r *dryRunner) foresee(ctx context.Context, cluster *member.Cluster, dryRun *fleetv1.DryRun) ([]fleetv1.ObjectChange, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(dryRun.Spec.TTLSeconds)*time.Second)
+	defer cancel()
+	spec := dryRun.Status.Delivery
+	owner := member.Owner{Namespace: dryRun.Namespace, Name: spec.PlacementName}
+	if spec.State == fleetv1.DeliveryAbsent {
+		return cluster.ForeseeRemove(ctx, owner)
+	}
+	snapshot, err := readSnapshot(ctx, r.live, owner, spec.DeliveryContent)
+	if err != nil {
+		return nil, err
+	}
+	bundle, err := render(snapshot, spec.DeliveryContent)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.ForeseeApply(ctx, owner, member.Release{Bundle: bundle, Adoption: spec.AdoptionPolicy})
+}
+
+func outcomeOf(found []fleetv1.ObjectChange, err error) conditions.State {
+	if problem, isProblem := conditions.FromProblem(err); isProblem {
+		return problem
+	} else if err != nil {
+		return conditions.False(fleetv1.ReasonFailed, "%v", err)
+	}
+	refused := 0
+	for _, change := range found {
+		if change.Error != "" {
+			refused++
+		}
+	}
+	state := conditions.True(fleetv1.ReasonSucceeded, "%s would change", conditions.Count(len(found), "object"))
+	if refused > 0 {
+		state.Message += fmt.Sprintf(", of which %d would fail", refused)
+	}
+	return state
+}
