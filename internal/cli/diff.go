@@ -1,0 +1,214 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/cli/kube"
+	"github.com/sluice-fleet/sluice/internal/cli/view"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/rollout"
+)
+
+const (
+	// parallelDryRuns also bounds what the answers take up on the hub.
+	parallelDryRuns = 64
+	maxDiffTimeout  = 30 * time.Minute
+	// ttlMargin keeps the manager from deleting an answer that came at the last moment.
+	ttlMargin = 5 * time.Second
+)
+
+// errDifferent is not a failure: it only sets the exit code.
+var errDifferent = errors.New("the run would change a cluster")
+
+type diffOptions struct {
+	brief   bool
+	timeout time.Duration
+}
+
+func (s *session) diffCommand() *cobra.Command {
+	var o diffOptions
+	command := &cobra.Command{
+		Use:   "diff RUN [TARGET...]",
+		Short: "Show what a run would change on each cluster",
+		Long: "Show what a run would change on each cluster.\n\n" +
+			"Each cluster's syncer does a server-side dry run, so you need no access to the\n" +
+			"clusters, and nothing on them changes. Secret values are masked.\n\n" +
+			"Exits 0 if nothing would change and 1 if something would. It exits 2 if a\n" +
+			"cluster would refuse an object or gave no answer, and on any other error.",
+		Example: `  kubectl sluice diff shop-2
+  kubectl sluice diff shop-2 --brief
+  kubectl sluice diff shop-2 edge-1`,
+		Args:              arguments(1, math.MaxInt),
+		ValidArgsFunction: s.completeArguments(runList, targetList),
+		RunE: func(command *cobra.Command, args []string) error {
+			if o.timeout <= 0 || o.timeout > maxDiffTimeout {
+				return usageError(command, errors.New("--timeout must be more than 0, and at most 30m"))
+			}
+			return s.diff(command.Context(), args[0], args[1:], o)
+		},
+	}
+	command.Flags().BoolVar(&o.brief, "brief", false, "Name the objects, and leave out their fields")
+	command.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "How long each cluster has to answer")
+	return command
+}
+
+func (s *session) diff(ctx context.Context, name string, chosen []string, o diffOptions) error {
+	run, err := s.run(ctx, name)
+	if err != nil {
+		return err
+	}
+	if run, err = s.awaitManager(ctx, run, o.timeout); err != nil {
+		return err
+	}
+	if !rollout.Initialized(run) {
+		return fmt.Errorf("run %s is %s, and has nothing to compare: %s", run.Name, run.Status.Phase, run.Status.Message)
+	}
+	clusters, err := s.clustersToCompare(ctx, run, chosen)
+	if err != nil {
+		return err
+	}
+
+	diff := view.NewDiff()
+	var answers []client.Object
+	if err := s.askAll(ctx, run, clusters, o.timeout, func(answer *fleetv1.DryRun) {
+		if diff.Add(answer.Spec.TargetName, &answer.Status); s.format != "" {
+			answers = append(answers, answer)
+		}
+	}); err != nil {
+		return err
+	}
+	if s.format == "" {
+		s.out.Print(diff.Lines(o.brief)...)
+		return verdict(diff)
+	}
+	slices.SortFunc(answers, func(a, b client.Object) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	return cmp.Or(s.emitList(answers), verdict(diff))
+}
+
+func verdict(diff *view.Diff) error {
+	var troubles []string
+	if n := diff.Refused(); n > 0 {
+		troubles = append(troubles, "the run would fail on "+conditions.Count(n, "cluster"))
+	}
+	if n := diff.Silent(); n > 0 {
+		troubles = append(troubles, conditions.Count(n, "cluster")+" gave no diff")
+	}
+	switch {
+	case len(troubles) > 0:
+		return errors.New(strings.Join(troubles, ", and "))
+	case diff.Changed() > 0:
+		return errDifferent
+	}
+	return nil
+}
+
+// clustersToCompare returns the chosen clusters, or else those that the run has yet to finish.
+func (s *session) clustersToCompare(ctx context.Context, run *fleetv1.UpdateRun, chosen []string) (clusters []string, err error) {
+	if rollout.Finished(run) {
+		s.notes.Printf("Run %s has ended, so this is what a retry would change.", run.Name)
+	} else if run.Status.Rollback != nil {
+		return nil, fmt.Errorf("run %s is rolling back, and ships nothing more; see `%s`", run.Name, s.commands().For("status", run.Name))
+	}
+	if len(chosen) > 0 {
+		return union(chosen, nil), s.checkInRun(run, chosen)
+	}
+	mirror, err := kube.List(ctx, s.hub, &fleetv1.SyncTarget{}, s.hub.In())
+	if err != nil {
+		return nil, err
+	}
+	targets, skips := mirror.Objects(), sets.New(run.Spec.SkipTargets...)
+	var skipped, done []string
+	for _, stage := range view.Stages(run) {
+		for _, cluster := range stage.Clusters {
+			switch name, target := cluster.ClusterName, targets[cluster.ClusterName]; {
+			case target == nil || target.Spec.Unschedulable || !target.DeletionTimestamp.IsZero() || skips.Has(name):
+				skipped = append(skipped, name)
+			case rollout.Finished(run) || cluster.Phase == fleetv1.ClusterPending || cluster.Phase == fleetv1.ClusterUpdating:
+				clusters = append(clusters, name)
+			default:
+				done = append(done, name)
+			}
+		}
+	}
+	if len(skipped) > 0 {
+		s.notes.Printf("Left out, since the run skips them: %s.", conditions.Names(skipped))
+	}
+	if len(done) > 0 {
+		s.notes.Printf("Left out, since the run is past them: %s.", conditions.Names(done))
+	}
+	return clusters, nil
+}
+
+// askAll calls answered once for each cluster, one call at a time.
+func (s *session) askAll(ctx context.Context, run *fleetv1.UpdateRun, clusters []string, timeout time.Duration, answered func(*fleetv1.DryRun)) error {
+	var mutex sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelDryRuns)
+	for _, cluster := range clusters {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			answer, err := s.ask(ctx, run, cluster, timeout)
+			if err == nil {
+				mutex.Lock()
+				defer mutex.Unlock()
+				answered(answer)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// ask returns a DryRun, which has no outcome if the cluster did not answer in time. If the plugin
+// is killed before it can delete the DryRun, the manager does.
+func (s *session) ask(ctx context.Context, run *fleetv1.UpdateRun, cluster string, timeout time.Duration) (*fleetv1.DryRun, error) {
+	request := &fleetv1.DryRun{
+		ObjectMeta: s.madeFor(run.Spec.PlacementName),
+		Spec:       fleetv1.DryRunSpec{RunName: run.Name, TargetName: cluster, TTLSeconds: int32((timeout + ttlMargin).Seconds())},
+	}
+	request.Name = suffixed(cluster, rand.String(10))
+	request.Labels[fleetv1.RunLabel], request.Labels[fleetv1.TargetLabel] = run.Name, cluster
+
+	// An interrupt must not cut the request short, or it could land after the deletion.
+	creating, created := afterwards(ctx)
+	defer created()
+	if err := s.hub.Create(creating, request); err != nil {
+		return nil, err
+	}
+	defer func() {
+		ctx, cancel := afterwards(ctx)
+		defer cancel()
+		_ = s.hub.Delete(ctx, &fleetv1.DryRun{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Name}}) // Or else the manager does.
+	}()
+
+	waiting, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	answer, err := kube.Await(waiting, s.hub, request, func(request *fleetv1.DryRun) bool {
+		return conditions.Get(request.Status.Conditions, fleetv1.DryRunConditionSucceeded).IsPresent()
+	})
+	switch {
+	case !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, kube.ErrDeleted):
+		return answer, err
+	case answer.Status.Delivery == nil:
+		return nil, fmt.Errorf("the manager has not taken up the dry run in %s; check that it runs on the hub, with its dryrun controller", timeout)
+	}
+	return answer, nil
+}

@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/cli/kube"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+)
+
+// clusterAnnotation says which cluster a kubeconfig Secret leads to, by the UID of its kube-system.
+const clusterAnnotation = "fleet.sluice.dev/cluster-uid"
+
+type registerOptions struct {
+	context, address, clusterRole, location string
+	labels                                  map[string]string
+	timeout                                 time.Duration
+}
+
+func (s *session) registerCommand() *cobra.Command {
+	var o registerOptions
+	command := &cobra.Command{
+		Use:   "register NAME --from-context CONTEXT",
+		Short: "Add a cluster to the fleet",
+		Long: "Add a cluster to the fleet.\n\n" +
+			"On that cluster, this makes a ServiceAccount with a token, and binds it to\n" +
+			"cluster-admin or to --cluster-role. On the hub, it stores the token in a Secret\n" +
+			"and makes the SyncTarget. Your own credentials are not copied, so they may come\n" +
+			"from an exec plugin. It is safe to repeat.",
+		Example: `  kubectl sluice register edge-1 --from-context edge-1 --labels env=canary
+
+  # When the hub reaches the cluster at another address than you do:
+  kubectl sluice register edge-2 --from-context kind-edge-2 --address https://edge-2-control-plane:6443`,
+		Args:              arguments(1, 1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, args []string) error {
+			if o.context == "" {
+				return usageError(command, errors.New("name the cluster's kubeconfig context with --from-context"))
+			}
+			return s.register(command.Context(), args[0], o)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&o.context, "from-context", "", "The kubeconfig context that reaches the cluster as an administrator")
+	flags.StringVar(&o.address, "address", "", "The URL at which pods on the hub reach the cluster; the context's by default")
+	flags.StringVar(&o.clusterRole, "cluster-role", "cluster-admin", "The ClusterRole to grant on the cluster")
+	flags.StringToStringVar(&o.labels, "labels", nil, "Labels for the SyncTarget, such as env=prod,region=eu")
+	flags.StringVar(&o.location, "location", "", "Where the cluster is, such as a region")
+	flags.DurationVar(&o.timeout, "timeout", 3*time.Minute, "How long to wait for the SyncTarget to be Ready")
+	completeFlag(command, "from-context", s.completeContexts)
+	return command
+}
+
+func (s *session) register(ctx context.Context, name string, o registerOptions) error {
+	if err := cmp.Or(checkName("SyncTarget", name), checkAddress(o.address)); err != nil {
+		return err
+	}
+	if problems := metav1validation.ValidateLabels(o.labels, field.NewPath("--labels")); len(problems) > 0 {
+		return problems[0]
+	}
+	r, err := s.readRegistration(ctx, name, o)
+	if err != nil {
+		return err
+	}
+	m, err := s.connectMember(ctx, name, o)
+	if err != nil {
+		return err
+	}
+	if r.secret.UID != "" && r.secret.Annotations[clusterAnnotation] != string(m.uid) {
+		return fmt.Errorf("the Secret %s holds a kubeconfig that was not registered from this cluster; pick another name, or delete the Secret", r.secret.Name)
+	}
+	metav1.SetMetaDataAnnotation(&r.secret.ObjectMeta, clusterAnnotation, string(m.uid))
+
+	// What the hub would refuse must show before the cluster has granted anything.
+	if err := r.deepCopy().write(ctx, client.NewDryRunClient(s.hub)); err != nil {
+		return err
+	}
+	if r.secret.Data[r.key], err = m.grant(ctx); err != nil {
+		return m.Explain(err)
+	}
+	if err := r.write(ctx, s.hub); err != nil {
+		return err
+	}
+	s.prose().Printf("On the hub, Secret %s holds the token. Whoever can read it has those rights.", client.ObjectKeyFromObject(r.secret))
+	return s.awaitReady(ctx, r.target, o.timeout)
+}
+
+// registration is a cluster's objects on the hub. Those that do not exist yet have no UID.
+type registration struct {
+	// found is the SyncTarget before the flags were applied to it.
+	found, target *fleetv1.SyncTarget
+	secret        *corev1.Secret
+	key           string
+}
+
+func (s *session) readRegistration(ctx context.Context, name string, o registerOptions) (registration, error) {
+	r := registration{found: &fleetv1.SyncTarget{ObjectMeta: metav1.ObjectMeta{Namespace: s.hub.Namespace, Name: name}}}
+	if err := s.hub.Get(ctx, s.hub.Key(name), r.found); err != nil && !kube.Absent(err) {
+		return r, err
+	}
+	if !r.found.DeletionTimestamp.IsZero() {
+		return r, fmt.Errorf("the SyncTarget %s is being deleted; register it again once it is gone", name)
+	}
+	r.target = r.found.DeepCopy()
+	r.target.Labels = labels.Merge(r.target.Labels, o.labels)
+	r.target.Spec.Location = cmp.Or(o.location, r.target.Spec.Location)
+
+	reference := r.target.Spec.KubeconfigSecretRef
+	r.key = cmp.Or(reference.Key, "value")
+	r.secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.hub.Namespace, Name: cmp.Or(reference.Name, name+"-kubeconfig")}}
+	switch err := s.hub.Get(ctx, client.ObjectKeyFromObject(r.secret), r.secret); {
+	case kube.Absent(err):
+		r.secret.Labels = map[string]string{managedByLabel: managedByPlugin}
+	case err != nil:
+		return r, err
+	}
+	if r.secret.Data == nil {
+		r.secret.Data = map[string][]byte{}
+	}
+	return r, nil
+}
+
+func (r registration) deepCopy() registration {
+	return registration{r.found, r.target.DeepCopy(), r.secret.DeepCopy(), r.key}
+}
+
+// write stores the Secret first, so that the syncer's pod starts with it.
+func (r registration) write(ctx context.Context, hub client.Client) (err error) {
+	if r.secret.UID == "" {
+		err = hub.Create(ctx, r.secret)
+	} else {
+		err = hub.Update(ctx, r.secret)
+	}
+	switch {
+	case err != nil:
+		return err
+	case r.found.UID == "":
+		return hub.Create(ctx, r.target)
+	}
+	return hub.Patch(ctx, r.target, client.MergeFrom(r.found))
+}
+
+func (s *session) awaitReady(ctx context.Context, target *fleetv1.SyncTarget, timeout time.Duration) error {
+	ctx, cancel := within(ctx, timeout)
+	defer cancel()
+	var last conditions.State
+	target, err := kube.Await(ctx, s.hub, target, func(target *fleetv1.SyncTarget) bool {
+		ready := conditions.GetAt(target.Status.Conditions, fleetv1.SyncTargetConditionReady, target.Generation)
+		if !ready.IsTrue() && ready.IsPresent() && ready.Reason != last.Reason {
+			s.prose().Printf("Waiting for SyncTarget %s: %s", target.Name, ready.Message)
+		}
+		last = cmp.Or(ready, last)
+		return ready.IsTrue()
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		why := cmp.Or(last.Message, "the manager has not looked at it; check that it runs on the hub")
+		if last.Reason == fleetv1.ReasonUnreachable {
+			why += "; if pods on the hub reach it at another URL, register again with --address"
+		}
+		return fmt.Errorf("the SyncTarget %s is registered, but not Ready after %s: %s", target.Name, timeout, why)
+	} else if err != nil {
+		return err
+	}
+	s.prose().Printf("SyncTarget %s is Ready, on Kubernetes %s.", target.Name, target.Status.KubernetesVersion)
+	return s.emit(target)
+}
