@@ -1,0 +1,17 @@
+FUZZTIME ?= 1m
+
+BUNDLES_TEST = SLUICE_BUNDLES="$(abspath $(or $(BUNDLES),$(error Set BUNDLES to a folder of *.yaml and *.yaml.gz files)))" \
+	go test -count=1 -timeout=30m -v ./test/bundles
+
+.PHONY: test-bundles
+test-bundles: build kubernetes ## Roll out each file of manifests in the folder BUNDLES, twice.
+	$(BUNDLES_TEST) -ginkgo.label-filter=rollout
+
+.PHONY: bench-bundles
+bench-bundles: build kubernetes ## Time each file in the folder BUNDLES against kubectl apply.
+	$(BUNDLES_TEST) -ginkgo.label-filter=benchmark
+
+.PHONY: fuzz
+fuzz: ## Fuzz the manifest reader and the variables, for FUZZTIME each.
+	go test ./internal/manifest -run='^$$' -fuzz=FuzzRead -fuzztime=$(FUZZTIME)
+	go test ./internal/manifest -run='^$$' -fuzz=FuzzSubstitution -fuzztime=$(FUZZTIME)
