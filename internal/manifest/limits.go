@@ -17,7 +17,7 @@ const (
 
 	// A value can take one byte of text and hundreds of bytes of memory, so the size of the text
 	// does not bound the memory. Ordinary manifests have a value for every 20 to 50 bytes.
-	maxValues         = 3_000_000
+	maxValues         = 2_000_000
 	maxDocumentValues = 750_000
 	// JSON spells some characters longer than YAML does.
 	maxEncodedBytes = 2 * MaxTextBytes

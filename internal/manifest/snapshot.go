@@ -67,9 +67,15 @@ func (b Bundle) Pack() (fleetv1.ResourceSnapshotSpec, error) {
 	if err = errors.Join(err, writer.Close()); err != nil {
 		return snapshot, fmt.Errorf("compressing the objects: %w", err)
 	}
-	if compressed.Len() > MaxCompressedBytes || len(encoded) > maxEncodedBytes {
+	// What stands beside the content takes room too.
+	summary, err := json.Marshal(snapshot)
+	if err != nil {
+		return snapshot, err
+	}
+	size := compressed.Len() + len(summary)
+	if size > MaxCompressedBytes || len(encoded) > maxEncodedBytes {
 		return snapshot, fmt.Errorf("%w: %s as JSON and %s compressed, where the limits are %s and %s; split the Placement",
-			ErrTooLarge, byteSize(len(encoded)), byteSize(compressed.Len()), byteSize(maxEncodedBytes), byteSize(MaxCompressedBytes))
+			ErrTooLarge, byteSize(len(encoded)), byteSize(size), byteSize(maxEncodedBytes), byteSize(MaxCompressedBytes))
 	}
 	snapshot.Digest, snapshot.Content = digest(encoded), compressed.Bytes()
 	return snapshot, nil

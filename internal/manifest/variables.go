@@ -19,7 +19,7 @@ const variableStart = "${target."
 var ErrBadVariable = errors.New("unknown variable; there are ${target.name}, ${target.location}, ${target.labels.KEY} and " +
 	"${target.vars.KEY}, and $${target. escapes")
 
-var variableRest = regexp.MustCompile(`^(name|location|labels\.[-./\w]{1,317}|vars\.[-.\w]{1,63})\}`)
+var variableRest = regexp.MustCompile(`^(name|location|labels\.[-./\w]+|vars\.[-.\w]+)\}`)
 
 // valueOn returns a variable's value on a target, or else the field that would have to hold it.
 func valueOn(target *fleetv1.SyncTarget, variable string) (value fleetv1.VariableValue, missingField string) {

@@ -140,6 +140,22 @@ var _ = Describe("Applying", func() {
 			Expect(Get[batchv1.Job](ns, "migrate")).To(And(HaveField("UID", Not(Equal(uid))), HaveField("Spec.Template.Spec.Containers", ConsistOf(HaveField("Image", "migrate:2")))))
 		})
 
+		DescribeTable("is told from other refusals", func(document, from, to string) {
+			Expect(apply(document)).To(Succeed())
+			changed := strings.ReplaceAll(document, from, to)
+			Expect(apply(changed)).To(beProblem(fleetv1.ReasonImmutableField))
+			Expect(apply(with(recreate, changed))).To(Succeed())
+		},
+			Entry("for a Deployment", deployment("web:1"), "app: web", "app: other"),
+			Entry("for a StatefulSet", strings.Replace(deployment("web:1"), "Deployment", "StatefulSet", 1), "app: web", "app: other"),
+			Entry("for a ConfigMap", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, immutable: true, data: {a: one}}", "one", "two"),
+			Entry("for a Secret", "{apiVersion: v1, kind: Secret, metadata: {name: a}, type: one}", "one", "two"),
+			Entry("for a Service", service, "spec: {", "spec: {clusterIP: None, "),
+			Entry("for a RoleBinding", "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: a}, "+
+				"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}}", "view", "edit"),
+			Entry("for a StorageClass", "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: UNIQUE}, provisioner: a, parameters: {a: slow}}", "slow", "fast"),
+		)
+
 		DescribeTable("deletes nothing that could not be created again", func(from, to string) {
 			Expect(apply(with(recreate, claim("data")))).To(Succeed())
 			Expect(apply(with(recreate, strings.Replace(claim("data"), from, to, 1)))).To(beProblem(fleetv1.ReasonInvalidObject))

@@ -1,0 +1,60 @@
+package health_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/yaml"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/health"
+)
+
+const (
+	good = fleetv1.ReasonHealthy
+	slow = fleetv1.ReasonObjectInProgress
+	bad  = fleetv1.ReasonObjectFailed
+)
+
+func parse(g Gomega, fields string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	g.Expect(yaml.Unmarshal([]byte("{apiVersion: "+fields+"}"), object)).To(Succeed())
+	return object
+}
+
+func TestJudge(t *testing.T) {
+	const deleted = "metadata: {deletionTimestamp: '2030-01-01T00:00:00Z'}"
+	for fields, want := range map[string]conditions.Reason{
+		"example.com/v1, kind: Widget": good,
+		"example.com/v1, kind: Widget, status: {conditions: [{type: Ready, status: 'False'}]}":                    slow,
+		"example.com/v1, kind: Widget, status: {conditions: [{type: Stalled, status: 'True'}]}":                   bad,
+		"example.com/v1, kind: Widget, status: {conditions: 7}":                                                   slow,
+		"apiregistration.k8s.io/v1, kind: APIService, status: {conditions: [{type: Available, status: 'False'}]}": good,
+		"batch/v1, kind: Job, status: {active: 1, startTime: '2030-01-01T00:00:00Z'}":                             slow,
+		"batch/v1, kind: Job, " + deleted + ", status: {conditions: [{type: Complete, status: 'True'}]}":          good,
+		"batch/v1, kind: Job, status: {conditions: [{type: Failed, status: 'True'}]}":                             bad,
+		"v1, kind: Pod, status: {phase: Failed}":                                                                  bad,
+		"v1, kind: ConfigMap, " + deleted:                                                                         slow,
+	} {
+		g := NewWithT(t)
+		g.Expect(health.Judge(parse(g, fields)).Reason).To(Equal(want), fields)
+	}
+}
+
+func TestARuleThatCannotBeEvaluatedNeverHolds(t *testing.T) {
+	const ten = "[0,1,2,3,4,5,6,7,8,9]"
+	endless := "true"
+	for range 9 {
+		endless = ten + ".all(i, " + endless + ")"
+	}
+	for _, expression := range []string{"self.status.ready", "self.data.pin", "self.data[self.data.pin] == ''", endless} {
+		g := NewWithT(t)
+		rules, err := health.Compile([]fleetv1.HealthRule{{Kind: "Secret", Healthy: expression, Failed: expression}})
+		g.Expect(err).NotTo(HaveOccurred())
+		state := rules[schema.GroupKind{Kind: "Secret"}].Judge(parse(g, "v1, kind: Secret, data: {pin: hunter2}"))
+		g.Expect(state).To(And(HaveField("Reason", BeEquivalentTo(slow)), HaveField("Message", Not(ContainSubstring("hunter2")))), expression)
+	}
+}

@@ -1,0 +1,170 @@
+package system_test
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/names"
+	. "github.com/sluice-fleet/sluice/test/harness"
+)
+
+var _ = Describe("Manifests", func() {
+	// ship creates a started run of the Placement shop, with more of its spec in YAML.
+	ship := func(run, manifests, spec string) {
+		GinkgoHelper()
+		placement := &fleetv1.Placement{ObjectMeta: hub.Meta("shop")}
+		Expect(client.IgnoreNotFound(box.Hub.Client.Get(ctx, hub.Key("shop"), placement))).To(Succeed())
+		before := placement.DeepCopy()
+		placement.Spec.DefaultNamespace, placement.Spec.Sources = hub.Name, []fleetv1.Source{{Inline: manifests}}
+		Expect(yaml.UnmarshalStrict([]byte(spec), &placement.Spec)).To(Succeed())
+		if placement.UID == "" {
+			hub.Create(ctx, placement)
+		} else {
+			Expect(box.Hub.Client.Patch(ctx, placement, client.MergeFrom(before))).To(Succeed())
+		}
+		hub.Create(ctx, &fleetv1.UpdateRun{ObjectMeta: hub.Meta(run), Spec: fleetv1.UpdateRunSpec{PlacementName: "shop", Started: new(true)}})
+	}
+	settings := func(name, value string) string {
+		return fmt.Sprintf("\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {value: %q}}", name, value)
+	}
+	valueOn := func(member Namespace) func() (string, error) {
+		return func() (string, error) {
+			live, err := Live[corev1.ConfigMap](member, "settings")()
+			return live.Data["value"], err
+		}
+	}
+	edit := func() {
+		first.Patch(ctx, &corev1.ConfigMap{ObjectMeta: first.Meta("settings")}, `{"data":{"value":"mine"}}`)
+	}
+	delivery := func() (*fleetv1.Delivery, error) {
+		return Live[fleetv1.Delivery](hub, names.Delivery("shop", "member-1"))()
+	}
+	setTier := func(target, tier string) {
+		hub.Patch(ctx, &fleetv1.SyncTarget{ObjectMeta: hub.Meta(target)}, `{"spec":{"vars":{"tier":"`+tier+`"}}}`)
+	}
+	BeforeEach(func() { Expect(box.Register(ctx, hub.Name)).To(Succeed()) })
+
+	It("vary by cluster, with values that only a run changes", func() {
+		setTier("member-1", "gold")
+		ship("one", app("web:1", "0s")+settings("settings", "${target.name} ${target.vars.tier} ${HOME}"), `
+overrides:
+- targetSelector: {matchLabels: {env: prod}}
+  patches: [{target: {kind: Deployment}, patch: '[{op: replace, path: /spec/replicas, value: 3}]'}]`)
+		pending := func(part string) {
+			GinkgoHelper()
+			Eventually(Live[fleetv1.UpdateRun](hub, "one")).Should(And(
+				HaveField("Status.Phase", fleetv1.RunPending), HaveField("Status.Message", ContainSubstring(part))))
+		}
+		pending("for SyncTarget member-2: overrides[0].patches[0]: Deployment web")
+		hub.Kubectl(ctx, "patch", "placement", "shop", "--type=json", "-p",
+			`[{"op":"replace","path":"/spec/overrides/0/patches/0/patch","value":"spec: {replicas: 3}"}]`)
+		pending("SyncTarget member-2 has no spec.vars.tier")
+		setTier("member-2", "7")
+		awaitPhase("one", fleetv1.RunSucceeded)
+		Expect(valueOn(second)()).To(Equal("member-2 7 ${HOME}"))
+		Expect([]int32{*Get[appsv1.Deployment](first, "web").Spec.Replicas, *Get[appsv1.Deployment](second, "web").Spec.Replicas}).To(Equal([]int32{1, 3}))
+
+		setTier("member-1", "tin")
+		edit()
+		Eventually(valueOn(first)).Should(Equal("member-1 gold ${HOME}"))
+		ship("two", app("web:1", "0s")+settings("settings", "${target.name} ${target.vars.tier} ${HOME}"), "")
+		awaitPhase("two", fleetv1.RunSucceeded)
+		Expect(valueOn(first)()).To(Equal("member-1 tin ${HOME}"))
+	})
+
+	It("are put back within two seconds, reported or left, by the drift policy", func() {
+		ship("correct", settings("settings", "ours"), "")
+		awaitPhase("correct", fleetv1.RunSucceeded)
+		before, err := delivery()
+		Expect(before, err).To(HaveCondition(fleetv1.DeliveryConditionDrifted, "False", fleetv1.ReasonNoDrift))
+		for _, change := range []func(){edit, func() { first.Delete(ctx, &corev1.ConfigMap{ObjectMeta: first.Meta("settings")}) }} {
+			change()
+			Eventually(valueOn(first), 2*time.Second).Should(Equal("ours"))
+		}
+		Consistently(delivery).Should(HaveField("ResourceVersion", before.ResourceVersion), "a correction costs the hub no write")
+
+		ship("report", settings("settings", "ours"), "driftPolicy: Report")
+		awaitPhase("report", fleetv1.RunSucceeded)
+		edit()
+		Eventually(delivery).Should(And(
+			HaveCondition(fleetv1.DeliveryConditionDrifted, "True", fleetv1.ReasonDriftDetected, "settings differs in .data.value"),
+			HaveCondition(fleetv1.DeliveryConditionReady, "True", fleetv1.ReasonReady)))
+		Expect(valueOn(first)()).To(Equal("mine"))
+
+		ship("ignore", settings("settings", "ours"), "driftPolicy: Ignore")
+		awaitPhase("ignore", fleetv1.RunSucceeded)
+		Expect(valueOn(first)()).To(Equal("ours"))
+		edit()
+		Consistently(valueOn(first)).Should(Equal("mine"))
+		Expect(delivery()).To(HaveField("Status.Conditions", Not(ContainElement(HaveField("Type", fleetv1.DeliveryConditionDrifted)))))
+	})
+
+	It("are still kept as they were after a release that could not be applied", func() {
+		ship("one", settings("settings", "one"), "")
+		awaitPhase("one", fleetv1.RunSucceeded)
+		first.Create(ctx, &corev1.ConfigMap{ObjectMeta: first.Meta("theirs")})
+		ship("two", settings("settings", "two")+settings("theirs", "x"), "")
+		Expect(awaitPhase("two", fleetv1.RunFailed).Status.Message).To(ContainSubstring("adoptionPolicy"))
+		edit()
+		Eventually(valueOn(first)).Should(Equal("one"))
+	})
+
+	It("report a denied prune, and finish it later without applying again", func() {
+		ship("one", settings("settings", "one")+settings("old", "x"), "driftPolicy: Report")
+		awaitPhase("one", fleetv1.RunSucceeded)
+		old := Get[corev1.ConfigMap](first, "old")
+		allow := first.DenyDeletes(ctx, "configmaps", old)
+		ship("two", settings("settings", "two"), "")
+		Eventually(delivery).Should(HaveCondition(fleetv1.DeliveryConditionReady, "False", fleetv1.ReasonPruneFailed, "/old", "frozen"))
+		edit()
+		allow()
+		awaitPhase("two", fleetv1.RunSucceeded)
+		Expect(first.Exists(old)()).To(BeFalse())
+		Expect(valueOn(first)()).To(Equal("mine"))
+	})
+
+	It("do not run an expired Job again after the syncer restarts", func() {
+		ship("one", settings("settings", "ours")+`
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: migrate},
+  spec: {ttlSecondsAfterFinished: 0, template: {spec: {restartPolicy: Never, containers: [{name: migrate, image: migrate}]}}}}`, "")
+		awaitPhase("one", fleetv1.RunSucceeded)
+		job := Get[batchv1.Job](first, "migrate")
+		Expect(box.Pods.Signal(hub.Key(names.Syncer("member-1")), syscall.SIGKILL)).To(Succeed())
+		first.Delete(ctx, job, client.PropagationPolicy("Background"))
+		edit()
+		Eventually(valueOn(first)).Should(Equal("ours"), "the syncer is back")
+		Consistently(first.Exists(job)).Should(BeFalse())
+		Expect(delivery()).To(HaveCondition(fleetv1.DeliveryConditionReady, "True", fleetv1.ReasonReady))
+	})
+
+	It("cost the hub two reports for a rollout, however many workloads come up one by one", func() {
+		watcher, err := box.Hub.Client.Watch(ctx, &fleetv1.DeliveryList{}, client.InNamespace(hub.Name), client.MatchingLabels{fleetv1.TargetLabel: "member-1"})
+		Expect(err).NotTo(HaveOccurred())
+		defer watcher.Stop()
+		var manifests []string
+		for i, delay := range []string{"200ms", "400ms", "600ms"} {
+			manifests = append(manifests, strings.Replace(app("web:1", delay), "name: web,", fmt.Sprintf("name: web-%d,", i), 1))
+		}
+		ship("one", strings.Join(manifests, "\n---"), "")
+		awaitPhase("one", fleetv1.RunSucceeded)
+		reports := -1 // The first event is the Delivery's creation.
+		for event := range watcher.ResultChan() {
+			if reports++; event.Object.(*fleetv1.Delivery).Status.LastHealthyGeneration > 0 {
+				break
+			}
+		}
+		Expect(reports).To(BeNumerically("<=", 2))
+	})
+})
