@@ -30,13 +30,13 @@ func TestTheLargestBundleFits(t *testing.T) {
 
 func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
 	g := NewWithT(t)
-	laughs := "a0: &a0 [ha]\n"
+	laughs := []byte("a0: &a0 [ha]\n")
 	for i := range 80 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i+1, i)
+		laughs = fmt.Appendf(laughs, "a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i+1, i)
 	}
 	for name, text := range map[string]string{
 		"gzip of 4 GiB":          strings.Repeat(gzipped(g, strings.Repeat(" ", 1<<20)), 4<<10),
-		"aliases of aliases":     laughs,
+		"aliases of aliases":     string(laughs),
 		"aliases of a long text": "a: &a " + strings.Repeat("x", 1<<19) + "\nb: [" + strings.Repeat("*a,", 10_000) + "]",
 		"countless values":       gzipped(g, "a: ["+strings.Repeat("0,", 15<<20)+"]"),
 		"countless documents":    gzipped(g, strings.Repeat("--- {}\n", 4<<20)),

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 )
@@ -124,7 +125,7 @@ func (r *reader) add(content any, origin string) error {
 	}
 	r.seen[id] = origin
 	dropServerFields(object)
-	if err := collectVariables(object.Object, nil); err != nil {
+	if err := collectVariables(object.Object, sets.New[string]()); err != nil {
 		return fmt.Errorf("%s: %s %s: %w", origin, id.kind.Kind, id.name, err)
 	}
 	r.bundle.Objects = append(r.bundle.Objects, object)

@@ -95,16 +95,13 @@ func rewriteStrings(node any, rewrite func(string) (string, error)) (result any,
 	return node, nil
 }
 
-// collectVariables checks the variables in node, and adds them to used unless that is nil.
+// collectVariables checks the variables in node, and adds them to used.
 func collectVariables(node any, used sets.Set[string]) error {
-	note := func(variable string) (string, error) {
-		if used != nil {
-			used.Insert(variable)
-		}
-		return "", nil
-	}
 	_, err := rewriteStrings(node, func(text string) (string, error) {
-		_, err := expand(text, note)
+		_, err := expand(text, func(variable string) (string, error) {
+			used.Insert(variable)
+			return "", nil
+		})
 		return text, err
 	})
 	return err

@@ -103,7 +103,7 @@ func (r *reconciler) Reconcile(ctx context.Context, owner member.Owner) (ctrl.Re
 
 	err = t.carryOut(ctx)
 	if ctx.Err() != nil {
-		return ctrl.Result{}, nil // Being stopped is nothing to report about the member.
+		return ctrl.Result{}, nil //nolint:nilerr // Being stopped is nothing to report about the member.
 	}
 	if err = errors.Join(err, r.report(ctx, t)); err != nil {
 		return ctrl.Result{}, err

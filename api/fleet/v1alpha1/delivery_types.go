@@ -68,8 +68,9 @@ type DeliverySpec struct {
 	// +optional
 	AdoptionPolicy AdoptionPolicy `json:"adoptionPolicy,omitempty"`
 
-	// applyDeadline is when the run gives up on the cluster. A syncer that has not applied the
-	// snapshot by then does not, so a cluster that returns late does not pick up a halted release.
+	// applyDeadline is when the run gives up on the cluster. A syncer that has not applied or
+	// removed the objects by then does not, so a cluster that returns late does not pick up a halted
+	// release or removal.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Format=date-time

@@ -219,8 +219,9 @@ spec:
                     type: string
                   applyDeadline:
                     description: |-
-                      applyDeadline is when the run gives up on the cluster. A syncer that has not applied the
-                      snapshot by then does not, so a cluster that returns late does not pick up a halted release.
+                      applyDeadline is when the run gives up on the cluster. A syncer that has not applied or
+                      removed the objects by then does not, so a cluster that returns late does not pick up a halted
+                      release or removal.
                     format: date-time
                     pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
                     type: string
