@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -27,7 +28,24 @@ type input struct {
 	stdin     io.Reader
 }
 
-func (in input) read() (files []manifest.File, err error) {
+// read gives up on an interrupt, which would not end a read from a terminal or a pipe.
+func (in input) read(ctx context.Context) ([]manifest.File, error) {
+	var files []manifest.File
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		files, err = in.readAll()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return files, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (in input) readAll() (files []manifest.File, err error) {
 	for _, path := range in.paths {
 		found, err := in.readPath(path)
 		if err != nil {
@@ -44,6 +62,9 @@ func (in input) read() (files []manifest.File, err error) {
 	built, err := kustomize(in.kustomize)
 	if err != nil {
 		return nil, fmt.Errorf("-k %s: %w", in.kustomize, err)
+	}
+	if len(built) == 0 {
+		return nil, fmt.Errorf("-k %s builds no manifests; check its resources", in.kustomize)
 	}
 	return append(files, manifest.File{Origin: "kustomize build " + in.kustomize, Data: built}), nil
 }

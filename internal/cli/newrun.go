@@ -129,7 +129,7 @@ func (s *session) trimRuns(ctx context.Context, placement *fleetv1.Placement, ru
 		needed[last.Name] = true
 	}
 	// A rollback looks for the last good run, and for the one before it if that is the one to undo.
-	good := slices.DeleteFunc(slices.Clone(runs), func(run fleetv1.UpdateRun) bool { return run.Status.Phase != fleetv1.RunSucceeded })
+	good := slices.DeleteFunc(slices.Clone(runs), func(run fleetv1.UpdateRun) bool { return !proven(&run) })
 	if len(good) > 0 {
 		newest := good[len(good)-1]
 		needed[newest.Name] = true

@@ -20,8 +20,13 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
-// clusterAnnotation says which cluster a kubeconfig Secret leads to, by the UID of its kube-system.
-const clusterAnnotation = "fleet.sluice.dev/cluster-uid"
+// Annotations of a kubeconfig Secret.
+const (
+	// clusterAnnotation says which cluster it leads to, by the UID of its kube-system.
+	clusterAnnotation = "fleet.sluice.dev/cluster-uid"
+	// addressAnnotation keeps --address, so that a repeat without the flag does not cut the cluster off.
+	addressAnnotation = "fleet.sluice.dev/address"
+)
 
 type registerOptions struct {
 	context, address, clusterRole, location string
@@ -54,7 +59,7 @@ func (s *session) registerCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&o.context, "from-context", "", "The kubeconfig context that reaches the cluster as an administrator")
-	flags.StringVar(&o.address, "address", "", "The URL at which pods on the hub reach the cluster; the context's by default")
+	flags.StringVar(&o.address, "address", "", "The URL at which pods on the hub reach the cluster; by default the last one given, or the context's")
 	flags.StringVar(&o.clusterRole, "cluster-role", "cluster-admin", "The ClusterRole to grant on the cluster")
 	flags.StringToStringVar(&o.labels, "labels", nil, "Labels for the SyncTarget, such as env=prod,region=eu")
 	flags.StringVar(&o.location, "location", "", "Where the cluster is, such as a region")
@@ -82,6 +87,9 @@ func (s *session) register(ctx context.Context, name string, o registerOptions) 
 		return fmt.Errorf("the Secret %s holds a kubeconfig that was not registered from this cluster; pick another name, or delete the Secret", r.secret.Name)
 	}
 	metav1.SetMetaDataAnnotation(&r.secret.ObjectMeta, clusterAnnotation, string(m.uid))
+	if m.address = cmp.Or(o.address, r.secret.Annotations[addressAnnotation]); m.address != "" {
+		metav1.SetMetaDataAnnotation(&r.secret.ObjectMeta, addressAnnotation, m.address)
+	}
 
 	// What the hub would refuse must show before the cluster has granted anything.
 	if err := r.deepCopy().write(ctx, client.NewDryRunClient(s.hub)); err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/cli/kube"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/manifest"
+	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
 type releaseOptions struct {
@@ -99,7 +100,7 @@ func (s *session) checkRelease(ctx context.Context, name string, o releaseOption
 	if err := checkName("Placement", name); err != nil {
 		return nil, err
 	}
-	files, err := o.read()
+	files, err := o.read(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -125,8 +126,36 @@ func (s *session) checkRelease(ctx context.Context, name string, o releaseOption
 	if err := s.checkTargets(ctx, o.skip); err != nil {
 		return nil, err
 	}
+	if err := s.checkPendingRuns(ctx, name); err != nil {
+		return nil, err
+	}
 	s.prose().Printf("Read %s from %s.", conditions.Count(len(bundle.Objects), "object"), conditions.Count(len(files), "file"))
+	s.warnOfSecrets(bundle)
 	return files, nil
+}
+
+// checkPendingRuns looks for a run that is started and has no snapshot yet. It would take the
+// new manifests and ship them, before anyone has seen their diff.
+func (s *session) checkPendingRuns(ctx context.Context, placement string) error {
+	runs, err := s.runsOf(ctx, placement)
+	for _, run := range runs {
+		if rollout.Started(&run) && !rollout.Initialized(&run) && !rollout.Finished(&run) && run.Spec.ResourceSnapshotIndex == nil {
+			return fmt.Errorf("run %s is started and Pending, so it could ship this release at once; first use `%s`", run.Name, s.commands().For("stop", run.Name))
+		}
+	}
+	return err
+}
+
+func (s *session) warnOfSecrets(bundle manifest.Bundle) {
+	var secrets []string
+	for _, object := range bundle.Objects {
+		if object.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("Secret") && (object.Object["data"] != nil || object.Object["stringData"] != nil) {
+			secrets = append(secrets, object.GetName())
+		}
+	}
+	if len(secrets) > 0 {
+		s.warn("whoever can read ConfigMaps or snapshots in the hub's namespace %s can read the values of Secret %s", s.hub.Namespace, conditions.Names(secrets))
+	}
 }
 
 func checkName(kind, name string) error {

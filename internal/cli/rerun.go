@@ -98,6 +98,9 @@ func (s *session) rollback(ctx context.Context, name string, to int32, o runOpti
 	spec, digest := fleetv1.UpdateRunSpec{ResourceSnapshotIndex: &to}, ""
 	var good *fleetv1.UpdateRun
 	if last := lastRun(placement, runs); last != nil {
+		if to == 0 && last.Status.Phase != fleetv1.RunSucceeded && goesBack(placement, runs, last) {
+			return s.unfinishedRollback(last)
+		}
 		spec.StrategyName, good = last.Spec.StrategyName, goodBefore(runs, last.Status.ResourceSnapshotIndexUsed)
 	}
 	if to == 0 {
@@ -108,6 +111,26 @@ func (s *session) rollback(ctx context.Context, name string, to int32, o runOpti
 		to, digest = good.Status.ResourceSnapshotIndexUsed, good.Status.ResourceSnapshotDigestUsed
 	}
 	return s.reship(ctx, placement, spec, digest, o)
+}
+
+// unfinishedRollback keeps two people who both roll back from going two releases back.
+func (s *session) unfinishedRollback(run *fleetv1.UpdateRun) error {
+	how, next := "is already going", "status"
+	if rollout.Finished(run) {
+		how, next = "failed to go", "retry"
+	}
+	return fmt.Errorf("run %s %s back to snapshot %d; use `%s`, or pass --to for another snapshot",
+		run.Name, how, run.Status.ResourceSnapshotIndexUsed, s.commands().For(next, run.Name))
+}
+
+// goesBack reports whether a run was made to ship an older snapshot than one that had gone out.
+func goesBack(placement *fleetv1.Placement, runs []fleetv1.UpdateRun, run *fleetv1.UpdateRun) bool {
+	return run.Spec.ResourceSnapshotIndex != nil && slices.ContainsFunc(runs, func(other fleetv1.UpdateRun) bool {
+		// An earlier Placement of this name numbered its own snapshots.
+		return !other.CreationTimestamp.Before(&placement.CreationTimestamp) &&
+			other.Status.ResourceSnapshotIndexUsed > run.Status.ResourceSnapshotIndexUsed &&
+			slices.ContainsFunc(other.Status.StagesStatus, func(stage fleetv1.StageStatus) bool { return stage.StartTime != nil })
+	})
 }
 
 // reship makes a run of a stored snapshot. The digest, if known, guards against a Placement that
@@ -149,9 +172,15 @@ func lastRun(placement *fleetv1.Placement, runs []fleetv1.UpdateRun) *fleetv1.Up
 // rollback goes further back, rather than to what the first one undid.
 func goodBefore(runs []fleetv1.UpdateRun, index int32) *fleetv1.UpdateRun {
 	for i := range slices.Backward(runs) {
-		if status := &runs[i].Status; status.Phase == fleetv1.RunSucceeded && status.ResourceSnapshotIndexUsed < index {
+		if proven(&runs[i]) && runs[i].Status.ResourceSnapshotIndexUsed < index {
 			return &runs[i]
 		}
 	}
 	return nil
+}
+
+// proven is false for a run that succeeded only because every cluster was skipped or allowed to fail.
+func proven(run *fleetv1.UpdateRun) bool {
+	return run.Status.Phase == fleetv1.RunSucceeded &&
+		slices.ContainsFunc(run.Status.StagesStatus, func(stage fleetv1.StageStatus) bool { return stage.Counts.Succeeded > 0 })
 }

@@ -55,7 +55,7 @@ var _ = Describe("diff", func() {
 		before := versions(canary)
 
 		Expect(release(strings.Replace(service, "PORT", "81", 1) + configMap("same", "a: b") + configMap("who", "name: '${target.name}'") +
-			secret("db", "stringData: {password: hunter2, user: root}"))).To(exit(0))
+			secret("db", "stringData: {password: hunter2, user: root}"))).To(And(exit(0), HaveField("Err", ContainSubstring("can read the values of Secret db"))))
 		Expect(sluice("diff", run(2))).To(Equal(outcome{Code: 1, Out: strings.ReplaceAll(`== On 2 clusters: member-1, member-2
 
 prune ConfigMap APP/old

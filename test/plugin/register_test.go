@@ -3,6 +3,7 @@ package plugin_test
 import (
 	"encoding/json"
 	"path/filepath"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -53,10 +54,13 @@ var _ = Describe("register", func() {
 
 	It("joins a cluster whose kubeconfig uses an exec plugin, can be repeated, and keeps the name for that cluster", func() {
 		needControllers()
-		Expect(register("member-1", "--kubeconfig", editedKubeconfig(throughExecPlugin), "--labels", "env=canary")).To(
+		address := strings.Replace(box.Members[0].Config.Host, "127.0.0.1", "localhost", 1)
+		Expect(address).NotTo(Equal(box.Members[0].Config.Host))
+		Expect(register("member-1", "--kubeconfig", editedKubeconfig(throughExecPlugin), "--labels", "env=canary", "--address", address)).To(
 			exit(0, "bound to ClusterRole cluster-admin", "every right", "SyncTarget edge is Ready"))
 		Expect(register("member-1", "--location", "eu")).To(And(exit(0), HaveField("Out", Not(ContainSubstring("expires")))))
 		Expect(Get[fleetv1.SyncTarget](fleet, "edge")).To(And(HaveField("Labels", HaveKeyWithValue("env", "canary")), HaveField("Spec.Location", "eu")))
+		Expect(string(Get[corev1.Secret](fleet, "edge-kubeconfig").Data["value"])).To(ContainSubstring("server: " + address + "\n"))
 		Expect(register("member-2")).To(refuse(1, "not registered from this cluster"))
 		Expect(register("member-1", "--cluster-role", "view")).To(refuse(1, "grants cluster-admin"))
 

@@ -54,6 +54,7 @@ var _ = Describe("release", func() {
 		Expect(release("", "-f", bad+"/good.yaml")).To(refuse(1, "-f - holds no manifests"))
 		Expect(sluice("release", app, "-f", bad+"/missing.yaml")).To(refuse(1, "missing.yaml"))
 		Expect(sluice("release", app, "-k", bad)).To(refuse(1, "kustomization"))
+		Expect(sluice("release", app, "-f", bad+"/good.yaml", "-k", folder("kustomization.yaml", "resources: []"))).To(refuse(1, "builds no manifests"))
 		Expect(sluice("release", "My_App", "-f", bad+"/good.yaml")).To(refuse(1, "lower-case"))
 		for flag, named := range map[string]string{
 			"--strategy=gatde": "gatde", "--skip=member-9": "member-9", "--selector=a>1": "a>1", "--default-namespace=Shop": "defaultNamespace",
@@ -67,9 +68,26 @@ var _ = Describe("release", func() {
 	It("keeps the Placement's settings until they are given again, and starts no run that is Pending", func() {
 		Expect(release(web("web:1"), "-l", "env=prdo", "--start")).To(refuse(1, "Pending and not started"))
 		Expect(Get[fleetv1.UpdateRun](hub, run(1)).Spec.Started).To(BeNil())
+
+		By("refusing while a started run would take the new manifests unseen")
+		Expect(sluice("start", run(1))).To(exit(0, "it is Pending"))
+		Expect(release(web("web:1"), "-l", "")).To(refuse(1, "could ship this release at once", "stop "+run(1)))
+		Expect(sluice("stop", run(1))).To(exit(0))
+
 		Expect(release(web("web:1"), "-l", "env,env!=prod")).To(exit(0, "(1 cluster)"))
 		Expect(release(web("web:2"))).To(exit(0, "env notin (prod)", "(1 cluster)"))
 		Expect(release(web("web:2"), "-l", "")).To(exit(0, "all clusters", "(2 clusters)"))
+	})
+
+	It("ends at the first interrupt while it waits for input", func() {
+		cmd := command("release", app, "-f", "-")
+		input, err := cmd.StdinPipe()
+		Expect(err).NotTo(HaveOccurred())
+		session, err := gexec.Start(cmd, GinkgoWriter, GinkgoWriter)
+		Expect(err).NotTo(HaveOccurred())
+		// More than a pipe holds, so the plugin is reading by the time that this returns.
+		Expect(input.Write(make([]byte, 2<<20))).Error().NotTo(HaveOccurred())
+		Eventually(session.Interrupt()).Should(gexec.Exit(130))
 	})
 
 	It("spreads many files over ConfigMaps", func() {

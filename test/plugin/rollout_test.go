@@ -54,6 +54,7 @@ var _ = Describe("A rollout", func() {
 		Expect(sluice("rollback", app, "--as=operator")).To(exit(0, "snapshot 2", "takes over from "+run(4)))
 		awaitGate(5)
 		Expect(imageOn(canary)()).To(Equal("web:2"))
+		Expect(sluice("rollback", app)).To(refuse(1, run(5)+" is already going back to snapshot 2"))
 		Expect(sluice("approve", run(5))).To(exit(0))
 		awaitSuccess(5)
 
@@ -62,11 +63,19 @@ var _ = Describe("A rollout", func() {
 		awaitGate(6)
 		Expect(sluice("reject", run(6), "-m", "no \x1b[2J \u009b31m thanks")).To(exit(0))
 		Expect(sluice("status", run(6), "-w")).To(And(exit(1, `no \x1b[2J \u009b31m thanks`), refuse(1, `\x1b[2J`)))
+		Expect(sluice("rollback", app)).To(refuse(1, "failed to go back to snapshot 1", "retry "+run(6)))
 		for _, format := range []string{"json", "yaml"} {
 			Expect(sluice("status", run(6), "-o", format).Out).To(And(ContainSubstring("thanks"), Not(MatchRegexp("[\x1b\u009b]"))))
 		}
 		Expect(sluice("history", app, "--as=viewer").Out).To(MatchRegexp(
 			`-1 +1 +1 +Succeeded .*\n.*-2 +2 +1 +Failed .*\n.*-3 +2 +1 +Succeeded .*\n.*-4 +3 +0 +Failed .*took over\n.*-5 +2 .*\n.*-6 +1 +1 +Failed .*\n$`))
+	})
+
+	It("never rolls back to a snapshot that succeeded on no cluster", func() {
+		ship(1, configMap("a", "v: '1'"))
+		ship(2, configMap("a", "v: '2'"), "--skip=member-1,member-2")
+		ship(3, configMap("a", "v: '3'"))
+		Expect(sluice("rollback", app, "--start=false")).To(exit(0, "snapshot 1"))
 	})
 
 	It("stops, waits for the cluster in flight, skips one, and resumes", func() {

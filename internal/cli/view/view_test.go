@@ -144,3 +144,13 @@ update Node a\a
 1000 of 1001 clusters would change: 1 to update; 1 unknown.
 `))
 }
+
+func TestHistoryTellsTheSnapshotsOfARecreatedPlacementApart(t *testing.T) {
+	runs := make([]fleetv1.UpdateRun, 2)
+	for i, digest := range []string{"old", "new"} {
+		runs[i].Name, runs[i].Status = digest, fleetv1.UpdateRunStatus{ResourceSnapshotIndexUsed: 1, ResourceSnapshotDigestUsed: digest}
+	}
+	var held fleetv1.Delivery
+	held.Spec.ResourceSnapshotIndex, held.Spec.ResourceSnapshotDigest = 1, "new"
+	NewWithT(t).Expect(text(view.History(runs, []fleetv1.Delivery{held}, now, 79))).To(MatchRegexp(`old +1 +0 .*\nnew +1 +1 `))
+}
