@@ -19,6 +19,7 @@ setting() { member config view --minify --flatten --output "jsonpath={.clusters[
 
 server=${3:-$(setting server)}
 authority=$(setting certificate-authority-data)
+server_name=$(setting tls-server-name)
 account=$(member get serviceaccount sluice --ignore-not-found --output name)
 [[ $account ]] || fail "The account is missing. First run: kubectl --context $context apply -k config/member"
 
@@ -41,7 +42,7 @@ current-context: member
 contexts:
 - {name: member, context: {cluster: member, user: sluice}}
 clusters:
-- {name: member, cluster: {server: "$server", certificate-authority-data: "$authority"}}
+- {name: member, cluster: {server: "$server", tls-server-name: "$server_name", certificate-authority-data: "$authority"}}
 users:
 - {name: sluice, user: {token: "$token"}}
 YAML

@@ -58,6 +58,7 @@ spec:
         readinessProbe:
           httpGet: {path: /readyz, port: 8081}
           periodSeconds: 5
+          timeoutSeconds: 5
         livenessProbe:
           httpGet: {path: /healthz, port: 8081}
           periodSeconds: 20

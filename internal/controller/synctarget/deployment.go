@@ -116,8 +116,9 @@ func container(target *fleetv1.SyncTarget, options SyncerOptions) *corev1ac.Cont
 			WithCapabilities(corev1ac.Capabilities().WithDrop("ALL")))
 }
 
+// probe allows for a busy node, where a pod that requests so little CPU is slow to answer.
 func probe(path string) *corev1ac.ProbeApplyConfiguration {
-	return corev1ac.Probe().WithHTTPGet(corev1ac.HTTPGetAction().WithPath(path).WithPort(intstr.FromInt32(probePort)))
+	return corev1ac.Probe().WithTimeoutSeconds(5).WithHTTPGet(corev1ac.HTTPGetAction().WithPath(path).WithPort(intstr.FromInt32(probePort)))
 }
 
 func resources(spec fleetv1.SyncerResources) *corev1ac.ResourceRequirementsApplyConfiguration {

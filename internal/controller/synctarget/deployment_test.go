@@ -83,6 +83,12 @@ var _ = Describe("A new SyncTarget", func() {
 		held := lease()
 		held.Finalizers = []string{"example.com/hold"}
 		Eventually(func() error { return syncer.Update(ctx, held, client.DryRunAll) }).Should(forbidden)
+		hidden, disowned := lease(), lease()
+		hidden.Labels, disowned.OwnerReferences = nil, nil
+		byPolicy := MatchError(ContainSubstring("a syncer may not change"))
+		Expect(syncer.Update(ctx, hidden)).To(byPolicy)
+		// The API server's own check of owner references may come first.
+		Expect(syncer.Update(ctx, disowned)).To(forbidden)
 	})
 
 	It("reports someone else's object of that name, and neither changes nor deletes it", func() {
