@@ -82,6 +82,12 @@ func (c *Cluster) prune(ctx context.Context, owner Owner, inv *inventory, awaite
 			}
 		}
 	}
+	// The next try must still know what a Namespace or a definition would take with it.
+	if firstErr != nil && len(waves[definitionWave]) > 0 {
+		for _, e := range p.staying {
+			done.Delete(e.ref)
+		}
+	}
 	inv.Objects = slices.DeleteFunc(inv.Objects, func(e entry) bool { return done.Has(e.ref) })
 	return firstErr
 }

@@ -151,6 +151,18 @@ var _ = Describe("Pruning", func() {
 		Entry("another Placement's object", configMap("a", "x"), "", configMap("b", "x"), "Active"),
 	)
 
+	It("still leaves the Namespace of a spared claim when the prune takes two tries", func() {
+		Expect(apply(annotated("{apiVersion: v1, kind: Namespace, metadata: {name: UNIQUE}}", "enabled"), claim("data"), configMap("held", "x"))).To(Succeed())
+		held := &corev1.ConfigMap{ObjectMeta: ns.Meta("held")}
+		ns.Patch(ctx, held, `{"metadata":{"finalizers":["example.com/hold"]}}`)
+		Expect(cluster.Remove(ctx, shop)).To(MatchError(member.ErrPrune))
+		ns.Patch(ctx, held, `{"metadata":{"finalizers":null}}`)
+		connect()
+		Expect(cluster.Remove(ctx, shop)).To(Succeed())
+		Expect(ns.Kubectl(ctx, "get", "namespace", ns.Name, "-o=jsonpath={.status.phase}")).To(Equal("Active"))
+		Expect(ns.Exists(storedInventory())()).To(BeFalse())
+	})
+
 	It("removes nothing for a SyncTarget that another has replaced", func() {
 		Expect(apply(configMap("a", "x"))).To(Succeed())
 		old := cluster
