@@ -17,7 +17,8 @@ var (
 	jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
 	podKind = schema.GroupKind{Kind: "Pod"}
 
-	healthy = conditions.True(fleetv1.ReasonHealthy, "")
+	healthy           = conditions.True(fleetv1.ReasonHealthy, "")
+	earlierGeneration = inProgress("its status is about an earlier generation")
 )
 
 func inProgress(format string, args ...any) conditions.State {
@@ -28,8 +29,8 @@ func failed(format string, args ...any) conditions.State {
 	return conditions.False(fleetv1.ReasonObjectFailed, format, args...)
 }
 
-// Judge follows kstatus, except that a Job must complete and a failed Pod has failed. The reason is
-// Healthy, ObjectInProgress or ObjectFailed.
+// Judge follows kstatus, except where that calls an object current too soon: a Job must complete, a
+// failed Pod has failed, and a workload needs its pods. The reason is Healthy, ObjectInProgress or ObjectFailed.
 func Judge(object *unstructured.Unstructured) conditions.State {
 	kind := object.GroupVersionKind().GroupKind()
 	if kind == jobKind {
@@ -45,8 +46,29 @@ func Judge(object *unstructured.Unstructured) conditions.State {
 		return inProgress("%s", result.Message)
 	case kind == podKind && status.GetStringField(object.Object, ".status.phase", "") == string(corev1.PodFailed):
 		return failed("it has failed")
+	case outdated(object):
+		return earlierGeneration
+	}
+	// kstatus does not look at the pods of a StatefulSet that is updated OnDelete.
+	if pods, _ := PodsOf(object); pods.Available < pods.Wanted {
+		return inProgress("Ready: %d/%d", pods.Available, pods.Wanted)
 	}
 	return healthy
+}
+
+// outdated reports whether the status says that it is about an earlier generation. Many operators
+// say so only in their Ready condition, where kstatus does not look.
+func outdated(object *unstructured.Unstructured) bool {
+	if observed, found, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration"); found {
+		return observed < object.GetGeneration()
+	}
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "conditions")
+	list, _ := field.([]any)
+	return slices.ContainsFunc(list, func(item any) bool {
+		condition, _ := item.(map[string]any)
+		observed, _ := condition["observedGeneration"].(int64)
+		return condition["type"] == "Ready" && observed > 0 && observed < object.GetGeneration()
+	})
 }
 
 // judgeJob also holds for a Job that is being deleted, as a TTL does to a finished one.

@@ -44,6 +44,37 @@ func TestJudge(t *testing.T) {
 	}
 }
 
+func TestAStatefulSetThatIsUpdatedByHandNeedsItsPods(t *testing.T) {
+	for status, want := range map[string]conditions.Reason{
+		"{}": slow,
+		"{observedGeneration: 2, replicas: 3, readyReplicas: 2}":                     slow,
+		"{observedGeneration: 1, replicas: 3, readyReplicas: 3}":                     slow,
+		"{observedGeneration: 2, replicas: 3, readyReplicas: 3, updatedReplicas: 0}": good,
+	} {
+		g := NewWithT(t)
+		object := parse(g, "apps/v1, kind: StatefulSet, metadata: {generation: 2}, spec: {replicas: 3, updateStrategy: {type: OnDelete}}, status: "+status)
+		g.Expect(health.Judge(object).Reason).To(Equal(want), status)
+	}
+}
+
+func TestAReadyConditionAboutAnEarlierGenerationDoesNotCount(t *testing.T) {
+	rules, err := health.Compile([]fleetv1.HealthRule{{Kind: "Widget", Healthy: "self.status.conditions[0].status == 'True'"}})
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	for status, want := range map[string]conditions.Reason{
+		"conditions: [{type: Ready, status: 'True', observedGeneration: 1}]":                        slow,
+		"conditions: [{type: Ready, status: 'True', observedGeneration: 2}]":                        good,
+		"conditions: [{type: Ready, status: 'True'}]":                                               good,
+		"conditions: [{type: Ready, status: 'True'}], observedGeneration: 1":                        slow,
+		"conditions: [{type: Ready, status: 'True', observedGeneration: 1}], observedGeneration: 2": good,
+		"conditions: [{type: Created, status: 'True', observedGeneration: 1}]":                      good,
+	} {
+		g := NewWithT(t)
+		object := parse(g, "example.com/v1, kind: Widget, metadata: {generation: 2}, status: {"+status+"}")
+		g.Expect(health.Judge(object).Reason).To(Equal(want), status)
+		g.Expect(rules[schema.GroupKind{Kind: "Widget"}].Judge(object).Reason).To(Equal(want), "by a rule: "+status)
+	}
+}
+
 func TestARuleThatCannotBeEvaluatedNeverHolds(t *testing.T) {
 	const ten = "[0,1,2,3,4,5,6,7,8,9]"
 	endless := "true"

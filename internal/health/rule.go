@@ -70,8 +70,8 @@ func (r *Rule) Judge(object *unstructured.Unstructured) conditions.State {
 		return Judge(object)
 	}
 	// Whatever the rule, a status about the release before must not count.
-	if observed, found, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration"); found && observed < object.GetGeneration() {
-		return inProgress("its status is about an earlier generation")
+	if outdated(object) {
+		return earlierGeneration
 	}
 	if object.GetDeletionTimestamp() != nil {
 		return inProgress("it is being deleted")
