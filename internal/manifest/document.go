@@ -121,12 +121,15 @@ func (d document) decode(pieces []piece) ([]value, error) {
 // what it would expand beyond the limits.
 func (d document) checkYAML(b *budget) error {
 	// The converter ignores whatever follows the first value, such as a less indented object.
-	for decoder := yamlv3.NewDecoder(bytes.NewReader(d.text)); ; {
+	for decoder, first := yamlv3.NewDecoder(bytes.NewReader(d.text)), true; ; first = false {
 		var root yamlv3.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if !first {
+			return errors.New("a `---` follows a Unicode line break; end lines with LF or CRLF")
 		}
 		size, err := d.measure(&root, map[*yamlv3.Node]bulk{})
 		if err != nil {
@@ -184,6 +187,16 @@ var (
 	quotedContent = regexp.MustCompile("(?s)'[^']{2,}'|`.*`|map\\[.*|\\[\\]interface.*|, key: .*")
 )
 
+// slips are what pasting leaves in a file, and a parser's message does not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	hint    string
+}{
+	{regexp.MustCompile(`\n\t`), "YAML cannot be indented with tabs"},
+	{regexp.MustCompile(`(?m)(^ *|:)\x{a0}`), "the document has no-break spaces where YAML needs plain ones"},
+	{regexp.MustCompile("(?m)^```"), "remove the Markdown fence"},
+}
+
 // explain gives a parser's error its line in the file, and drops the values that it quotes: the
 // document may be a Secret.
 func (d document) explain(err error) error {
@@ -196,8 +209,10 @@ func (d document) explain(err error) error {
 		message = message[len(match[0]):]
 	}
 	message = strings.Join(strings.Fields(quotedContent.ReplaceAllString(message, "(hidden)")), " ")
-	if bytes.Contains(d.text, []byte("\n\t")) {
-		message += "; YAML cannot be indented with tabs"
+	for _, slip := range slips {
+		if slip.pattern.Match(d.text) {
+			message += "; " + slip.hint
+		}
 	}
 	return fmt.Errorf("line %d: %s", d.linesBefore+max(line, 1), message)
 }

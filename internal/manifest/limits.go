@@ -19,6 +19,8 @@ const (
 	// does not bound the memory. Ordinary manifests have a value for every 20 to 50 bytes.
 	maxValues         = 2_000_000
 	maxDocumentValues = 750_000
+	// An item's place names every list around it, so deep nesting would cost memory by its square.
+	maxListDepth = 10
 	// JSON spells some characters longer than YAML does.
 	maxEncodedBytes = 2 * MaxTextBytes
 )

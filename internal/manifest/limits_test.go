@@ -40,6 +40,7 @@ func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
 		"aliases of a long text": "a: &a " + strings.Repeat("x", 1<<19) + "\nb: [" + strings.Repeat("*a,", 10_000) + "]",
 		"countless values":       gzipped(g, "a: ["+strings.Repeat("0,", 15<<20)+"]"),
 		"countless documents":    gzipped(g, strings.Repeat("--- {}\n", 4<<20)),
+		"lists in lists":         strings.Repeat("[", 9000) + firstJSON + strings.Repeat("]", 9000),
 		"one object too many":    configMaps(manifest.MaxObjects+1, ""),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -52,6 +53,18 @@ func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
 			g.Expect(after.TotalAlloc-before.TotalAlloc).To(BeNumerically("<", 256<<20), "bytes allocated, garbage included")
 		})
 	}
+}
+
+func TestAnErrorDeepInAnObjectTakesLittleMemory(t *testing.T) {
+	g := NewWithT(t)
+	const depth = 2000
+	nested := strings.Repeat(`{"`+strings.Repeat("k", 200)+`":`, depth) + `"${target.nmae}"` + strings.Repeat("}", depth)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := read(strings.Replace(secondJSON, "80", nested, 1))
+	runtime.ReadMemStats(&after)
+	g.Expect(after.TotalAlloc-before.TotalAlloc).To(BeNumerically("<", 64<<20), "bytes allocated, garbage included")
+	g.Expect(err).To(And(MatchError(manifest.ErrBadVariable), MatchError(ContainSubstring(".spec.ports[0].port.kkk"))))
 }
 
 func TestPackRefusesWhatEtcdWould(t *testing.T) {

@@ -95,9 +95,12 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		"a forgotten separator": {first + second, And(MatchError(manifest.ErrRepeatedKey), at("line 10"))},
 		"a repeated JSON key":   {strings.Replace(firstJSON, `"name":"a"`, `"name":"a","name":"b"`, 1), MatchError(manifest.ErrRepeatedKey)},
 		"tabs":                  {strings.Replace(second, "  name", "\tname", 1), And(at("line 4"), at("tabs"))},
+		"a no-break space":      {strings.Replace(second, "kind: ", "kind:\u00a0", 1), at("no-break")},
+		"a Markdown fence":      {"```yaml\n" + both + "```\n", at("fence")},
 		"a bad item":            {"# one\n---\n" + first + "---\n\nkind: List\nitems: [" + secondJSON + ", 7]", at("document 2: line 13, item 2")},
 		"a mistyped variable":   {strings.Replace(first, "HOME", "target.nmae", 1), And(MatchError(manifest.ErrBadVariable), at(".data.text"))},
 		"a less indented tail":  {"  " + firstJSON + "\n" + second, at("document 1")},
+		"Unicode line breaks":   {strings.ReplaceAll(both, "\n", "\u0085"), at("line break")},
 		"truncated JSON":        {firstJSON + secondJSON[:30], at("document 1")},
 		"plain text":            {"hello", MatchError(manifest.ErrNotAnObject)},
 		"no name":               {"apiVersion: v1\nkind: ConfigMap\n", And(MatchError(manifest.ErrNotAnObject), at("metadata.name"))},
@@ -112,6 +115,16 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 			_, err := read(c.text)
 			NewWithT(t).Expect(err).To(c.want)
 		})
+	}
+}
+
+func TestWhatAFailedRenderLeavesIsBlank(t *testing.T) {
+	g := NewWithT(t)
+	files := []manifest.File{{}, {Data: []byte("\ufeff\r\n")}, {Data: []byte(gzipped(g, ""))}}
+	g.Expect(manifest.Blank(nil)).To(BeTrue())
+	g.Expect(manifest.Blank(files)).To(BeTrue())
+	for _, text := range []string{"# none, on purpose", gzipped(g, strings.Repeat(both, 100)), "\xe9"} {
+		g.Expect(manifest.Blank(append(files, manifest.File{Data: []byte(text)}))).To(BeFalse())
 	}
 }
 

@@ -88,23 +88,26 @@ func (r *reader) addDocument(doc document, origin string) error {
 		return fmt.Errorf("%s: %w", origin, err)
 	}
 	for _, v := range values {
-		if err := r.add(v.content, fmt.Sprintf("%s: line %d", origin, v.line)); err != nil {
+		if err := r.add(v.content, fmt.Sprintf("%s: line %d", origin, v.line), 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *reader) add(content any, origin string) error {
+func (r *reader) add(content any, origin string, depth int) error {
 	if len(r.seen)+r.skipped >= MaxObjects {
 		return fmt.Errorf("%s: %w: this is object %d, where the limit is %d; split the Placement", origin, ErrTooLarge, MaxObjects+1, MaxObjects)
 	}
 	if items, isList := itemsOf(content); isList {
+		if depth == maxListDepth {
+			return fmt.Errorf("%s: %w: lists of objects are nested %d deep, where the limit is %d", origin, ErrTooLarge, depth+1, maxListDepth)
+		}
 		if len(items) == 0 {
 			r.skipped++
 		}
 		for i, item := range items {
-			if err := r.add(item, fmt.Sprintf("%s, item %d", origin, i+1)); err != nil {
+			if err := r.add(item, fmt.Sprintf("%s, item %d", origin, i+1), depth+1); err != nil {
 				return err
 			}
 		}

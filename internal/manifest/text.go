@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -51,6 +52,15 @@ func toText(data []byte, limit int) ([]byte, error) {
 		}
 	}
 	return dedent(text), nil
+}
+
+// Blank reports whether files hold nothing but white space, which is what a failed render leaves.
+func Blank(files []File) bool {
+	return !slices.ContainsFunc(files, func(file File) bool {
+		// A small limit, so that this costs nothing beside reading them.
+		text, err := toText(file.Data, 4<<10)
+		return err != nil || len(bytes.TrimSpace(text)) > 0
+	})
 }
 
 // replace is bytes.ReplaceAll, without the copy when there is nothing to replace.

@@ -70,25 +70,47 @@ func expand(text string, lookup func(variable string) (string, error)) (string, 
 	}
 }
 
+// fieldError keeps its path in parts. Wrapping at each level would cost memory by the square of the depth.
+type fieldError struct {
+	// outward is the path, innermost part first.
+	outward []string
+	cause   error
+}
+
+func (e *fieldError) Error() string {
+	path := slices.Clone(e.outward)
+	slices.Reverse(path)
+	return strings.Join(path, "") + ": " + e.cause.Error()
+}
+
+func (e *fieldError) Unwrap() error { return e.cause }
+
+func within(part string, err error) error {
+	if inner, isField := errors.AsType[*fieldError](err); isField {
+		inner.outward = append(inner.outward, part)
+	}
+	return err
+}
+
 // rewriteStrings rewrites each string value in node, in place. An error names the field.
 func rewriteStrings(node any, rewrite func(string) (string, error)) (result any, err error) {
 	switch node := node.(type) {
 	case string:
 		if result, err = rewrite(node); err != nil {
-			return nil, fmt.Errorf(": %w", err)
+			return nil, &fieldError{cause: err}
 		}
 		return result, nil
 	case []any:
 		for i := range node {
 			if node[i], err = rewriteStrings(node[i], rewrite); err != nil {
-				return nil, fmt.Errorf("[%d]%w", i, err)
+				return nil, within(fmt.Sprintf("[%d]", i), err)
 			}
 		}
 	case map[string]any:
 		// In order, so that the error is the same every time.
 		for _, key := range slices.Sorted(maps.Keys(node)) {
 			if node[key], err = rewriteStrings(node[key], rewrite); err != nil {
-				return nil, fmt.Errorf(".%s%w", key, err)
+				return nil, within("."+key, err)
 			}
 		}
 	}

@@ -120,6 +120,16 @@ overrides:
 		Eventually(valueOn(first)).Should(Equal("one"))
 	})
 
+	It("are not pruned because one source came out empty", func() {
+		rendered := &corev1.ConfigMap{ObjectMeta: hub.Meta("rendered"), Data: map[string]string{"app.yaml": ""}}
+		hub.Create(ctx, rendered)
+		ship("one", "", `sources: [{inline: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"}, {configMapRef: {name: rendered}}]`)
+		Eventually(Live[fleetv1.UpdateRun](hub, "one")).Should(And(
+			HaveField("Status.Phase", fleetv1.RunPending), HaveField("Status.Message", ContainSubstring("ConfigMap rendered is empty"))))
+		hub.Patch(ctx, rendered, `{"data":{"app.yaml":"# none, on purpose"}}`)
+		awaitPhase("one", fleetv1.RunSucceeded)
+	})
+
 	It("report a denied prune, and finish it later without applying again", func() {
 		ship("one", settings("settings", "one")+settings("old", "x"), "driftPolicy: Report")
 		awaitPhase("one", fleetv1.RunSucceeded)

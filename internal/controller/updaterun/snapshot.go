@@ -106,7 +106,13 @@ func (r *Reconciler) pack(ctx context.Context, placement *fleetv1.Placement) (co
 		if err := r.require(ctx, key, configMap, "ConfigMap", fleetv1.ReasonSourceNotFound); err != nil {
 			return content, err
 		}
-		files = append(files, filesOf(configMap)...)
+		found := filesOf(configMap)
+		if manifest.Blank(found) {
+			return content, conditions.Problemf(fleetv1.ReasonInvalidManifests,
+				"Placement %s: ConfigMap %s is empty, which would prune its objects; check what was meant to fill it, or take it out of the sources",
+				placement.Name, configMap.Name)
+		}
+		files = append(files, found...)
 	}
 	bundle, err := manifest.Read(files, placement.Spec.DefaultNamespace)
 	if err == nil {
