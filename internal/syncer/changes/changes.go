@@ -63,7 +63,7 @@ func dropFrom(object fields, section string, drop func(key string) bool) {
 }
 
 // mask leaves a Secret's keys, and whether their values differ. It knows what to keep rather than
-// what to hide, since a value may sit under a mistyped field, or be copied into an annotation.
+// what to hide, since a value may sit under a misplaced field, or be copied into an annotation.
 func mask(old, next fields) {
 	for _, key := range keysOf(old, next) {
 		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "immutable"}, key) {
@@ -72,7 +72,13 @@ func mask(old, next fields) {
 	}
 	oldMetadata, _ := old["metadata"].(fields)
 	nextMetadata, _ := next["metadata"].(fields)
-	maskEntries(oldMetadata, nextMetadata, "annotations", fleetv1.GroupVersion.Group+"/")
+	for _, key := range keysOf(oldMetadata, nextMetadata) {
+		if key == "annotations" {
+			maskEntries(oldMetadata, nextMetadata, key, fleetv1.GroupVersion.Group+"/")
+		} else if !slices.Contains([]string{"name", "namespace", "labels", "finalizers", "ownerReferences"}, key) {
+			maskEntries(oldMetadata, nextMetadata, key, "")
+		}
+	}
 }
 
 // maskEntries masks the values in one section, except under keys with the prefix, if there is one.

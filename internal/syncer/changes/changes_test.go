@@ -33,6 +33,17 @@ func TestDiff(t *testing.T) {
 			"Pod", `metadata: {resourceVersion: "1", annotations: {fleet.sluice.dev/digest: a}}, status: {phase: Running}`,
 			`metadata: {resourceVersion: "2", annotations: {fleet.sluice.dev/digest: b}}`, "",
 		},
+		"a Secret whose values are indented into its metadata": {
+			"Secret", "", `metadata: {name: a, password: hunter2, stringData: {password: hunter2}}`, `
++ apiVersion: v1
++ kind: Secret
++ metadata:
++   name: a
++   password: (masked)
++   stringData:
++     password: (masked)
+`,
+		},
 		"a new object, without Sluice's marks": {
 			"ConfigMap", "", `metadata: {name: a, labels: {fleet.sluice.dev/managed: "true"}, annotations: {fleet.sluice.dev/owner: a/b}}`, `
 + apiVersion: v1
