@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -49,6 +48,12 @@ type group struct {
 	deadline time.Time
 }
 
+func (g *group) endsBy(deadline time.Time) {
+	if !deadline.IsZero() && (g.deadline.IsZero() || deadline.Before(g.deadline)) {
+		g.deadline = deadline
+	}
+}
+
 // groups returns the clusters in flight or in trouble, the most urgent first.
 func (s Status) groups() (groups []*group) {
 	byFinding := map[finding]*group{}
@@ -65,9 +70,7 @@ func (s Status) groups() (groups []*group) {
 			}
 			g.names = append(g.names, cluster.ClusterName)
 			if timeout := s.timeout(i); cluster.StartTime != nil && timeout > 0 && rollout.Active(s.Run) {
-				if deadline := cluster.StartTime.Add(timeout); g.deadline.IsZero() || deadline.Before(g.deadline) {
-					g.deadline = deadline
-				}
+				g.endsBy(cluster.StartTime.Add(timeout))
 			}
 		}
 	}
@@ -118,45 +121,4 @@ func (s Status) report(cluster string) conditions.State {
 		return conditions.State{}
 	}
 	return conditions.GetAt(delivery.Status.Conditions, fleetv1.DeliveryConditionReady, delivery.Generation)
-}
-
-// groupLines shows as many groups as fit, with longer reasons when there are few.
-func (s Status) groupLines(groups []*group, size Size) (lines []Line) {
-	const indent, maxWhyRows, maxNameColumns = len("  Unhealthy  "), 4, 100
-	columns := size.Columns - indent
-	for i, g := range groups {
-		deadline := ""
-		if !g.deadline.IsZero() {
-			deadline = "  times out in " + s.left(g.deadline)
-		}
-		room := min(columns, maxNameColumns) - len(deadline)
-		block := []Line{{
-			styled(g.standing.style(), fmt.Sprintf("  %-*s", indent-2, g.standing)),
-			styled(plain, shorten(listNames(g.names, room), room)), styled(faint, deadline),
-		}}
-		if g.why != "" {
-			for _, text := range wrap(g.why, columns, min(max(size.Rows/len(groups)-1, 1), maxWhyRows)) {
-				block = append(block, Text("%*s%s", indent, "", text))
-			}
-		}
-		if len(lines)+len(block)+min(len(groups)-i-1, 1) > size.Rows {
-			return append(lines, Line{styled(faint, shorten("  and "+tally(groups[i:]), size.Columns))})
-		}
-		lines = append(lines, block...)
-	}
-	return lines
-}
-
-// tally returns, for example, "3 Failed, 240 Updating". Groups are in order of standing.
-func tally(groups []*group) (text string) {
-	count := 0
-	for i, g := range groups {
-		count += len(g.names)
-		if i == len(groups)-1 {
-			text += fmt.Sprintf("%d more %s", count, g.standing)
-		} else if groups[i+1].standing != g.standing {
-			text, count = text+fmt.Sprintf("%d more %s, ", count, g.standing), 0
-		}
-	}
-	return text
 }

@@ -82,7 +82,7 @@ func (s Status) afterFailure() []Line {
 	case reason != fleetv1.ReasonClustersFailed && reason != fleetv1.ReasonRejected && s.Run.Status.Rollback == nil:
 		return []Line{c.Next("history", placement)}
 	case reason == fleetv1.ReasonRolledBack || s.Run.Status.ResourceSnapshotIndexUsed == 1:
-		return []Line{c.Next("retry", s.Run.Name)}
+		return []Line{Text("Release a fix if the manifests are at fault."), c.suggest("If not", "retry", s.Run.Name)}
 	}
 	return []Line{c.Next("rollback", placement), c.Or("retry", s.Run.Name)}
 }

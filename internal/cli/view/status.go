@@ -100,14 +100,14 @@ func (s Status) outcome() conditions.State {
 // News returns the lines for a log that were not true of before. None counts down, so a run that
 // waits prints nothing.
 func (s Status) News(before *Status) (lines []Line) {
-	var old []string
+	old := map[string]bool{}
 	if before != nil {
 		for _, line := range before.facts() {
-			old = append(old, line.String())
+			old[line.String()] = true
 		}
 	}
 	for _, line := range s.facts() {
-		if !slices.Contains(old, line.String()) {
+		if !old[line.String()] {
 			lines = append(lines, slices.Concat(Text("%s  ", s.Now.Format(time.TimeOnly)), line))
 		}
 	}
@@ -118,9 +118,9 @@ func (s Status) facts() []Line {
 	const maxGroups, nameColumns = 10, 60
 	status := &s.Run.Status
 	lines := []Line{Text("%s %s  %s", s.phase(), cmp.Or(status.Progress, "0/0"), cmp.Or(s.message(), status.Message))}
-	groups := s.groups()
-	for _, g := range groups[:min(len(groups), maxGroups)] {
-		if g.why != "" {
+	for i, g := range s.groups() {
+		// A log is the only record of a failure that a pipeline keeps, so it gets them all.
+		if g.why != "" && (i < maxGroups || g.standing <= failed) {
 			lines = append(lines, Text("  %s %s: %s", g.standing, listNames(g.names, nameColumns), g.why))
 		}
 	}

@@ -87,6 +87,22 @@ Next: kubectl sluice status shop-2 --watch
 `))
 }
 
+func TestManyFailuresHideNeitherTheirCauseNorTheClustersInFlight(t *testing.T) {
+	g := NewWithT(t)
+	s := running(fleetv1.RunRunning, fleetv1.ReasonUpdating)
+	addStage(s, "prod", fleetv1.ClusterCounts{Failed: 40, Updating: 250, Pending: 710}, func(n int32) string {
+		return fmt.Sprintf("Deployment shop/web: pod web-%d cannot be scheduled: 0/3 nodes are available: 3 Insufficient memory", n)
+	})
+	g.Expect(text(s.Frame(view.Size{Columns: 79, Rows: 23}, false))).To(ContainSubstring(`
+  Failed     prod-5
+             Deployment shop/web: pod web-4 cannot be scheduled: 0/3 nodes are
+             available: 3 Insufficient memory
+  Failed     prod-6, prod-7, prod-8, prod-9, prod-10, prod-11 and 29 more
+  Updating   prod-41, prod-42, prod-43, prod-44 and 246 more  times out in 9m
+`))
+	g.Expect(strings.Count(text(s.News(nil)), "Insufficient memory")).To(Equal(40))
+}
+
 func TestAWaitCountsDownOnScreenAndNotInALog(t *testing.T) {
 	g := NewWithT(t)
 	s := running(fleetv1.RunWaiting, fleetv1.ReasonWaitingForTimer)
