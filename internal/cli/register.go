@@ -102,7 +102,21 @@ func (s *session) register(ctx context.Context, name string, o registerOptions) 
 		return err
 	}
 	s.prose().Printf("On the hub, Secret %s holds the token. Whoever can read it has those rights.", client.ObjectKeyFromObject(r.secret))
+	s.warnOfTwins(ctx, r.secret)
 	return s.awaitReady(ctx, r.target, o.timeout)
+}
+
+// warnOfTwins catches the wrong context. It does not refuse, since this is also how a cluster is renamed.
+func (s *session) warnOfTwins(ctx context.Context, secret *corev1.Secret) {
+	others := metadataList(corev1.SchemeGroupVersion.WithKind("SecretList"))
+	if s.hub.List(ctx, others, s.hub.In(), client.MatchingLabels{managedByLabel: managedByPlugin}) != nil {
+		return // Registering does not need the right to list Secrets.
+	}
+	for _, other := range others.Items {
+		if other.Name != secret.Name && other.Annotations[clusterAnnotation] == secret.Annotations[clusterAnnotation] {
+			s.warn("Secret %s leads to the same cluster; check --from-context, and keep one SyncTarget for each cluster", other.Name)
+		}
+	}
 }
 
 // registration is a cluster's objects on the hub. Those that do not exist yet have no UID.

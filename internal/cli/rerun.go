@@ -87,7 +87,7 @@ func (s *session) rollbackCommand() *cobra.Command {
 }
 
 func (s *session) rollback(ctx context.Context, name string, to int32, o runOptions) error {
-	placement, err := s.placement(ctx, name)
+	placement, err := s.namedPlacement(ctx, name)
 	if err != nil {
 		return err
 	}

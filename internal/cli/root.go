@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
@@ -92,13 +93,36 @@ func (s *session) rootCommand() *cobra.Command {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {
 			command.GroupID = group.title
-			command.PreRunE = func(*cobra.Command, []string) error { return s.connect() }
+			command.PreRunE = s.prepare
 			s.bindOutputFlag(command)
 			root.AddCommand(command)
 		}
 	}
 	root.AddCommand(optionsCommand(), s.versionCommand())
 	return root
+}
+
+func (s *session) prepare(command *cobra.Command, _ []string) error {
+	if err := checkTimeout(command.Flags()); err != nil {
+		return usageError(command, err)
+	}
+	return s.connect()
+}
+
+// checkTimeout keeps a script that means to wait from going on at once.
+func checkTimeout(flags *pflag.FlagSet) error {
+	if !flags.Changed("timeout") {
+		return nil
+	}
+	if timeout, _ := flags.GetDuration("timeout"); timeout < 0 {
+		return errors.New("--timeout cannot be negative")
+	}
+	for _, name := range []string{"wait", "watch"} {
+		if flags.Lookup(name) != nil && !flags.Changed(name) {
+			return fmt.Errorf("--timeout needs --%s", name)
+		}
+	}
+	return nil
 }
 
 func (s *session) versionCommand() *cobra.Command {

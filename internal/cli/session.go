@@ -104,7 +104,16 @@ func (s *session) run(ctx context.Context, argument string) (*fleetv1.UpdateRun,
 	return run, err
 }
 
-func (s *session) placement(ctx context.Context, argument string) (*fleetv1.Placement, error) {
+func (s *session) placement(ctx context.Context, name string) (*fleetv1.Placement, error) {
 	placement := &fleetv1.Placement{}
-	return placement, s.hub.Get(ctx, s.hub.Key(bare("placement", argument)), placement)
+	return placement, s.hub.Get(ctx, s.hub.Key(name), placement)
+}
+
+// namedPlacement is for a name that the user typed, and that must exist.
+func (s *session) namedPlacement(ctx context.Context, argument string) (*fleetv1.Placement, error) {
+	placement, err := s.placement(ctx, bare("placement", argument))
+	if run := (&fleetv1.UpdateRun{}); kube.Absent(err) && s.hub.Get(ctx, s.hub.Key(argument), run) == nil {
+		return nil, fmt.Errorf("%s is a run, not a Placement; name its Placement, %s", run.Name, run.Spec.PlacementName)
+	}
+	return placement, err
 }

@@ -29,7 +29,7 @@ func (s *session) historyCommand() *cobra.Command {
 }
 
 func (s *session) history(ctx context.Context, name string) error {
-	placement, err := s.placement(ctx, name)
+	placement, err := s.namedPlacement(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (s *session) fleet(ctx context.Context, chosen []string, selector labels.Se
 // placementNames returns the chosen Placements, which must exist, or else all.
 func (s *session) placementNames(ctx context.Context, chosen []string) (names []string, err error) {
 	for _, name := range chosen {
-		placement, err := s.placement(ctx, name)
+		placement, err := s.namedPlacement(ctx, name)
 		if err != nil {
 			return nil, err
 		}

@@ -58,13 +58,16 @@ var _ = Describe("register", func() {
 		Expect(address).NotTo(Equal(box.Members[0].Config.Host))
 		Expect(register("member-1", "--kubeconfig", editedKubeconfig(throughExecPlugin), "--labels", "env=canary", "--address", address)).To(
 			exit(0, "bound to ClusterRole cluster-admin", "every right", "SyncTarget edge is Ready"))
-		Expect(register("member-1", "--location", "eu")).To(And(exit(0), HaveField("Out", Not(ContainSubstring("expires")))))
+		Expect(register("member-1", "--location", "eu")).To(And(exit(0), HaveField("Out", Not(ContainSubstring("expires"))), HaveField("Err", "")))
 		Expect(Get[fleetv1.SyncTarget](fleet, "edge")).To(And(HaveField("Labels", HaveKeyWithValue("env", "canary")), HaveField("Spec.Location", "eu")))
 		Expect(string(Get[corev1.Secret](fleet, "edge-kubeconfig").Data["value"])).To(ContainSubstring("server: " + address + "\n"))
 		Expect(register("member-2")).To(refuse(1, "not registered from this cluster"))
 		Expect(register("member-1", "--cluster-role", "view")).To(refuse(1, "grants cluster-admin"))
+		Expect(sluice("register", "twin", "-n", fleet.Name, "--from-context", "member-1", "--timeout=1ms").Err).To(
+			ContainSubstring("Secret edge-kubeconfig leads to the same cluster"))
+		fleet.Kubectl(ctx, "delete", "synctarget", "twin", "--wait=false")
 
-		Expect(release(web("web:1"), "-n", fleet.Name, "--as=", "--start")).To(exit(0))
+		Expect(release(web("web:1"), "-n", fleet.Name, "--as=", "--start", "-l", "env=canary")).To(exit(0))
 		Eventually(imageOn(canary)).Should(Equal("web:1"))
 	})
 

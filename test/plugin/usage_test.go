@@ -26,6 +26,8 @@ var _ = Describe("A mistake", func() {
 		Entry("an unknown Placement", 1, []string{"history", "nope"}, "kubectl get placements"),
 		Entry("an unknown command", 1, []string{"statsu"}, "Did you mean", "status"),
 		Entry("a missing argument", 1, []string{"skip", "a"}, "skip RUN TARGET"),
+		Entry("a timeout with nothing to wait for", 1, []string{"status", "a", "--timeout=1h"}, "--timeout needs --watch"),
+		Entry("a negative timeout", 1, []string{"retry", "a", "--timeout=-1s"}, "cannot be negative"),
 		Entry("an unknown format", 1, []string{"fleet", "-o", "xml"}, "json, yaml"),
 		Entry("no CRDs, in a list", 1, []string{"fleet", "--context", "member-1"}, "lacks Sluice's CRDs", "--context"),
 		Entry("no CRDs, in a get", 1, []string{"stop", "a", "--context", "member-1"}, "lacks Sluice's CRDs"),
@@ -54,6 +56,7 @@ var _ = Describe("kubectl", func() {
 		}
 		Expect(release(web("web:1"))).To(exit(0))
 		Expect(kubectl("sluice", "status", app, "-n", hub.Name)).To(refuse(1, "is a Placement", "history "+app))
+		Expect(kubectl("sluice", "rollback", run(1), "-n", hub.Name)).To(refuse(1, "is a run", "its Placement, "+app))
 		Expect(kubectl("sluice", "diff", "--help")).To(exit(0, "Examples:", "kubectl sluice diff RUN"))
 		Expect(kubectl("__complete", "sluice", "roll")).To(exit(0, "rollback"))
 		Expect(kubectl("__complete", "sluice", "start", "-n", hub.Name, app)).To(exit(0, run(1)))
