@@ -77,6 +77,15 @@ var _ = Describe("Applying", func() {
 		Expect([]string{valueOf("edited"), valueOf("deleted")}).To(HaveEach("one"))
 	})
 
+	DescribeTable("delivers a character that YAML would refuse or fold", func(escaped, want string) {
+		Expect(apply(configMap("a", `"x`+escaped+`y"`))).To(Succeed())
+		Expect(valueOf("a")).To(Equal("x" + want + "y"))
+	},
+		Entry("a next line", `\u0085`, "\u0085"),
+		Entry("controls and non-characters", `\u007f\u009b\ufffe\uffff\\\u0080`, "\u007f\u009b\ufffe\uffff\\\u0080"),
+		Entry("others", `\u2028\ufeff\U0001F600`, "\u2028\ufeff\U0001F600"),
+	)
+
 	It("removes a key that a Secret's stringData drops", func() {
 		const secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: null, stringData: {%s}}"
 		Expect(apply(fmt.Sprintf(secret, "kept: a, dropped: b"))).To(Succeed())

@@ -1,15 +1,18 @@
 package member
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -40,7 +43,25 @@ func (p *planner) send(ctx context.Context, s *step, options metav1.ApplyOptions
 		}
 	}
 	options.FieldManager = fieldManager(s.ref, p.owner)
-	return p.client(s.at, s.Namespace).Apply(ctx, s.Name, body, options)
+	encoded, err := body.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return p.client(s.at, s.Namespace).Patch(ctx, s.Name, types.ApplyYAMLPatchType, escapeForYAML(encoded), options.ToPatchOptions())
+}
+
+// escapeForYAML escapes the characters that JSON leaves as they are, and that the API server, which
+// reads an apply as YAML, would refuse or take for a line break.
+func escapeForYAML(encoded []byte) []byte {
+	var escaped []byte
+	for {
+		i := bytes.IndexFunc(encoded, func(r rune) bool { return r >= 0x7f && r <= 0x9f || r == 0xfffe || r == 0xffff })
+		if i < 0 {
+			return append(escaped, encoded...)
+		}
+		r, size := utf8.DecodeRune(encoded[i:])
+		escaped, encoded = fmt.Appendf(escaped, `%s\u%04x`, encoded[:i], r), encoded[i+size:]
+	}
 }
 
 // dryRun returns the object as taking the step would leave it. The error is the API server's own.
