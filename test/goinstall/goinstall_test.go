@@ -1,4 +1,4 @@
-// Package goinstall_test checks what someone has who never cloned the repository: the binary from
+// Package goinstall_test checks what someone has who never cloned the repository: the binaries from
 // `go install`, and the installer YAML. `make test-go-install` runs it.
 package goinstall_test
 
@@ -32,12 +32,13 @@ func TestGoInstall(t *testing.T) {
 	RunSuite(t, "go install")
 }
 
-var _ = It("gives a binary that knows its version, and runs a rollout", func(ctx context.Context) {
+var _ = It("gives a manager and a plugin that know their version, and runs a rollout", func(ctx context.Context) {
 	dir := GinkgoT().TempDir()
 	commit := goInstall(ctx, dir)
 	image := filepath.Join(dir, "bin")
 	Expect(os.Rename(filepath.Join(image, "cmd"), filepath.Join(image, "manager"))).To(Succeed())
 	Expect(run(ctx, dir, nil, filepath.Join(image, "manager"), "--version")).To(ContainSubstring(commit[:12]))
+	Expect(run(ctx, dir, nil, filepath.Join(image, "kubectl-sluice"), "version")).To(ContainSubstring(commit[:12]))
 
 	box, err := sandbox.Start(ctx, sandbox.Options{Dir: dir, Members: 1, Image: image, Installer: *installer})
 	Expect(err).NotTo(HaveOccurred())
@@ -72,7 +73,7 @@ func goInstall(ctx context.Context, dir string) string {
 	run(ctx, dir, []string{
 		"GOBIN=" + filepath.Join(dir, "bin"), "GOPRIVATE=" + module, "GIT_ALLOW_PROTOCOL=file",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
-	}, "go", "install", module+"/cmd@"+commit)
+	}, "go", "install", module+"/cmd@"+commit, module+"/cmd/kubectl-sluice@"+commit)
 	return commit
 }
 

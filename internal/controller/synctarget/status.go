@@ -83,7 +83,10 @@ func deploymentReady(target *fleetv1.SyncTarget, deployment *appsv1.Deployment, 
 		return conditions.False(fleetv1.ReasonChildRefused, "%v", workErr)
 	case deployment.UID == "":
 		return conditions.False(fleetv1.ReasonDeploymentNotFound, "Deployment %s does not exist", name)
-	case deployment.Status.AvailableReplicas > 0 && deployment.Status.ObservedGeneration >= deployment.Generation:
+	// The Deployment's controller acknowledges a new template while the old pod still counts as available.
+	case deployment.Status.AvailableReplicas > 0 && (deployment.Status.UpdatedReplicas == 0 || deployment.Status.ObservedGeneration < deployment.Generation):
+		return conditions.False(fleetv1.ReasonDeploymentNotReady, "Deployment %s has yet to replace its pod", name)
+	case deployment.Status.AvailableReplicas > 0:
 		return conditions.True(fleetv1.ReasonDeploymentAvailable, "Deployment %s is available", name)
 	}
 	for _, c := range deployment.Status.Conditions {

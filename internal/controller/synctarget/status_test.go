@@ -34,6 +34,13 @@ var _ = Describe("A SyncTarget's status", func() {
 		Eventually(ns.EventReasons(target.Name)).Should(ConsistOf(fleetv1.ReasonReady, fleetv1.ReasonDeploymentNotReady))
 	})
 
+	It("does not count a pod that is about to be replaced", func() {
+		setPods(0, 1)
+		Eventually(liveTarget).Should(And(
+			HaveField("Status.AvailableReplicas", BeEquivalentTo(1)),
+			HaveCondition(deploymentReady, "False", fleetv1.ReasonDeploymentNotReady, "has yet to replace its pod")))
+	})
+
 	It("names the Secret when the syncer cannot use it", func() {
 		beat(holder("pod", time.Minute), conditions.False(fleetv1.ReasonKubeconfigNotFound, ""))
 		Eventually(liveTarget).Should(HaveCondition(connected, "False", fleetv1.ReasonKubeconfigNotFound, "edge.1-kubeconfig"))

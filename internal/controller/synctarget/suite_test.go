@@ -65,9 +65,16 @@ func register() *appsv1.Deployment {
 
 func setAvailable(pods int32) {
 	GinkgoHelper()
+	setPods(1, pods)
+}
+
+func setPods(updated, available int32) {
+	GinkgoHelper()
 	Expect(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		deployment := Get[appsv1.Deployment](ns, child)
-		deployment.Status = appsv1.DeploymentStatus{ObservedGeneration: deployment.Generation, Replicas: 1, ReadyReplicas: pods, AvailableReplicas: pods}
+		deployment.Status = appsv1.DeploymentStatus{
+			ObservedGeneration: deployment.Generation, Replicas: 1, UpdatedReplicas: updated, ReadyReplicas: available, AvailableReplicas: available,
+		}
 		return hub.Client.Status().Update(ctx, deployment)
 	})).To(Succeed())
 }
