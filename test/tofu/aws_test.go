@@ -1,0 +1,80 @@
+//go:build tofu
+
+package tofu_test
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"syscall"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/test/controlplane"
+	. "github.com/sluice-fleet/sluice/test/harness"
+)
+
+var _ = Describe("With the AWS provider", Ordered, ContinueOnFailure, func() {
+	var aws moto
+	samples := filepath.Join(controlplane.Root(), "config", "samples", "provisioning")
+	credentials := func(endpoint string) *corev1.Secret {
+		return secret("aws", map[string]string{"AWS_ACCESS_KEY_ID": "first-key", "AWS_SECRET_ACCESS_KEY": "not-a-real-key", "AWS_ENDPOINT_URL": endpoint})
+	}
+
+	BeforeAll(func() { aws = startMoto() })
+
+	It("the sample reports refused keys, then builds exactly one VPC, and afterwards leaves none", func() {
+		live := Live[infrav1.CAPTCluster](ns, "demo")
+		aws.checkKeys(true)
+		ns.Create(ctx, credentials(string(aws)))
+		ns.Kubectl(ctx, "apply", "-f", samples)
+		Eventually(live).Should(HaveCondition(ready, "False", infrav1.ReasonRunFailed, "InvalidClientTokenId"))
+		aws.checkKeys(false)
+		Expect(aws.vpcs()).To(BeEmpty())
+
+		ns.Patch(ctx, secret("aws", nil), `{"stringData": {"AWS_ACCESS_KEY_ID": "second-key"}}`)
+		Eventually(live).Should(HaveCondition(ready, "True", infrav1.ReasonReady))
+		Expect(aws.vpcs()).To(ConsistOf(Get[infrav1.CAPTCluster](ns, "demo").Status.VPCID))
+		Expect(string(Get[corev1.Secret](ns, "demo-vpc-outputs").Data["private_subnet_ids"])).To(MatchRegexp(`^\["subnet-\w+","subnet-\w+"\]$`))
+
+		ns.Kubectl(ctx, "delete", "--wait=false", "-f", samples)
+		Eventually(ns.Exists(ns.CAPTCluster("demo", ""))).Should(BeFalse())
+		Expect(aws.vpcs()).To(BeEmpty())
+	})
+
+	It("SIGTERM lists a VPC that was created, but whose reply never came", func() {
+		target, err := url.Parse(string(aws))
+		Expect(err).NotTo(HaveOccurred())
+		proxy, created := httputil.NewSingleHostReverseProxy(target), make(chan struct{}, 1)
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			if !bytes.HasPrefix(body, []byte("Action=CreateVpc&")) {
+				proxy.ServeHTTP(w, r)
+				return
+			}
+			proxy.ServeHTTP(httptest.NewRecorder(), r)
+			created <- struct{}{}
+			<-r.Context().Done()
+		}))
+		DeferCleanup(server.Close)
+		DeferCleanup(server.CloseClientConnections)
+		template := ns.Template(name, `resource "aws_vpc" "this" { cidr_block = "10.0.0.0/16" }`)
+		template.Spec.Template.Spec.ProviderConfigRef = &infrav1.Reference{Name: "aws"}
+		apply.Spec.Variables = map[string]string{"region": "us-west-2"}
+		ns.Create(ctx, credentials(server.URL), template, apply)
+
+		Eventually(created).Should(Receive())
+		Expect(box.Pods.SignalJob(ns.Key(status().JobName), syscall.SIGTERM)).To(Succeed())
+		Eventually(liveApply).Should(HaveCondition(synced, "False", infrav1.ReasonInterrupted))
+		Expect(status().UnaccountedResources).To(ConsistOf(infrav1.UnaccountedResource{Address: "aws_vpc.this", Progress: infrav1.CreateBegun}))
+		Expect(aws.vpcs()).To(HaveLen(1))
+	})
+})
