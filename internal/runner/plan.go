@@ -19,14 +19,28 @@ import (
 
 const maxListedChanges = 200
 
-// summarize describes a plan without its values. The id covers the state's revision too, so that
-// an approval cannot be used twice.
-func summarize(plan *tfjson.Plan, inputs, revision string) (*infrav1.Plan, error) {
+// notFound returns the resources of the state that the plan's refresh has dropped.
+func notFound(plan *tfjson.Plan, before state.Tofu) []string {
+	missing := maps.Clone(before.IDs)
+	for _, resource := range plan.ResourceChanges {
+		if resource.Change.Before != nil && resource.DeposedKey == "" {
+			delete(missing, cmp.Or(resource.PreviousAddress, resource.Address))
+		}
+	}
+	return slices.Sorted(maps.Keys(missing))
+}
+
+// summarize describes a plan without its values, and lists the lost resources as forgotten. The id
+// covers the state's revision too, so that an approval cannot be used twice.
+func summarize(plan *tfjson.Plan, lost []string, inputs, revision string) (*infrav1.Plan, error) {
 	id := sha256.New()
 	encoder := json.NewEncoder(id)
-	err := encoder.Encode([]string{inputs, revision})
+	err := encoder.Encode(append([]string{inputs, revision}, lost...))
 	var changes []infrav1.PlannedChange
 	counts := map[infrav1.ChangeAction]int{}
+	for _, address := range lost {
+		changes = append(changes, infrav1.PlannedChange{Address: address, Action: infrav1.ChangeForget})
+	}
 	for _, resource := range plan.ResourceChanges {
 		if action := actionOf(resource.Change); action != "" {
 			err = errors.Join(err, encoder.Encode(resource))
@@ -34,16 +48,15 @@ func summarize(plan *tfjson.Plan, inputs, revision string) (*infrav1.Plan, error
 			counts[action]++
 		}
 	}
-	rank := func(change infrav1.PlannedChange) int {
-		if state.Destructive(change.Action) {
-			return 0
-		}
-		return 1
-	}
-	slices.SortStableFunc(changes, func(a, b infrav1.PlannedChange) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(changes, func(a, b infrav1.PlannedChange) int {
+		return cmp.Compare(state.HarmOf(b.Action), state.HarmOf(a.Action))
+	})
 	var parts []string
 	for _, action := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprintf("%d to %s", counts[action], strings.ToLower(string(action))))
+	}
+	if len(lost) > 0 {
+		parts = append(parts, fmt.Sprintf("%d to forget that the changed credentials cannot find (is it the right account?)", len(lost)))
 	}
 	return &infrav1.Plan{
 		// The letter keeps YAML from reading an id as a number.

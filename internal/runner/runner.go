@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 
+	tfjson "github.com/hashicorp/terraform-json"
 	corev1 "k8s.io/api/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -79,11 +80,12 @@ type runner struct {
 	before    state.Tofu
 	stateText []byte
 	size      int
+	foundWith string
 }
 
 func (r *runner) claim(ctx context.Context) error {
 	return r.store.update(ctx, func(secret *corev1.Secret, record *state.Record) (err error) {
-		r.run, r.size = *record.Run, state.Size(secret)
+		r.run, r.size, r.foundWith = *record.Run, state.Size(secret), record.FoundWith
 		if r.before, err = state.ReadTofu(secret); err != nil {
 			return err
 		}
@@ -103,11 +105,11 @@ func (r *runner) work(ctx context.Context) (*infrav1.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := tofu.plan(ctx, r.run.Operation)
+	plan, lost, err := r.plan(ctx, tofu)
 	if err != nil || plan == nil {
 		return nil, err
 	}
-	summary, err := summarize(plan, r.run.Inputs, r.before.Revision)
+	summary, err := summarize(plan, lost, r.run.Inputs, r.before.Revision)
 	if err != nil {
 		return nil, err
 	}
@@ -122,10 +124,28 @@ func (r *runner) work(ctx context.Context) (*infrav1.Plan, error) {
 	return nil, r.apply(ctx, tofu, backend)
 }
 
+// plan returns nil if there is nothing to do. With the keys of another account, OpenTofu takes every
+// resource for deleted: a destroy would succeed, and an apply build them again. So those that
+// went when the credentials changed are returned as lost.
+func (r *runner) plan(ctx context.Context, tofu *tofu) (plan *tfjson.Plan, lost []string, err error) {
+	changes, err := tofu.plan(ctx, r.run.Operation)
+	doubt := r.foundWith != r.run.Credentials && len(r.before.IDs) > 0
+	if err != nil || !changes && !doubt {
+		return nil, nil, err
+	}
+	if plan, err = tofu.readPlan(ctx); err == nil && doubt {
+		lost = notFound(plan, r.before)
+	}
+	if err != nil || !changes && len(lost) == 0 {
+		return nil, nil, err
+	}
+	return plan, lost, nil
+}
+
 func (r *runner) apply(ctx context.Context, tofu *tofu, backend *backend) error {
-	// Both must be stored before anything is touched, since this process may be killed at any time.
+	// These must be stored before anything is touched, since this process may be killed at any time.
 	if err := r.store.update(ctx, func(_ *corev1.Secret, record *state.Record) error {
-		record.Built, record.Run.Journal = &r.run.Config, r.journal.entries()
+		record.Built, record.FoundWith, record.Run.Journal = &r.run.Config, r.run.Credentials, r.journal.entries()
 		return nil
 	}); err != nil {
 		r.journal.settle(true)

@@ -43,13 +43,15 @@ func (t *tofu) init(ctx context.Context, options ...tfexec.InitOption) error {
 	return output.explain(t.cli.InitJSON(ctx, output, options...))
 }
 
-// plan returns nil if there is nothing to change.
-func (t *tofu) plan(ctx context.Context, operation state.Operation) (*tfjson.Plan, error) {
+// plan reports whether there is anything to change.
+func (t *tofu) plan(ctx context.Context, operation state.Operation) (bool, error) {
 	output := t.stream()
 	options := append([]tfexec.PlanOption{tfexec.Out(t.planFile), tfexec.Destroy(operation == state.Destroy)}, t.inputs...)
-	if changes, err := t.cli.PlanJSON(ctx, output, options...); err != nil || !changes {
-		return nil, output.explain(err)
-	}
+	changes, err := t.cli.PlanJSON(ctx, output, options...)
+	return changes, output.explain(err)
+}
+
+func (t *tofu) readPlan(ctx context.Context) (*tfjson.Plan, error) {
 	t.cli.SetStdout(io.Discard) // What follows has every secret in it.
 	return t.cli.ShowPlanFile(ctx, t.planFile, tfexec.JSONNumber(true))
 }

@@ -101,6 +101,21 @@ var _ = Describe("An apply", func() {
 		Expect(files()).To(Equal(map[string]string{"vpc": "1", "subnet": "1"}))
 	})
 
+	It("takes no resource for lost that was only moved while the credentials changed", func() {
+		template := ns.Template(name, `resource "terraform_data" "old" { for_each = toset(["a b"]) }`)
+		template.Spec.Template.Spec.ProviderConfigRef = &infrav1.Reference{Name: "cloud"}
+		ns.Create(ctx, secret("cloud", nil), template, apply)
+		Eventually(liveApply).Should(beSynced)
+		ns.Patch(ctx, secret("cloud", nil), `{"stringData": {"KEY": "rotated"}}`)
+		setModule(`resource "terraform_data" "new" { for_each = toset(["a b"]) }
+			output "moved" { value = true }
+			moved {
+			  from = terraform_data.old
+			  to   = terraform_data.new
+			}`)
+		Eventually(status).Should(HaveField("Outputs", HaveKey("moved")))
+	})
+
 	It("fetches a remote module, and runs in its entrypoint", func() {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			defer GinkgoRecover()

@@ -28,6 +28,8 @@ var _ = Describe("With the AWS provider", Ordered, ContinueOnFailure, func() {
 		return secret("aws", map[string]string{"AWS_ACCESS_KEY_ID": "first-key", "AWS_SECRET_ACCESS_KEY": "not-a-real-key", "AWS_ENDPOINT_URL": endpoint})
 	}
 
+	useKey := func(id string) { ns.Patch(ctx, secret("aws", nil), `{"stringData": {"AWS_ACCESS_KEY_ID": "`+id+`"}}`) }
+
 	BeforeAll(func() { aws = startMoto() })
 
 	It("the sample reports refused keys, then builds exactly one VPC, and afterwards leaves none", func() {
@@ -39,12 +41,18 @@ var _ = Describe("With the AWS provider", Ordered, ContinueOnFailure, func() {
 		aws.checkKeys(false)
 		Expect(aws.vpcs()).To(BeEmpty())
 
-		ns.Patch(ctx, secret("aws", nil), `{"stringData": {"AWS_ACCESS_KEY_ID": "second-key"}}`)
+		useKey("second-key")
 		Eventually(live).Should(HaveCondition(ready, "True", infrav1.ReasonReady))
 		Expect(aws.vpcs()).To(ConsistOf(Get[infrav1.CAPTCluster](ns, "demo").Status.VPCID))
 		Expect(string(Get[corev1.Secret](ns, "demo-vpc-outputs").Data["private_subnet_ids"])).To(MatchRegexp(`^\["subnet-\w+","subnet-\w+"\]$`))
 
+		By("not taking another account's emptiness for a destroy")
+		useKey(aws.keyOfAnotherAccount())
 		ns.Kubectl(ctx, "delete", "--wait=false", "-f", samples)
+		Eventually(live).Should(HaveCondition(infrav1.VPCSyncedCondition, "False", infrav1.ReasonPlanPending, "16 to forget", "credentials"))
+		Expect(aws.vpcs()).To(HaveLen(1))
+
+		useKey("third-key")
 		Eventually(ns.Exists(ns.CAPTCluster("demo", ""))).Should(BeFalse())
 		Expect(aws.vpcs()).To(BeEmpty())
 	})

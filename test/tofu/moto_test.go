@@ -68,6 +68,18 @@ func (m moto) checkKeys(check bool) {
 	m.post("/moto-api/reset-auth", "", "text/plain", freeRequests)
 }
 
+// keyOfAnotherAccount returns an access key id that works, and sees none of the usual account's resources.
+func (m moto) keyOfAnotherAccount() string {
+	GinkgoHelper()
+	var answer struct {
+		Key string `xml:"AssumeRoleResult>Credentials>AccessKeyId"`
+	}
+	query := url.Values{"Action": {"AssumeRole"}, "Version": {"2011-06-15"}, "RoleArn": {"arn:aws:iam::111111111111:role/other"}, "RoleSessionName": {"test"}}
+	Expect(xml.Unmarshal(m.post("/", "sts", "application/x-www-form-urlencoded", query.Encode()), &answer)).To(Succeed())
+	Expect(answer.Key).NotTo(BeEmpty())
+	return answer.Key
+}
+
 // vpcs returns the ids of the VPCs in us-west-2, but for the default one.
 func (m moto) vpcs() []string {
 	GinkgoHelper()

@@ -65,7 +65,8 @@ type WorkspaceTemplateApplySpec struct {
 	// +optional
 	RetainWorkspaceOnDelete bool `json:"retainWorkspaceOnDelete,omitempty"`
 
-	// applyPolicy says which plans wait for approval. Until the first success, none does.
+	// applyPolicy says which plans wait for approval. Until the first success, only one that
+	// forgets a resource does.
 	// +optional
 	// +kubebuilder:default=Manual
 	ApplyPolicy ApplyPolicy `json:"applyPolicy,omitempty"`
@@ -159,7 +160,8 @@ type Plan struct {
 	Changes []PlannedChange `json:"changes,omitempty"`
 }
 
-// ChangeAction is what a plan does to a resource. Forget drops it from the state and leaves it be.
+// ChangeAction is what a plan does to a resource. Forget drops it from the state and leaves it be:
+// the module says so, or the credentials have changed and no longer find it.
 // +kubebuilder:validation:Enum=Create;Update;Import;Replace;Delete;Forget
 type ChangeAction string
 

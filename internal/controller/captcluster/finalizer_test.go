@@ -37,6 +37,13 @@ var _ = Describe("Deleting a CAPTCluster", func() {
 				Expect(ns.Exists(ns.StateSecret(applyName))()).To(BeFalse())
 			})
 
+			It("leaves the VPC of one that something else now manages", func() {
+				provision()
+				ns.Kubectl(ctx, "annotate", "captcluster/demo", clusterv1.ManagedByAnnotation+"=other")
+				ns.Delete(ctx, cluster, propagation)
+				expectRetained()
+			})
+
 			It("retains the VPC, although the apply has not been told, and a successor takes it over", func() {
 				provision()
 				mgr.Stop()

@@ -102,6 +102,18 @@ var _ = Describe("When the parent is lost, the VPC", func() {
 		Expect(liveApply()).To(untouched)
 	})
 
+	It("is not built meanwhile, if it had yet to be", func() {
+		cluster.Spec.VPCTemplateRef.Name = "late"
+		ns.Create(ctx, parent, cluster)
+		Eventually(liveApply).Should(HaveCondition(ready, "False", infrav1.ReasonTemplateNotFound))
+		lose()
+		ns.Create(ctx, ns.Template("late", "#"))
+		Eventually(liveApply).Should(HaveCondition(ready, "False", infrav1.ReasonClusterLost))
+		Expect(ns.Jobs()()).To(BeEmpty())
+		ns.Create(ctx, ns.Parent("restored", "demo"))
+		finishBuilding()
+	})
+
 	It("is destroyed when the grace period ends", func() {
 		provision()
 		lose()

@@ -68,6 +68,8 @@ type workspace struct {
 	paused conditions.State
 	// retainReason is why a deletion must leave the resources, or "".
 	retainReason string
+	// orphaned is true while its CAPTCluster has lost its Cluster.
+	orphaned bool
 
 	// secret is nil until there is state, and record is nil if that could not be read.
 	secret *corev1.Secret

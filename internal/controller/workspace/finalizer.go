@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -28,14 +29,15 @@ func (w *workspace) finalize(ctx context.Context) (conditions.State, error) {
 	}
 
 	last := w.record.Last
+	destroyed := last != nil && last.Operation == state.Destroy && last.Succeeded()
 	switch unused := !w.tofu.Exists && (last == nil || len(last.Unaccounted) == 0); {
 	case w.record.Run != nil:
-	case unused:
+	case unused, destroyed && w.tofu.Empty:
 		return conditions.State{}, w.discard(ctx)
 	case keep:
 		return conditions.State{}, w.release(ctx)
 	case interruption(last, &w.apply.Spec) != nil:
-	case w.tofu.Empty, last != nil && last.Operation == state.Destroy && last.Error == "":
+	case w.tofu.Empty, destroyed:
 		return conditions.State{}, w.discard(ctx)
 	default:
 		if err := w.checkDependents(ctx); err != nil {
@@ -104,9 +106,9 @@ func (w *workspace) release(ctx context.Context) error {
 	w.released = true
 	if w.discarded() && w.tofu.Exists {
 		w.Recorder.Eventf(w.apply, nil, corev1.EventTypeNormal, infrav1.ReasonDestroyed, "Delete", "no resource is left, and the state was deleted")
-	} else if w.hasState() && !w.discarded() {
+	} else if (w.hasState() || w.tofu.Exists) && !w.discarded() {
 		w.Recorder.Eventf(w.apply, nil, corev1.EventTypeWarning, infrav1.ReasonRetained, "Delete",
-			"its resources and Secret %s were left as they are, because %s", state.SecretName(w.apply.Name), w.retainReason)
+			"its resources and Secret %s were left as they are, because %s", state.SecretName(w.apply.Name), cmp.Or(w.retainReason, "it never took them over"))
 	}
 	return nil
 }

@@ -40,7 +40,9 @@ var _ = Describe("Deleting an apply", func() {
 		ns.Patch(ctx, other, `{"metadata": {"finalizers": null}}`)
 		ns.Delete(ctx, other)
 		mgr.Start()
-		Eventually(func() string { return ns.Kubectl(ctx, "get", "secrets,jobs,roles,rolebindings,serviceaccounts", "-o=name") }).Should(Equal("secret/tfstate-other\n"))
+		Eventually(func() string {
+			return ns.Kubectl(ctx, "get", "secrets,jobs,roles,rolebindings,serviceaccounts", "-o=name")
+		}).Should(Equal("secret/tfstate-other\n"))
 	})
 
 	It("lets a running apply finish first", func() {
@@ -78,6 +80,51 @@ var _ = Describe("Deleting an apply", func() {
 		Expect(ns.Exists(apply)()).To(BeTrue())
 		mgr.Intercept(ns, nil)
 		Eventually(ns.Exists(apply)).Should(BeFalse())
+	})
+
+	It("keeps the state while a destroy is held, and plans again when the credentials change", func() {
+		spec.ProviderConfigRef = &infrav1.Reference{Name: "aws"}
+		ns.Create(ctx, secret("aws", nil))
+		build()
+		ns.Delete(ctx, apply)
+		ns.AwaitRun(name, state.Destroy).Report(held("p1", infrav1.ChangeForget))
+		Eventually(liveApply).Should(HaveField("Status.PendingPlan.ID", "p1"))
+		expectNoRun()
+		ns.Patch(ctx, secret("aws", nil), `{"stringData": {"KEY": "another"}}`)
+		ns.AwaitRun(name, state.Destroy).Report(held("p2", infrav1.ChangeForget))
+		Eventually(liveApply).Should(HaveField("Status.PendingPlan.ID", "p2"))
+		ns.Patch(ctx, apply, `{"spec": {"approvedPlan": "p2"}}`)
+		Expect(ns.AwaitRun(name, state.Destroy).ApprovedPlan).To(Equal("p2"))
+	})
+
+	It("leaves no state that looks built, if it was retained too late", func() {
+		build()
+		ns.Delete(ctx, apply)
+		run := ns.AwaitRun(name, state.Destroy)
+		run.Begin(nil)
+		ns.Patch(ctx, apply, `{"spec": {"retainWorkspaceOnDelete": true}}`)
+		run.Succeed(nil)
+		Eventually(ns.EventReasons(name)).Should(ContainElement(infrav1.ReasonDestroyed))
+		Expect(ns.Exists(ns.StateSecret(name))()).To(BeFalse())
+	})
+
+	It("destroys retained resources only if it has taken them over", func() {
+		apply.Spec.RetainWorkspaceOnDelete = true
+		build()
+		succeed := func() PretendRun {
+			GinkgoHelper()
+			ns.Delete(ctx, apply)
+			Eventually(ns.Exists(apply)).Should(BeFalse())
+			apply = ns.Apply(name, "vpc")
+			ns.Create(ctx, apply)
+			return ns.AwaitRun(name, state.Apply)
+		}
+		succeed().Report(held("p1", infrav1.ChangeDelete))
+		Eventually(liveApply).Should(And(HaveCondition(ready, "False", infrav1.ReasonPlanPending), HaveField("Status.Outputs", BeEmpty())))
+		succeed().Report(state.Result{})
+		Eventually(liveApply).Should(HaveField("Status.Outputs", HaveKeyWithValue("id", "vpc-1")))
+		ns.Delete(ctx, apply)
+		ns.AwaitRun(name, state.Destroy)
 	})
 
 	It("waits for those that were built on it", func() {
@@ -133,6 +180,17 @@ var _ = Describe("State", func() {
 	It("that was taken out of its Secret is missing", func() {
 		build()
 		ns.Patch(ctx, ns.StateSecret(name), `{"data": {"tfstate.gz": null}}`)
+		Eventually(liveApply).Should(missing)
+	})
+
+	It("is missing from a copy that was taken before the first apply", func() {
+		ns.Create(ctx, template, apply)
+		run := ns.AwaitRun(name, state.Apply)
+		early := Get[corev1.Secret](ns, state.SecretName(name))
+		run.Succeed(nil)
+		Eventually(liveApply).Should(HaveField("Status.Applied", true))
+		early.ResourceVersion = ""
+		Expect(hub.Client.Update(ctx, early)).To(Succeed())
 		Eventually(liveApply).Should(missing)
 	})
 

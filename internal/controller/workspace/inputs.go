@@ -28,9 +28,9 @@ func (w *workspace) wantedRun(ctx context.Context, operation state.Operation) (*
 			return nil, err
 		}
 	}
-	run := &state.Run{Config: *config, Request: state.Request{Operation: operation, Image: w.Image}}
-	if operation == state.Apply && (w.record.Imported || !w.record.AppliedAt.IsZero()) {
-		run.Policy, run.ApprovedPlan = w.apply.Spec.ApplyPolicy, w.apply.Spec.ApprovedPlan
+	run := &state.Run{Config: *config, Request: state.Request{Operation: operation, Image: w.Image, ApprovedPlan: w.apply.Spec.ApprovedPlan}}
+	if operation == state.Apply && (w.record.Imported || w.inherits() || !w.record.AppliedAt.IsZero()) {
+		run.Policy = w.apply.Spec.ApplyPolicy
 	}
 	return run, w.digest(ctx, run)
 }
@@ -88,8 +88,12 @@ func (w *workspace) configMapValue(ctx context.Context, name, key string) (strin
 // plan. The apply's UID is an input, so that state which was moved or retained is checked once.
 func (w *workspace) digest(ctx context.Context, run *state.Run) error {
 	inputs, credentials := sha256.New(), sha256.New()
-	encoder := json.NewEncoder(inputs)
-	err := errors.Join(encoder.Encode(w.apply.UID), encoder.Encode(run.Operation), encoder.Encode(run.Config))
+	encoder, access := json.NewEncoder(inputs), json.NewEncoder(credentials)
+	err := errors.Join(encoder.Encode(w.apply.UID), encoder.Encode(run.Operation), encoder.Encode(run.Config),
+		access.Encode(run.Config.Runner.ServiceAccountName))
+	for _, name := range slices.Sorted(maps.Keys(run.Config.Env)) {
+		err = errors.Join(err, access.Encode([]string{name, run.Config.Env[name]}))
+	}
 	secrets := run.Config.Secrets()
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
 		secret, readErr := w.neededSecret(ctx, name)
@@ -97,14 +101,14 @@ func (w *workspace) digest(ctx context.Context, run *state.Run) error {
 			return readErr
 		}
 		if name == run.Config.Credentials {
-			err = errors.Join(err, json.NewEncoder(credentials).Encode(secret.Data))
+			err = errors.Join(err, access.Encode(secret.Data))
 		}
 		for _, key := range secrets[name] {
 			value, found := secret.Data[key]
 			if !found {
 				return conditions.Problemf(infrav1.ReasonWaitingForSecret, "waiting for Secret %s to have the key %s", name, key)
 			}
-			err = errors.Join(err, encoder.Encode(value))
+			err = errors.Join(err, encoder.Encode(value), access.Encode(value))
 		}
 	}
 	run.Inputs, run.Credentials = fmt.Sprintf("%x", inputs.Sum(nil)), fmt.Sprintf("%x", credentials.Sum(nil))
@@ -124,9 +128,11 @@ func (w *workspace) neededSecret(ctx context.Context, name string) (*corev1.Secr
 	return secret, nil
 }
 
-// checkPrerequisites returns a Problem for the first of waitForSecrets and waitForWorkspaces that
-// is not met.
+// checkPrerequisites returns a Problem for the first thing that a plan must wait for.
 func (w *workspace) checkPrerequisites(ctx context.Context) error {
+	if w.orphaned {
+		return conditions.Problemf(infrav1.ReasonClusterLost, "nothing is built while the CAPTCluster has no Cluster")
+	}
 	r := renderer{apply: w.apply}
 	for _, ref := range w.apply.Spec.WaitForSecrets {
 		name := r.name("waitForSecrets", ref)

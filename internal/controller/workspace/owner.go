@@ -26,10 +26,8 @@ func (w *workspace) consultOwner(ctx context.Context) error {
 		}
 		switch {
 		case owner.UID == ref.UID:
-			w.paused = pausedBy(owner)
-			if owner.Spec.RetainVPCOnDelete {
-				w.retainReason = "its CAPTCluster has retainVpcOnDelete"
-			}
+			w.paused, w.retainReason = pausedBy(owner), retainedBy(owner)
+			w.orphaned = owner.Status.OrphanedSince != nil && !annotations.IsExternallyManaged(owner)
 		case w.deleting():
 			// A CAPTCluster that wants its VPC destroyed stays until that is done.
 			w.retainReason = "its CAPTCluster was removed without asking for a destroy"
@@ -44,6 +42,16 @@ func (w *workspace) consultOwner(ctx context.Context) error {
 		w.retainReason = "it has retainWorkspaceOnDelete"
 	}
 	return nil
+}
+
+func retainedBy(owner *infrav1.CAPTCluster) string {
+	switch {
+	case owner.Spec.RetainVPCOnDelete:
+		return "its CAPTCluster has retainVpcOnDelete"
+	case annotations.IsExternallyManaged(owner) && !owner.DeletionTimestamp.IsZero():
+		return "its CAPTCluster is managed by something else"
+	}
+	return ""
 }
 
 // pausedBy takes a missing condition as a pause, since a move drops the status.

@@ -9,7 +9,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -67,6 +66,11 @@ func (w *workspace) followLostRun(ctx context.Context) error {
 }
 
 func (w *workspace) conclude(ctx context.Context, result state.Result) error {
+	if run := w.record.Run; w.inherits() && run.Operation == state.Apply && (result.Succeeded() || result.Changed || len(run.Journal) > 0) {
+		if err := w.claimState(ctx); err != nil {
+			return err
+		}
+	}
 	w.record.Conclude(result, w.tofu, w.now)
 	w.job = nil
 	if err := w.saveRecord(ctx); err != nil {
@@ -162,8 +166,10 @@ func (w *workspace) launch(ctx context.Context, wanted *state.Run) error {
 				return err
 			}
 		}
-		if err := w.editApply(ctx, func() { metav1.SetMetaDataAnnotation(&w.apply.ObjectMeta, infrav1.HasStateAnnotation, w.apply.Name) }); err != nil {
-			return err
+		if !w.inherits() {
+			if err := w.claimState(ctx); err != nil {
+				return err
+			}
 		}
 		if err := w.syncHolds(ctx); err != nil {
 			return err

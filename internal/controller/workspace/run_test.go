@@ -18,11 +18,11 @@ import (
 	"github.com/sluice-fleet/sluice/test/standin"
 )
 
-var _ = Describe("Runs", func() {
-	held := func(id string, action infrav1.ChangeAction) state.Result {
-		return state.Result{Held: &infrav1.Plan{ID: id, Summary: "1 change", Changes: []infrav1.PlannedChange{{Address: "aws_vpc.this", Action: action}}}}
-	}
+func held(id string, action infrav1.ChangeAction) state.Result {
+	return state.Result{Held: &infrav1.Plan{ID: id, Summary: "1 change", Changes: []infrav1.PlannedChange{{Address: "aws_vpc.this", Action: action}}}}
+}
 
+var _ = Describe("Runs", func() {
 	It("hold a plan until its own id is approved", func() {
 		build()
 		setModule("# 2")

@@ -25,7 +25,8 @@ type verdict struct {
 func (v verdict) due(now time.Time) bool { return !v.next.IsZero() && !v.next.After(now) }
 
 func judge(last *state.Outcome, wanted state.Request, spec *infrav1.WorkspaceTemplateApplySpec, now time.Time) verdict {
-	if last == nil || last.Inputs != wanted.Inputs || len(last.Unaccounted) > 0 || last.Held != nil && wanted.Allows(last.Held) {
+	if last == nil || last.Inputs != wanted.Inputs || len(last.Unaccounted) > 0 ||
+		last.Held != nil && (wanted.Allows(last.Held) || last.Credentials != wanted.Credentials) {
 		return verdict{next: now}
 	}
 	if last.Error != "" {

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -16,10 +17,18 @@ import (
 	"github.com/sluice-fleet/sluice/internal/runner/state"
 )
 
-// hasState reports whether the apply has ever had state. One that finds retained state has it
-// only from its first run on. Of an apply that the CAPT project ran, only status.applied tells.
+// hasState reports whether the apply has ever had state of its own. Of an apply that the CAPT
+// project ran, only status.applied tells.
 func (w *workspace) hasState() bool {
 	return w.apply.Annotations[infrav1.HasStateAnnotation] == w.apply.Name || w.apply.Status.StateSecretName != "" || w.apply.Status.Applied
+}
+
+// inherits reports whether the apply has found resources that it has yet to take over. Until a plan
+// for them is empty or begun, the name may be all that they share, and its deletion leaves them.
+func (w *workspace) inherits() bool { return !w.hasState() && !w.tofu.Empty }
+
+func (w *workspace) claimState(ctx context.Context) error {
+	return w.editApply(ctx, func() { metav1.SetMetaDataAnnotation(&w.apply.ObjectMeta, infrav1.HasStateAnnotation, w.apply.Name) })
 }
 
 // loadState reads the state Secret. With state missing, a destroy would succeed and an apply would
@@ -46,7 +55,8 @@ func (w *workspace) loadState(ctx context.Context) error {
 	if err := errors.Join(recordErr, tofuErr); err != nil {
 		return conditions.Problemf(infrav1.ReasonStateUnreadable, "Secret %s: %v", name, err)
 	}
-	if !tofu.Exists && (record.HasState || w.hasState() && secret.Data[state.RecordKey] == nil) {
+	// The Secret may also be an empty one, or a copy from before the first apply.
+	if !tofu.Exists && (record.HasState || w.hasState() && secret.Data[state.RecordKey] == nil || w.apply.Status.Applied && record.AppliedAt.IsZero()) {
 		return missing
 	}
 	record.HasState = tofu.Exists

@@ -99,6 +99,7 @@ func failure(condition conditions.State) conditions.Reason {
 	if !condition.IsFalse() || slices.Contains([]conditions.Reason{
 		infrav1.ReasonQueued, infrav1.ReasonRunning, infrav1.ReasonDestroying, infrav1.ReasonPlanPending, infrav1.ReasonTemplateNotFound,
 		infrav1.ReasonWaitingForSecret, infrav1.ReasonWaitingForConfigMap, infrav1.ReasonWaitingForWorkspace, infrav1.ReasonWaitingForDependents,
+		infrav1.ReasonClusterLost,
 	}, condition.Reason) {
 		return ""
 	}

@@ -22,6 +22,8 @@ type Record struct {
 	Last *Outcome `json:"last,omitempty"`
 	// Built is the configuration that the resources came from, and that destroys them.
 	Built *Config `json:"built,omitempty"`
+	// FoundWith is the Request.Credentials with which the resources were last seen.
+	FoundWith string `json:"foundWith,omitempty"`
 	// AppliedAt is when a plan was last carried out in full.
 	AppliedAt time.Time `json:"appliedAt,omitzero"`
 	// HasState tells state that was removed from none yet.
@@ -93,26 +95,44 @@ const (
 type Request struct {
 	Operation Operation `json:"operation"`
 	Image     string    `json:"image"`
-	// Inputs is a digest of all that a plan depends on, and Credentials one of providerConfigRef.
+	// Inputs is a digest of all that a plan depends on, and Credentials one of all that can say
+	// which account it is made in.
 	Inputs      string `json:"inputs"`
 	Credentials string `json:"credentials,omitempty"`
-	// Policy is empty when no plan needs approval.
+	// Policy is empty when only a plan that forgets needs approval.
 	Policy       infrav1.ApplyPolicy `json:"policy,omitempty"`
 	ApprovedPlan string              `json:"approvedPlan,omitempty"`
 }
 
 // Allows reports whether a plan may be carried out.
 func (r Request) Allows(plan *infrav1.Plan) bool {
-	if r.Policy == "" || len(plan.Changes) == 0 || plan.ID == r.ApprovedPlan {
+	if len(plan.Changes) == 0 || plan.ID == r.ApprovedPlan {
 		return true
 	}
-	// Destructive changes come first.
-	return r.Policy == infrav1.ApplyPolicyAutomatic && !Destructive(plan.Changes[0].Action)
+	// The gravest change comes first.
+	worst := HarmOf(plan.Changes[0].Action)
+	return r.Policy == "" && worst <= destroys || r.Policy == infrav1.ApplyPolicyAutomatic && worst == harmless
 }
 
-// Destructive reports whether an action loses a resource.
-func Destructive(action infrav1.ChangeAction) bool {
-	return action == infrav1.ChangeDelete || action == infrav1.ChangeReplace || action == infrav1.ChangeForget
+// Harm orders actions by how much care they need.
+type Harm int
+
+const (
+	harmless Harm = iota
+	destroys
+	leaks
+)
+
+// HarmOf says what an action can cost.
+func HarmOf(action infrav1.ChangeAction) Harm {
+	switch action {
+	case infrav1.ChangeCreate, infrav1.ChangeUpdate, infrav1.ChangeImport:
+		return harmless
+	case infrav1.ChangeForget:
+		return leaks
+	default:
+		return destroys
+	}
 }
 
 // Run is one Job's work.
@@ -138,13 +158,16 @@ type Create struct {
 	Replaces *string `json:"replaces,omitempty"`
 }
 
-// Result is how a run ended. With neither an Error nor a Held plan, it succeeded.
+// Result is how a run ended.
 type Result struct {
 	Error string        `json:"error,omitempty"`
 	Held  *infrav1.Plan `json:"held,omitempty"`
 	// Changed is false if there was nothing to do.
 	Changed bool `json:"changed,omitempty"`
 }
+
+// Succeeded reports whether the run did all that it was for.
+func (r Result) Succeeded() bool { return r.Error == "" && r.Held == nil }
 
 // Outcome is a run that is over.
 type Outcome struct {
@@ -167,8 +190,8 @@ func (r *Record) Conclude(result Result, tofu Tofu, now time.Time) {
 			outcome.Failures += r.Last.Failures
 		}
 	}
-	if result.Error == "" && result.Held == nil && r.Run.Operation == Apply {
-		r.Built = &r.Run.Config
+	if result.Succeeded() && r.Run.Operation == Apply {
+		r.Built, r.FoundWith = &r.Run.Config, r.Run.Credentials
 		if result.Changed || r.AppliedAt.IsZero() {
 			r.AppliedAt = now
 		}
