@@ -57,7 +57,9 @@ func enter(hub *controlplane.Cluster) {
 	ns.Create(ctx, ns.Template("vpc", "# The runner is pretended."))
 }
 
-func liveCluster() (*infrav1.CAPTCluster, error) { return Live[infrav1.CAPTCluster](ns, cluster.Name)() }
+func liveCluster() (*infrav1.CAPTCluster, error) {
+	return Live[infrav1.CAPTCluster](ns, cluster.Name)()
+}
 
 func liveApply() (*infrav1.WorkspaceTemplateApply, error) {
 	return Live[infrav1.WorkspaceTemplateApply](ns, applyName)()
