@@ -74,7 +74,8 @@ func (s *stream) read(line []byte) {
 // diagnose leaves out the snippet of source, which may be from a Secret.
 func (s *stream) diagnose(d *tfjson.Diagnostic) string {
 	text := s.secrets.redact(d.Summary)
-	if d.Range != nil {
+	// Without a snippet, the range is not in any file.
+	if d.Range != nil && d.Snippet != nil {
 		text += fmt.Sprintf(" (%s:%d)", filepath.Base(d.Range.Filename), d.Range.Start.Line)
 	}
 	if d.Detail != "" {

@@ -35,9 +35,10 @@ var _ = Describe("With the AWS provider", Ordered, ContinueOnFailure, func() {
 	It("the sample reports refused keys, then builds exactly one VPC, and afterwards leaves none", func() {
 		live := Live[infrav1.CAPTCluster](ns, "demo")
 		aws.checkKeys(true)
+		DeferCleanup(aws.checkKeys, false)
 		ns.Create(ctx, credentials(string(aws)))
 		ns.Kubectl(ctx, "apply", "-f", samples)
-		Eventually(live).Should(HaveCondition(ready, "False", infrav1.ReasonRunFailed, "InvalidClientTokenId"))
+		Eventually(live).Should(HaveCondition(ready, "False", infrav1.ReasonRunFailed, "validating provider credentials", "403"))
 		aws.checkKeys(false)
 		Expect(aws.vpcs()).To(BeEmpty())
 
