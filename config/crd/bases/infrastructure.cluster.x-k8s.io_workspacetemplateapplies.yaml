@@ -84,8 +84,9 @@ spec:
                 type: string
               applyPolicy:
                 default: Manual
-                description: applyPolicy says which plans wait for approval. Until
-                  the first success, none does.
+                description: |-
+                  applyPolicy says which plans wait for approval. Until the first success, only one that
+                  forgets a resource does.
                 enum:
                 - Manual
                 - Automatic

@@ -2,6 +2,7 @@ package captcluster_test
 
 import (
 	"fmt"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -170,8 +171,7 @@ var _ = Describe("clusterctl move", func() {
 		}
 
 		By("deleting owners last")
-		for i := len(objects) - 1; i >= 0; i-- {
-			object := objects[i]
+		for _, object := range slices.Backward(objects) {
 			Expect(hub.Client.Patch(ctx, object, client.RawPatch(types.JSONPatchType, fmt.Appendf(nil,
 				`[{"op": "add", "path": "/metadata/annotations", "value": {%q: ""}}]`, clusterctlv1.DeleteForMoveAnnotation)))).To(Succeed())
 			source.Delete(ctx, object)

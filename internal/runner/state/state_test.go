@@ -56,7 +56,8 @@ func TestAJournalIsCheckedAgainstTheState(t *testing.T) {
 	} {
 		record := state.Record{Run: &state.Run{Journal: map[string]state.Create{c.address: c.create}}}
 		record.Conclude(state.Result{Error: "killed"}, tofu, time.Now())
-		NewWithT(t).Expect(len(record.Last.Unaccounted) > 0).To(Equal(c.lacking), name)
+		lacking := len(record.Last.Unaccounted) > 0
+		NewWithT(t).Expect(lacking).To(Equal(c.lacking), name)
 	}
 }
 
