@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -51,8 +50,12 @@ func (in input) readAll() (files []manifest.File, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(found, func(file manifest.File) bool { return len(bytes.TrimSpace(file.Data)) > 0 }) {
+		if manifest.Blank(found) {
 			return nil, fmt.Errorf("-f %s holds no manifests; check what was meant to write them", path)
+		}
+		// A failed `helm template > folder/app.yaml` leaves one.
+		if i := slices.IndexFunc(found, func(file manifest.File) bool { return manifest.Blank([]manifest.File{file}) }); i >= 0 {
+			return nil, fmt.Errorf("%s is empty, which would prune its objects; check what was meant to write it, or delete it", found[i].Origin)
 		}
 		files = append(files, found...)
 	}

@@ -53,6 +53,7 @@ var _ = Describe("release", func() {
 		Expect(release(configMap("a", "") + configMap("a", ""))).To(refuse(1, "stdin", "line 4", "repeated object"))
 		Expect(release("", "-f", bad+"/good.yaml")).To(refuse(1, "-f - holds no manifests"))
 		Expect(sluice("release", app, "-f", bad+"/missing.yaml")).To(refuse(1, "missing.yaml"))
+		Expect(sluice("release", app, "-f", folder("a.yaml", configMap("a", ""), "b.yaml", ""))).To(refuse(1, "b.yaml is empty"))
 		Expect(sluice("release", app, "-k", bad)).To(refuse(1, "kustomization"))
 		Expect(sluice("release", app, "-f", bad+"/good.yaml", "-k", folder("kustomization.yaml", "resources: []"))).To(refuse(1, "builds no manifests"))
 		Expect(sluice("release", "My_App", "-f", bad+"/good.yaml")).To(refuse(1, "lower-case"))
