@@ -127,6 +127,18 @@ var _ = Describe("Deleting an apply", func() {
 		ns.AwaitRun(name, state.Destroy)
 	})
 
+	It("destroys from a copy of the state alone, if it claims that", func() {
+		build()
+		copied := Get[corev1.Secret](ns, state.SecretName(name))
+		ns = NewNamespace(ctx, hub)
+		copied.ObjectMeta = metav1.ObjectMeta{Namespace: ns.Name, Name: copied.Name, Labels: copied.Labels}
+		apply = ns.Apply(name, "none")
+		apply.Annotations, apply.Finalizers = map[string]string{infrav1.HasStateAnnotation: name}, []string{infrav1.ApplyFinalizer}
+		ns.Create(ctx, copied, apply)
+		ns.Delete(ctx, apply)
+		Expect(ns.AwaitRun(name, state.Destroy).Config.Module).To(Equal(spec.ForProvider.Module))
+	})
+
 	It("waits for those that were built on it", func() {
 		build()
 		above := ns.Apply("above", "vpc")
@@ -229,5 +241,6 @@ var _ = Describe("State", func() {
 		Eventually(liveApply).Should(HaveCondition(synced, "False", infrav1.ReasonRunning))
 		Expect(ns.AwaitRun(name, state.Apply).Policy).To(Equal(infrav1.ApplyPolicyManual))
 		Expect(Get[corev1.Secret](ns, imported.Name)).To(And(HaveField("Finalizers", ConsistOf(infrav1.StateFinalizer)), HaveField("OwnerReferences", BeEmpty())))
+		Expect(ns.Kubectl(ctx, "get", "secrets", "-o=name", "-l", "app.kubernetes.io/component=state")).To(ContainSubstring(imported.Name))
 	})
 })

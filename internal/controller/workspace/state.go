@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -72,10 +73,11 @@ func (w *workspace) loadState(ctx context.Context) error {
 
 // saveRecord stores the record, unless the runner has written since it was read.
 func (w *workspace) saveRecord(ctx context.Context) error {
-	secret := w.secret
+	secret, meta := w.secret, w.childMeta(state.SecretName(w.apply.Name), stateComponent)
 	if secret == nil {
-		secret = &corev1.Secret{ObjectMeta: w.childMeta(state.SecretName(w.apply.Name), stateComponent)}
+		secret = &corev1.Secret{ObjectMeta: meta}
 	}
+	maps.Copy(secret.Labels, meta.Labels) // One that a person made has only the apply's.
 	// It has no owner, so that no garbage collector takes it. clusterctl then needs this label.
 	secret.Labels[clusterctlv1.ClusterctlMoveLabel] = ""
 	if secret.DeletionTimestamp.IsZero() {
