@@ -4,6 +4,7 @@ package tofu_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -58,7 +59,7 @@ var _ = Describe("With the AWS provider", Ordered, ContinueOnFailure, func() {
 		Expect(aws.vpcs()).To(BeEmpty())
 	})
 
-	It("SIGTERM lists a VPC that was created, but whose reply never came", func() {
+	It("SIGTERM lists a VPC that was created, but whose reply never came, and an import recovers it", func() {
 		target, err := url.Parse(string(aws))
 		Expect(err).NotTo(HaveOccurred())
 		proxy, created := httputil.NewSingleHostReverseProxy(target), make(chan struct{}, 1)
@@ -75,7 +76,8 @@ var _ = Describe("With the AWS provider", Ordered, ContinueOnFailure, func() {
 		}))
 		DeferCleanup(server.Close)
 		DeferCleanup(server.CloseClientConnections)
-		template := ns.Template(name, `resource "aws_vpc" "this" { cidr_block = "10.0.0.0/16" }`)
+		const module = `resource "aws_vpc" "this" { cidr_block = "10.0.0.0/16" }`
+		template := ns.Template(name, module)
 		template.Spec.Template.Spec.ProviderConfigRef = &infrav1.Reference{Name: "aws"}
 		apply.Spec.Variables = map[string]string{"region": "us-west-2"}
 		ns.Create(ctx, credentials(server.URL), template, apply)
@@ -84,6 +86,17 @@ var _ = Describe("With the AWS provider", Ordered, ContinueOnFailure, func() {
 		Expect(box.Pods.SignalJob(ns.Key(status().JobName), syscall.SIGTERM)).To(Succeed())
 		Eventually(liveApply).Should(HaveCondition(synced, "False", infrav1.ReasonInterrupted))
 		Expect(status().UnaccountedResources).To(ConsistOf(infrav1.UnaccountedResource{Address: "aws_vpc.this", Progress: infrav1.CreateBegun}))
-		Expect(aws.vpcs()).To(HaveLen(1))
+		leaked := aws.vpcs()
+		Expect(leaked).To(HaveLen(1))
+
+		setModule(module + fmt.Sprintf(`
+			output "id" { value = aws_vpc.this.id }
+			import {
+			  to = aws_vpc.this
+			  id = %q
+			}`, leaked[0]))
+		ns.Patch(ctx, apply, fmt.Sprintf(`{"spec": {"acknowledgedInterruption": %q}}`, status().JobName))
+		Eventually(liveApply).Should(And(beSynced, HaveField("Status.Outputs", HaveKeyWithValue("id", leaked[0]))))
+		Expect(aws.vpcs()).To(Equal(leaked))
 	})
 })
