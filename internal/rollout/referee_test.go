@@ -78,7 +78,8 @@ func (r *referee) checkDelivery(cluster string, spec fleetv1.DeliverySpec) {
 
 	if r.Run.Status.Rollback == nil {
 		g.Expect(book.earlier).NotTo(HaveKey(cluster), "each cluster is written once")
-		g.Expect(spec.State == fleetv1.DeliveryAbsent).To(Equal(strings.HasPrefix(cluster, "old")), "only what is no longer selected is removed")
+		removed := spec.State == fleetv1.DeliveryAbsent
+		g.Expect(removed).To(Equal(strings.HasPrefix(cluster, "old")), "only what is no longer selected is removed")
 		book.earlier[cluster] = r.good[cluster]
 		return
 	}
