@@ -113,6 +113,7 @@ func (h *hub) expectUpdated(ctx context.Context, run *fleetv1.UpdateRun, n int) 
 // report. Between them it calls apply. The delivery is empty the first time.
 func (h *hub) bareDelivery(ctx context.Context, delivery *fleetv1.Delivery, cluster string, apply func() error) (err error) {
 	delivery.Spec.ResourceSnapshotIndex++
+	delivery.ManagedFields = nil // As in the manager's writes.
 	if delivery.Name == "" {
 		delivery.Namespace, delivery.Name = floorNamespace, names.Delivery("floor", cluster)
 		delivery.Spec.PlacementName, delivery.Spec.TargetName = "floor", cluster

@@ -85,11 +85,21 @@ func cacheOptions(namespace string) cache.Options {
 		byObject[kind] = cache.ByObject{Label: synctarget.ChildSelector()}
 	}
 	narrowProvisioningCache(byObject)
-	options := cache.Options{ByObject: byObject, ReaderFailOnMissingInformer: true}
+	options := cache.Options{ByObject: byObject, DefaultTransform: slim, ReaderFailOnMissingInformer: true}
 	if namespace != "" {
 		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
 	}
 	return options
+}
+
+// slim drops the managed fields of the kinds that a fleet has thousands of. An update that lacks
+// them leaves them as they are, and costs the API server less.
+func slim(item any) (any, error) {
+	switch item.(type) {
+	case *fleetv1.Delivery, *fleetv1.SyncTarget:
+		return cache.TransformStripManagedFields()(item)
+	}
+	return item, nil
 }
 
 // nameOnly drops annotations too, where `kubectl apply` keeps a copy of the content.
