@@ -32,9 +32,10 @@ demo: sandbox-parts ## Start, stop, resume and roll back. MANIFESTS=file rolls o
 sandbox: sandbox-parts ## Run a hub and MEMBERS clusters until Ctrl-C, or for RUN='command'.
 	@$(SANDBOX) --members $(MEMBERS) --run "$$RUN"
 
+# The suites spend much of their time waiting, so four run at once. `make lint` does the vetting.
 .PHONY: test
 test: build kubernetes ## Run the tests, on real API servers.
-	go test -count=1 -timeout=15m $(TESTFLAGS) ./...
+	go test -count=1 -timeout=15m -p=4 -vet=off $(TESTFLAGS) ./...
 
 .PHONY: lint
 lint: bin/golangci-lint ## Run go vet and golangci-lint.
