@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,7 +43,10 @@ type Reconciler struct {
 	// initializing makes a Placement's runs initialize one by one, so that the run with the
 	// later time has the later content.
 	initializing keymutex.KeyMutex
-	memories     memories
+	// delivering bounds the Delivery writes of all runs together. More would only queue in the API
+	// server, ahead of the status write that answers a stop.
+	delivering *semaphore.Weighted
+	memories   memories
 }
 
 // Reconcile takes a run one step further.
@@ -64,7 +68,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil || deadline.IsZero() {
 		return ctrl.Result{}, ignoreStale(err)
 	}
-	return ctrl.Result{RequeueAfter: max(deadline.Sub(r.Clock.Now()), time.Millisecond)}, nil
+	// A requeue would keep this request's priority, and pass it on to every event until the deadline.
+	return ctrl.Result{RequeueAfter: max(deadline.Sub(r.Clock.Now()), time.Millisecond), Priority: new(ordinary)}, nil
 }
 
 func (r *Reconciler) advance(ctx context.Context, run *fleetv1.UpdateRun) (deadline time.Time, err error) {

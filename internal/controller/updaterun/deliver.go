@@ -29,6 +29,10 @@ func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, specs 
 	group.SetLimit(parallelDeliveries)
 	for i, spec := range specs {
 		group.Go(func() (err error) {
+			if err := r.delivering.Acquire(ctx, 1); err != nil {
+				return err
+			}
+			defer r.delivering.Release(1)
 			if results[i], err = r.deliverOne(ctx, run, spec); err != nil {
 				return fmt.Errorf("writing the Delivery to %s: %w", spec.TargetName, err)
 			}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
@@ -38,6 +39,7 @@ const (
 func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, options controller.Options) error {
 	r.upSince = sync.OnceValue(r.Clock.Now)
 	r.initializing = keymutex.NewHashed(options.MaxConcurrentReconciles)
+	r.delivering = semaphore.NewWeighted(parallelDeliveries)
 
 	err := errors.Join(
 		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.UpdateRun{}, byPlacement, func(object client.Object) []string {
@@ -61,7 +63,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		Named(Name).
 		WithOptions(options).
 		For(&fleetv1.UpdateRun{}).
-		Watches(&fleetv1.UpdateRun{}, handler.Funcs{UpdateFunc: hurryEdits}).
+		Watches(&fleetv1.UpdateRun{}, handler.Funcs{UpdateFunc: hurryStops}).
 		Watches(&fleetv1.UpdateRun{}, wake(r.peersOfRun), builder.WithPredicates(lineChanged)).
 		Watches(&fleetv1.Placement{}, wake(r.runsOfPlacement)).
 		Watches(&fleetv1.Delivery{}, wake(r.runsOfDelivery)).
@@ -74,11 +76,18 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		Complete(r)
 }
 
-// hurryEdits puts a run whose spec has changed at the head of the queue, so that a stop shows at
+// Priorities in the queue.
+const (
+	ordinary = 0
+	urgent   = 1
+)
+
+// hurryStops puts a run that was just stopped at the head of the queue, so that the stop shows at
 // once however many runs are busy.
-func hurryEdits(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
-	if ordered, ok := queue.(priorityqueue.PriorityQueue[ctrl.Request]); ok && e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() {
-		ordered.AddWithOpts(priorityqueue.AddOpts{Priority: new(1)}, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(e.ObjectNew)})
+func hurryStops(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+	was, is := e.ObjectOld.(*fleetv1.UpdateRun), e.ObjectNew.(*fleetv1.UpdateRun)
+	if ordered, ok := queue.(priorityqueue.PriorityQueue[ctrl.Request]); ok && rollout.Started(was) && !rollout.Started(is) {
+		ordered.AddWithOpts(priorityqueue.AddOpts{Priority: new(urgent)}, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(is)})
 	}
 }
 
