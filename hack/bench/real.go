@@ -65,11 +65,11 @@ func (h *hub) measureSeries(ctx context.Context, box *sandbox.Sandbox, releases 
 		}
 		if i > 0 { // The first release installs, and warms the connections.
 			times, floor = append(times, took/members), append(floor, bare/members)
-			counts, events = append(counts, written.total()-written["events"]-1), append(events, written["events"])
+			counts, events = append(counts, written.total()-written["events"]-written["resourcesnapshots"]-1), append(events, written["events"])
 		}
 	}
 	againstFloor("time per cluster", times, floor)
-	figure("hub writes per cluster", "%.1f, besides the start itself and %d Events a run", float64(median(counts))/members, median(events))
+	figure("hub writes per cluster", "%.1f, besides a run's start, its %d Events and the trimming of history", float64(median(counts))/members, median(events))
 	return nil
 }
 
