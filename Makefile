@@ -8,6 +8,8 @@ override MANIFESTS := $(value MANIFESTS)
 export RUN MANIFESTS
 
 TOOL := go tool -modfile=hack/tools/go.mod
+# `make lint` does the vetting. Vetting here would analyze every dependency again, for minutes.
+GO_TEST := go test -vet=off
 CLUSTER_API_CRDS := bin/cluster-api-$(CLUSTER_API_VERSION)
 SANDBOX := bin/sandbox --crds $(CLUSTER_API_CRDS)
 GENERATED := api/*/*/zz_generated.deepcopy.go config/crd/bases config/rbac/role.yaml docs/api.md
@@ -32,14 +34,14 @@ demo: sandbox-parts ## Start, stop, resume and roll back. MANIFESTS=file rolls o
 sandbox: sandbox-parts ## Run a hub and MEMBERS clusters until Ctrl-C, or for RUN='command'.
 	@$(SANDBOX) --members $(MEMBERS) --run "$$RUN"
 
-# The suites spend much of their time waiting, so four run at once. `make lint` does the vetting.
+# The suites spend much of their time waiting, so four run at once.
 .PHONY: test
 test: build kubernetes ## Run the tests, on real API servers.
-	go test -count=1 -timeout=15m -p=4 -vet=off $(TESTFLAGS) ./...
+	$(GO_TEST) -count=1 -timeout=15m -p=4 $(TESTFLAGS) ./...
 
 .PHONY: lint
 lint: bin/golangci-lint ## Run go vet and golangci-lint.
-	go vet ./...
+	go vet -tags tofu ./...
 	bin/golangci-lint run --allow-serial-runners
 
 .PHONY: build

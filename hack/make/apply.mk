@@ -1,7 +1,7 @@
 FUZZTIME ?= 1m
 
 BUNDLES_TEST = SLUICE_BUNDLES="$(abspath $(or $(BUNDLES),$(error Set BUNDLES to a folder of *.yaml and *.yaml.gz files)))" \
-	go test -count=1 -timeout=30m -v ./test/bundles
+	$(GO_TEST) -count=1 -timeout=30m -v ./test/bundles
 
 .PHONY: test-bundles
 test-bundles: build kubernetes ## Roll out each file of manifests in the folder BUNDLES, twice.
@@ -13,5 +13,5 @@ bench-bundles: build kubernetes ## Time each file in the folder BUNDLES against 
 
 .PHONY: fuzz
 fuzz: ## Fuzz the manifest reader and the variables, for FUZZTIME each.
-	go test ./internal/manifest -run='^$$' -fuzz=FuzzRead -fuzztime=$(FUZZTIME)
-	go test ./internal/manifest -run='^$$' -fuzz=FuzzSubstitution -fuzztime=$(FUZZTIME)
+	$(GO_TEST) ./internal/manifest -run='^$$' -fuzz=FuzzRead -fuzztime=$(FUZZTIME)
+	$(GO_TEST) ./internal/manifest -run='^$$' -fuzz=FuzzSubstitution -fuzztime=$(FUZZTIME)

@@ -47,7 +47,7 @@ undeploy: $(KUBECTL) ## Remove Sluice from the current context, unless it still 
 
 .PHONY: test-go-install
 test-go-install: build-installer kubernetes ## Run a rollout with the binary from `go install`, and the installer.
-	go test -count=1 ./test/goinstall -installer=$(abspath dist/install.yaml)
+	$(GO_TEST) -count=1 ./test/goinstall -installer=$(abspath dist/install.yaml)
 
 .PHONY: test-alerts
 test-alerts: ## Test the alerts. It needs promtool.
@@ -70,7 +70,7 @@ test-e2e: e2e-parts $(KUBECTL) ## Test IMG with real pods, on the cluster E2E_CO
 .PHONY: e2e-parts
 e2e-parts: $(CLUSTER_API_MANAGER) $(CLUSTER_API_CRDS)
 	go build -o bin/ginkgo github.com/onsi/ginkgo/v2/ginkgo
-	go test -c -o bin/e2e.test ./test/e2e
+	$(GO_TEST) -c -o bin/e2e.test ./test/e2e
 
 .PHONY: image-roots
 image-roots: build opentofu

@@ -4,8 +4,7 @@ demo-provision: sandbox-parts opentofu aws-stand-in ## Wait for a Cluster, build
 
 .PHONY: test-tofu
 test-tofu: build kubernetes opentofu aws-stand-in ## Run the tests that need tofu, the AWS provider and moto.
-	go vet -tags tofu ./test/tofu
-	go test -tags tofu -count=1 -timeout=15m $(TESTFLAGS) ./test/tofu
+	$(GO_TEST) -tags tofu -count=1 -timeout=15m $(TESTFLAGS) ./test/tofu
 
 .PHONY: opentofu
 opentofu: ## Fetch tofu.
