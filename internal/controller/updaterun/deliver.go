@@ -26,6 +26,7 @@ const (
 func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, specs []fleetv1.DeliverySpec) error {
 	results := make([]*fleetv1.Delivery, len(specs))
 	var group errgroup.Group
+	// r.delivering is first come, first served: without this limit, a large run would fill its line.
 	group.SetLimit(parallelDeliveries)
 	for i, spec := range specs {
 		group.Go(func() (err error) {
