@@ -26,3 +26,9 @@ func FromProblem(err error) (State, bool) {
 	}
 	return State{}, false
 }
+
+// IsProblem reports whether err's chain has a Problem.
+func IsProblem(err error) bool {
+	_, is := FromProblem(err)
+	return is
+}

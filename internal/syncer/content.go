@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
+	"github.com/sluice-fleet/sluice/internal/syncer/monitor"
 )
 
 // readSnapshot returns the snapshot that content names.
@@ -55,7 +56,7 @@ func (t *task) bundle(ctx context.Context, content fleetv1.DeliveryContent) (man
 }
 
 // bundles yields the Delivery's content and, if that is not applied in full, the one before it.
-func (t *task) bundles(ctx context.Context, inPlace bool) member.Bundles {
+func (t *task) bundles(ctx context.Context, inPlace bool) monitor.Bundles {
 	return func(yield func(manifest.Bundle, error) bool) {
 		spec := t.delivery.Spec
 		if yield(t.bundle(ctx, spec.DeliveryContent)) && !inPlace && spec.LastHealthy != nil {

@@ -33,11 +33,11 @@ const (
 // reconciler carries out one target's Deliveries. Its work items are their Placements, because
 // that is all that an event on the member, or the deletion of a Delivery, can name.
 type reconciler struct {
-	hub        client.Client
-	live       client.Reader
-	connection *member.Connection
-	target     string
-	queue      workqueue.TypedRateLimitingInterface[member.Owner]
+	hub     client.Client
+	live    client.Reader
+	current *currentCluster
+	target  string
+	queue   workqueue.TypedRateLimitingInterface[member.Owner]
 
 	mutex    sync.Mutex
 	memories map[member.Owner]*memory
@@ -52,9 +52,9 @@ type memory struct {
 	rewordAt time.Time
 }
 
-func newReconciler(mgr ctrl.Manager, connection *member.Connection, target string) *reconciler {
+func newReconciler(mgr ctrl.Manager, current *currentCluster, target string) *reconciler {
 	return &reconciler{
-		hub: mgr.GetClient(), live: mgr.GetAPIReader(), connection: connection, target: target,
+		hub: mgr.GetClient(), live: mgr.GetAPIReader(), current: current, target: target,
 		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[member.Owner](firstRetry, lastRetry)),
 		memories: map[member.Owner]*memory{},
 	}
@@ -87,7 +87,7 @@ func (r *reconciler) controller(mgr ctrl.Manager) (controller.TypedController[me
 func (r *reconciler) Reconcile(ctx context.Context, owner member.Owner) (ctrl.Result, error) {
 	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("placement", owner.Name))
 	t := &task{memory: r.memoryOf(owner), hub: r.live, owner: owner, delivery: &fleetv1.Delivery{}}
-	t.cluster, t.connected = r.connection.Cluster()
+	t.cluster, t.connected = r.current.get()
 	err := r.hub.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: names.Delivery(owner.Name, r.target)}, t.delivery)
 	if apierrors.IsNotFound(err) {
 		r.forget(owner, t.cluster)
@@ -120,7 +120,7 @@ func (r *reconciler) memoryOf(owner member.Owner) *memory {
 	return r.memories[owner]
 }
 
-func (r *reconciler) forget(owner member.Owner, cluster *member.Cluster) {
+func (r *reconciler) forget(owner member.Owner, cluster *Cluster) {
 	if cluster != nil {
 		cluster.Forget(owner)
 	}

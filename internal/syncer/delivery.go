@@ -11,7 +11,9 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/syncer/apply"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
+	"github.com/sluice-fleet/sluice/internal/syncer/monitor"
 )
 
 // Every report is a write to the hub, so one that only words the same ill health anew waits for
@@ -60,7 +62,7 @@ type task struct {
 	hub       client.Reader
 	owner     member.Owner
 	delivery  *fleetv1.Delivery
-	cluster   *member.Cluster
+	cluster   *Cluster
 	connected conditions.State
 	// recheck is how soon to look again, if no event comes first.
 	recheck time.Duration
@@ -136,7 +138,7 @@ func (t *task) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return t.cluster.Apply(ctx, t.owner, member.Release{
+	return t.cluster.Apply(ctx, t.owner, apply.Release{
 		Bundle: bundle, Adoption: t.delivery.Spec.AdoptionPolicy, Attempt: fmt.Sprintf("%s/%d", t.delivery.UID, t.delivery.Generation),
 	})
 }
@@ -147,7 +149,7 @@ func (t *task) failed(err error) error {
 		return nil
 	}
 	t.applied = conditions.False(fleetv1.ReasonApplyFailed, "%v", err)
-	if errors.Is(err, member.ErrPrune) {
+	if errors.Is(err, apply.ErrPrune) {
 		t.applied.Reason = fleetv1.ReasonPruneFailed
 	}
 	return err
@@ -185,7 +187,7 @@ func (t *task) checkHealth(ctx context.Context) error {
 }
 
 // word returns what to report of ill health now.
-func (t *task) word(ctx context.Context, verdict member.Verdict) conditions.State {
+func (t *task) word(ctx context.Context, verdict monitor.Health) conditions.State {
 	now := time.Now()
 	if last := t.reported(fleetv1.DeliveryConditionHealthy); last.Reason == verdict.Reason && now.Before(t.rewordAt) {
 		t.recheck = t.rewordAt.Sub(now)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +16,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/syncer/apply"
 	"github.com/sluice-fleet/sluice/internal/syncer/changes"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
@@ -22,14 +24,14 @@ import (
 // dryRunner answers one target's DryRuns. It has one worker of its own, so that questions neither
 // hold up a rollout nor multiply the syncer's memory.
 type dryRunner struct {
-	hub        client.Client
-	live       client.Reader
-	connection *member.Connection
+	hub     client.Client
+	live    client.Reader
+	current *currentCluster
 }
 
-func newDryRunController(mgr ctrl.Manager, connection *member.Connection) (controller.Controller, error) {
+func newDryRunController(mgr ctrl.Manager, current *currentCluster) (controller.Controller, error) {
 	c, err := controller.NewUnmanaged("dryrun", controller.Options{
-		Reconciler: &dryRunner{hub: mgr.GetClient(), live: mgr.GetAPIReader(), connection: connection},
+		Reconciler: &dryRunner{hub: mgr.GetClient(), live: mgr.GetAPIReader(), current: current},
 		Logger:     mgr.GetLogger(),
 	})
 	if err != nil {
@@ -44,15 +46,16 @@ func (r *dryRunner) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 	if err := r.hub.Get(ctx, request.NamespacedName, dryRun); err != nil || dryRun.Status.Delivery == nil || len(dryRun.Status.Conditions) > 0 {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	cluster, connected := r.connection.Cluster()
+	cluster, connected := r.current.get()
 	if !connected.IsPresent() {
 		return ctrl.Result{}, errors.New("the member has not been probed yet")
 	}
 
 	outcome := conditions.False(fleetv1.ReasonMemberUnreachable, "%s", connected.Message)
 	if connected.IsTrue() {
-		found, err := r.foresee(ctx, cluster, dryRun)
+		found, err := r.dryRun(ctx, cluster, dryRun)
 		if outcome = outcomeOf(found, err); err == nil {
+			slices.SortFunc(found, changes.Compare)
 			dryRun.Status.Changes, dryRun.Status.OmittedChanges = changes.Fit(found)
 		}
 	}
@@ -64,13 +67,13 @@ func (r *dryRunner) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 	return ctrl.Result{}, nil
 }
 
-func (r *dryRunner) foresee(ctx context.Context, cluster *member.Cluster, dryRun *fleetv1.DryRun) ([]fleetv1.ObjectChange, error) {
+func (r *dryRunner) dryRun(ctx context.Context, cluster *Cluster, dryRun *fleetv1.DryRun) ([]fleetv1.ObjectChange, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(dryRun.Spec.TTLSeconds)*time.Second)
 	defer cancel()
 	spec := dryRun.Status.Delivery
 	owner := member.Owner{Namespace: dryRun.Namespace, Name: spec.PlacementName}
 	if spec.State == fleetv1.DeliveryAbsent {
-		return cluster.ForeseeRemove(ctx, owner)
+		return cluster.DryRunRemove(ctx, owner)
 	}
 	snapshot, err := readSnapshot(ctx, r.live, owner, spec.DeliveryContent)
 	if err != nil {
@@ -80,7 +83,7 @@ func (r *dryRunner) foresee(ctx context.Context, cluster *member.Cluster, dryRun
 	if err != nil {
 		return nil, err
 	}
-	return cluster.ForeseeApply(ctx, owner, member.Release{Bundle: bundle, Adoption: spec.AdoptionPolicy})
+	return cluster.DryRunApply(ctx, owner, apply.Release{Bundle: bundle, Adoption: spec.AdoptionPolicy})
 }
 
 func outcomeOf(found []fleetv1.ObjectChange, err error) conditions.State {

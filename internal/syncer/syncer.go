@@ -1,5 +1,8 @@
 // Package syncer is the process that runs for each SyncTarget. It watches that target's
 // Deliveries on the hub, carries them out on the member, and reports.
+//
+// [Cluster] joins the packages below this one: it decides the order of their calls, and stores the
+// inventory between them.
 package syncer
 
 import (
@@ -121,13 +124,15 @@ func newManager(hub *rest.Config, o Options) (ctrl.Manager, error) {
 func serve(ctx context.Context, mgr ctrl.Manager, holder *heartbeat.Holder, o Options) error {
 	group, ctx := errgroup.WithContext(ctx)
 	reports := make(chan heartbeat.Report)
-	connection := &member.Connection{Target: o.Target, KubeconfigPath: o.MemberKubeconfig, AllowInsecure: o.AllowInsecure, Interval: o.HeartbeatInterval}
-	r := newReconciler(mgr, connection, o.Target)
-	connection.Changed = r.wake
-	connection.Reported = func(report heartbeat.Report) {
+	current := &currentCluster{target: o.Target}
+	r := newReconciler(mgr, current, o.Target)
+	current.changed = r.wake
+	connection := &member.Connection{KubeconfigPath: o.MemberKubeconfig, AllowInsecure: o.AllowInsecure, Interval: o.HeartbeatInterval}
+	connection.Changed = func(status member.Status) {
+		current.set(ctx, status)
 		r.wakeAll(ctx)
 		select {
-		case reports <- report:
+		case reports <- status.Report:
 		case <-ctx.Done():
 		}
 	}
@@ -135,7 +140,7 @@ func serve(ctx context.Context, mgr ctrl.Manager, holder *heartbeat.Holder, o Op
 	if err != nil {
 		return err
 	}
-	dryRuns, err := newDryRunController(mgr, connection)
+	dryRuns, err := newDryRunController(mgr, current)
 	if err != nil {
 		return err
 	}

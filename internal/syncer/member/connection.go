@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -17,35 +18,26 @@ import (
 	"github.com/sluice-fleet/sluice/internal/heartbeat"
 )
 
-// Connection follows a kubeconfig file, and keeps a Cluster for what it currently says.
+// Status is what is known of the member.
+type Status struct {
+	heartbeat.Report
+
+	// Client is nil without a usable kubeconfig. It stays the same while the kubeconfig does.
+	Client *Client
+}
+
+// Connection follows a kubeconfig file, and probes the member that it names.
 type Connection struct {
-	Target         string
 	KubeconfigPath string
 	AllowInsecure  bool
 	// Interval is how often the member is probed, for the heartbeat.
 	Interval time.Duration
-	// Reported is called when the Cluster, or what is known of it, has changed.
-	Reported func(heartbeat.Report)
-	// Changed is called when an owner's objects are worth another look.
-	Changed func(Owner)
+	// Changed is called after the first probe, and whenever the Status changes.
+	Changed func(Status)
 
-	mutex   sync.Mutex
-	current session
-}
-
-// session is one kubeconfig and what became of it.
-type session struct {
+	// kubeconfig is the file's content that status is about.
 	kubeconfig []byte
-	cluster    *Cluster
-	report     heartbeat.Report
-}
-
-// Cluster returns the member, if there is a usable kubeconfig, and whether it answers. The state
-// is absent until the first probe is done.
-func (c *Connection) Cluster() (*Cluster, conditions.State) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	return c.current.cluster, c.current.report.Connected
+	status     Status
 }
 
 // Start runs until ctx ends.
@@ -62,7 +54,7 @@ func (c *Connection) Start(ctx context.Context) error {
 
 	for retry := time.Second; ; {
 		delay := c.Interval
-		if c.refresh(ctx).Reason == fleetv1.ReasonUnreachable {
+		if c.refresh(ctx); c.status.Connected.Reason == fleetv1.ReasonUnreachable {
 			delay = min(retry, c.Interval)
 			retry = 2 * delay
 		} else {
@@ -79,50 +71,61 @@ func (c *Connection) Start(ctx context.Context) error {
 	}
 }
 
-func (c *Connection) refresh(ctx context.Context) conditions.State {
-	last := c.current // Only this goroutine writes it.
-	next := c.open(ctx, last)
-	if next.cluster != nil {
-		next.report = next.cluster.probe(ctx)
+func (c *Connection) refresh(ctx context.Context) {
+	kubeconfig, next := c.load()
+	if next.Client != nil {
+		next.Report = next.Client.probe(ctx)
 	}
-	// A network error reads differently every time, and each new message would be a status write.
-	unchanged := bytes.Equal(next.kubeconfig, last.kubeconfig) && next.cluster == last.cluster &&
-		next.report.Connected.Reason == last.report.Connected.Reason && next.report.KubernetesVersion == last.report.KubernetesVersion
+	// Messages are not compared: a network error differs each time, and each would be a status write.
+	unchanged := bytes.Equal(kubeconfig, c.kubeconfig) && next.Client == c.status.Client &&
+		next.Connected.Reason == c.status.Connected.Reason && next.KubernetesVersion == c.status.KubernetesVersion
 	if unchanged || ctx.Err() != nil {
-		return last.report.Connected
+		return
 	}
-
-	c.mutex.Lock()
-	c.current = next
-	c.mutex.Unlock()
-	if last.cluster != nil && last.cluster != next.cluster {
-		last.cluster.Close()
-	}
-	log.FromContext(ctx).Info(next.report.Connected.Message, "reason", next.report.Connected.Reason)
-	c.Reported(next.report)
-	return next.report.Connected
+	c.kubeconfig, c.status = kubeconfig, next
+	log.FromContext(ctx).Info(next.Connected.Message, "reason", next.Connected.Reason)
+	c.Changed(next)
 }
 
-// open returns last if the file has not changed, and otherwise a new session.
-func (c *Connection) open(ctx context.Context, last session) session {
-	data, err := os.ReadFile(c.KubeconfigPath)
-	if err != nil {
-		state := conditions.False(fleetv1.ReasonKubeconfigNotFound, "no such Secret or key; create it")
-		if !os.IsNotExist(err) {
-			state = conditions.False(fleetv1.ReasonKubeconfigInvalid, "%v", err)
+// load reads the file. The Status has a Client, or else says why not.
+func (c *Connection) load() (kubeconfig []byte, status Status) {
+	kubeconfig, err := os.ReadFile(c.KubeconfigPath)
+	switch {
+	case os.IsNotExist(err):
+		status.Connected = conditions.False(fleetv1.ReasonKubeconfigNotFound, "no such Secret or key; create it")
+		return nil, status
+	case err == nil && c.status.Client != nil && bytes.Equal(kubeconfig, c.kubeconfig):
+		return kubeconfig, c.status
+	case err == nil:
+		var config *rest.Config
+		if config, err = ParseKubeconfig(kubeconfig, c.AllowInsecure); err == nil {
+			status.Client, err = NewClient(config)
 		}
-		return session{report: heartbeat.Report{Connected: state}}
-	}
-	if last.cluster != nil && bytes.Equal(data, last.kubeconfig) {
-		return last
-	}
-	next := session{kubeconfig: data}
-	config, err := ParseKubeconfig(data, c.AllowInsecure)
-	if err == nil {
-		next.cluster, err = NewCluster(ctx, c.Target, config, c.Changed)
 	}
 	if err != nil {
-		next.report.Connected = conditions.False(fleetv1.ReasonKubeconfigInvalid, "%v", err)
+		status.Connected = conditions.False(fleetv1.ReasonKubeconfigInvalid, "%v", err)
 	}
-	return next
+	return kubeconfig, status
+}
+
+func (c *Client) probe(ctx context.Context) heartbeat.Report {
+	// Anyone may read /version, so it would not show that the credentials work.
+	if err := c.discovery.RESTClient().Get().AbsPath("/api").Do(ctx).Error(); err != nil {
+		return failedProbe(err)
+	}
+	version, err := c.discovery.ServerVersion()
+	if err != nil {
+		return failedProbe(err)
+	}
+	return heartbeat.Report{
+		Connected:         conditions.True(fleetv1.ReasonConnected, "the syncer reaches the cluster"),
+		KubernetesVersion: version.GitVersion,
+	}
+}
+
+func failedProbe(err error) heartbeat.Report {
+	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+		return heartbeat.Report{Connected: conditions.False(fleetv1.ReasonUnauthorized, "the cluster refuses these credentials; replace them")}
+	}
+	return heartbeat.Report{Connected: conditions.False(fleetv1.ReasonUnreachable, "the cluster does not answer: %v", err)}
 }

@@ -5,8 +5,10 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
 
@@ -50,4 +52,11 @@ func TestParseKubeconfigAccepts(t *testing.T) {
 	g.Expect(member.ParseKubeconfig(kubeconfig(secure, "token: t"), false)).To(HaveField("BearerToken", "t"))
 	g.Expect(member.ParseKubeconfig(kubeconfig(secure+", insecure-skip-tls-verify: true", ""), true)).To(HaveField("Insecure", true))
 	g.Expect(member.ParseKubeconfig(kubeconfig(secure, "tokenFile: kubeconfig_test.go"), true)).Error().To(HaveOccurred())
+}
+
+func beProblem(reason conditions.Reason) types.GomegaMatcher {
+	return WithTransform(func(err error) conditions.Reason {
+		problem, _ := conditions.FromProblem(err)
+		return problem.Reason
+	}, Equal(reason))
 }

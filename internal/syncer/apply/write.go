@@ -1,0 +1,177 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
+	"github.com/sluice-fleet/sluice/internal/syncer/livecache"
+	"github.com/sluice-fleet/sluice/internal/syncer/member"
+)
+
+const (
+	// absentVersion is a resourceVersion that no object has. The API server ignores it when it creates.
+	absentVersion = "1"
+	// maxTries bounds the writes of one step. An object's status may change between a read and a write.
+	maxTries = 8
+	// crdDelay is how long the API server is given to serve a CRD that has changed.
+	crdDelay = 5 * time.Second
+)
+
+// writer carries out the steps of a planner.
+type writer struct {
+	planner *planner
+	// correcting says that no run asked for this, so that nothing may be deleted or adopted.
+	correcting bool
+
+	// crdsServedAt is when the API server can be expected to serve the CRDs that were just applied.
+	crdsServedAt        time.Time
+	hasDefaultNamespace bool
+}
+
+// writeBatch leaves in each step its error, or its new entry.
+func (w *writer) writeBatch(ctx context.Context, steps []*step) {
+	p := w.planner
+	for _, s := range steps {
+		if s.err == nil && s.needsWrite && s.live == nil && s.Namespace == p.release.DefaultNamespace && !w.hasDefaultNamespace {
+			s.err = p.member.EnsureNamespace(ctx, s.Namespace)
+			w.hasDefaultNamespace = s.err == nil
+		}
+	}
+	member.InParallel(steps, func(s *step) {
+		if s.err != nil {
+			return
+		}
+		before := s.live
+		if s.err = w.write(ctx, s); s.err != nil {
+			return
+		}
+		s.entry = w.entryAfter(s, before)
+		// The watch starts at once, or a short Job could finish and expire unseen.
+		if store := p.cache.Watch(p.owner, livecache.ScopeOf(s.entry), s.at); s.live != nil {
+			store.Put(s.live)
+		}
+	})
+	if slices.ContainsFunc(steps, func(s *step) bool { return s.needsWrite && s.GroupKind() == member.CRDKind }) {
+		w.crdsServedAt = time.Now().Add(crdDelay)
+	}
+}
+
+// write applies a step's object if it needs that, and leaves the result in s.live.
+func (w *writer) write(ctx context.Context, s *step) error {
+	for try := 1; s.needsWrite; try++ {
+		if w.correcting && IsShared(s.Ref) {
+			if err := w.planner.checkSharedFields(ctx, s); err != nil {
+				return err
+			}
+		}
+		written, refused := w.planner.send(ctx, s, metav1.ApplyOptions{Force: true})
+		if refused == nil {
+			return w.handleWritten(ctx, s, written)
+		}
+		if try >= maxTries && time.Now().After(w.crdsServedAt) {
+			return writeError(s.Ref, refused)
+		}
+		if err := w.handleApplyError(ctx, s, refused, try); err != nil {
+			return err
+		}
+		if err := w.planner.inspect(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) handleWritten(ctx context.Context, s *step, written *unstructured.Unstructured) error {
+	p := w.planner
+	adopted := s.live != nil && !MayWrite(p.owner, s.entry.UID, s.live)
+	s.live = p.cache.Summarize(written)
+	if adopted {
+		if err := removeDeployerManagers(ctx, p.resource(s), s.Name); err != nil {
+			return writeError(s.Ref, err)
+		}
+	}
+	return nil
+}
+
+// handleApplyError removes the cause of an error where it can. It returns nil when another try may succeed.
+func (w *writer) handleApplyError(ctx context.Context, s *step, refused error, try int) error {
+	p := w.planner
+	switch {
+	case apierrors.IsConflict(refused):
+		return nil
+	case s.batch() == customBatch && time.Now().Before(w.crdsServedAt) && (kubeapi.IsKindNotServed(refused) || isInvalid(refused)):
+		// Nothing can be watched for this: a CRD is Established before every API server serves it.
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(time.Duration(try*try) * 10 * time.Millisecond):
+			return nil
+		}
+	case w.correcting:
+		// An edit may have added a field that conflicts with the manifest's, such as a port of the same name.
+		if s.live != nil && !IsShared(s.Ref) && apierrors.IsInvalid(refused) {
+			if taken, _ := takeOverEditedFields(ctx, p.resource(s), s.Name); taken {
+				return nil
+			}
+		}
+		return writeError(s.Ref, refused)
+	}
+
+	if recreate, err := p.mayRecreate(ctx, s, refused); err != nil {
+		return err
+	} else if !recreate {
+		return writeError(s.Ref, refused)
+	}
+	log.FromContext(ctx).Info("Deleting an object to create it again", "object", s.String())
+	if err := deleteUnchanged(ctx, p.resource(s), s.live); err != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("deleting it to create it again: %w", writeError(s.Ref, err))
+	}
+	return nil
+}
+
+// entryAfter returns the inventory entry of a step that was written, and whose object was before until then.
+func (w *writer) entryAfter(s *step, before *livecache.Object) inventory.Entry {
+	e := s.entry
+	e.Version, e.Digest, e.AdoptedBy, e.Dropped = s.desired.GroupVersionKind().Version, s.digest, "", false
+	e.HealthExempt = s.desired.GetAnnotations()[fleetv1.HealthAnnotation] == fleetv1.HealthDisabled
+	if s.live == nil {
+		return e // A Job that has run and expired.
+	}
+	e.UID, e.OwnedFields = s.live.UID, s.live.OwnedFields[fieldManager(s.Ref, w.planner.owner)]
+	if e.Replicas = livecache.ReplicasOf(s.desired); e.Replicas != nil && !s.autoscaled {
+		e.Replicas = s.live.Replicas // Admission may have changed it.
+	}
+	if !w.correcting {
+		e.FailedBefore = before != nil && mayRecover(before)
+	}
+	if e.UID != s.entry.UID || e.Digest != s.entry.Digest {
+		e.LastHealthy = inventory.HealthyWorkload{}
+	}
+	switch {
+	case !s.live.HasTTL:
+		e.Job = inventory.ExpiringJob{}
+	case e.UID != s.entry.UID:
+		e.Job = inventory.ExpiringJob{Spec: inventory.Digest(s.desired.Object["spec"]), Attempt: cmp.Or(w.planner.release.Attempt, s.entry.Job.Attempt)}
+	default:
+		e.Job.Spec = inventory.Digest(s.desired.Object["spec"])
+	}
+	e.Job.RecordOutcome(s.live.Health)
+	return e
+}
+
+// mayRecover reports whether an object has failed in a way that a release can fix without changing
+// it, such as a Deployment that lacked its ConfigMap. A failed Job or Pod stays failed.
+func mayRecover(live *livecache.Object) bool {
+	return live.GroupKind() != member.JobKind && live.GroupKind() != member.PodKind && live.Health.Reason == fleetv1.ReasonObjectFailed
+}

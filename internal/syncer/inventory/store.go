@@ -1,0 +1,128 @@
+package inventory
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/internal/syncer/member"
+)
+
+// Namespace has, on the member, one ConfigMap per Placement.
+const Namespace = "sluice-inventory"
+
+const (
+	plainKey = "inventory.json"
+	// An inventory is left readable up to maxPlainBytes, and gzipped beyond.
+	gzippedKey    = plainKey + ".gz"
+	maxPlainBytes = 128 << 10
+	maxBytes      = 32 << 20
+)
+
+// Store reads and writes the inventories on a member.
+type Store struct{ Member *member.Client }
+
+// Load returns an empty inventory when none is stored.
+func (s Store) Load(ctx context.Context, owner member.Owner) (*Inventory, error) {
+	name := names.Inventory(owner.Namespace, owner.Name)
+	stored, err := s.Member.Core.ConfigMaps(Namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return &Inventory{
+			Version: formatVersion,
+			meta:    metav1.ObjectMeta{Name: name, Annotations: map[string]string{fleetv1.OwnerAnnotation: owner.String()}},
+		}, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the inventory: %w", err)
+	}
+	return decode(stored)
+}
+
+// OtherEntries returns the objects of every Placement but one.
+func (s Store) OtherEntries(ctx context.Context, except member.Owner) ([]Entry, error) {
+	list, err := s.Member.Core.ConfigMaps(Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing the inventories: %w", err)
+	}
+	var entries []Entry
+	for i, stored := range list.Items {
+		if owner := stored.Annotations[fleetv1.OwnerAnnotation]; owner != "" && owner != except.String() {
+			inv, err := decode(&list.Items[i])
+			if err != nil {
+				return nil, err
+			}
+			entries = append(entries, inv.Objects...)
+		}
+	}
+	return entries, nil
+}
+
+// Save writes only a change, and deletes an inventory that has become empty. It fails with a
+// conflict if someone else has written since inv was read.
+func (s Store) Save(ctx context.Context, inv *Inventory) error {
+	encoded, err := json.Marshal(inv)
+	if err != nil || sha256.Sum256(encoded) == inv.checksum {
+		return err
+	}
+	stored, err := configMapOf(inv.meta, encoded)
+	if err != nil {
+		return err
+	}
+	configMaps := s.Member.Core.ConfigMaps(Namespace)
+	switch exists := stored.ResourceVersion != ""; {
+	case len(inv.Objects) == 0:
+		if exists {
+			err = client.IgnoreNotFound(configMaps.Delete(ctx, stored.Name, *metav1.NewRVDeletionPrecondition(stored.ResourceVersion)))
+		}
+	case exists:
+		stored, err = configMaps.Update(ctx, stored, metav1.UpdateOptions{})
+	default:
+		if err = s.Member.EnsureNamespace(ctx, Namespace); err == nil {
+			stored, err = configMaps.Create(ctx, stored, metav1.CreateOptions{})
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("writing the inventory: %w", err)
+	}
+	inv.meta, inv.checksum = stored.ObjectMeta, sha256.Sum256(encoded)
+	return nil
+}
+
+func decode(stored *corev1.ConfigMap) (*Inventory, error) {
+	var reader io.Reader = strings.NewReader(stored.Data[plainKey])
+	if unzipped, err := gzip.NewReader(bytes.NewReader(stored.BinaryData[gzippedKey])); err == nil {
+		reader = io.LimitReader(unzipped, maxBytes)
+	}
+	encoded, err := io.ReadAll(reader)
+	inv := &Inventory{meta: stored.ObjectMeta, checksum: sha256.Sum256(encoded)}
+	if err != nil || json.Unmarshal(encoded, inv) != nil || inv.Version != formatVersion {
+		return nil, conditions.Problemf(fleetv1.ReasonInvalidInventory,
+			"ConfigMap %s/%s on the cluster is not an inventory of version %d; upgrade Sluice, or delete it to start afresh",
+			Namespace, stored.Name, formatVersion)
+	}
+	return inv, nil
+}
+
+func configMapOf(meta metav1.ObjectMeta, encoded []byte) (*corev1.ConfigMap, error) {
+	if len(encoded) <= maxPlainBytes {
+		return &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{plainKey: string(encoded)}}, nil
+	}
+	var zipped bytes.Buffer
+	writer := gzip.NewWriter(&zipped)
+	_, err := writer.Write(encoded)
+	err = errors.Join(err, writer.Close())
+	return &corev1.ConfigMap{ObjectMeta: meta, BinaryData: map[string][]byte{gzippedKey: zipped.Bytes()}}, err
+}

@@ -1,0 +1,162 @@
+package livecache
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+)
+
+// listTimeout is how long the first list is waited for, before objects are read one by one.
+const listTimeout = 5 * time.Second
+
+// Store has the newest version of each object in one scope, whether it came from the watch or in
+// answer to a request. So a watch that lags never shows an object as it was before an apply.
+type Store struct {
+	changed func()
+	// listed is done once the first list has succeeded or failed, or has taken too long.
+	listed     <-chan struct{}
+	markListed func()
+
+	mutex   sync.Mutex
+	objects map[string]*Object
+	// deletedJobs has the last version of each deleted Job with a TTL.
+	deletedJobs map[types.UID]*Object
+	// version is how far the watch has come.
+	version string
+	// err is set while the member refuses or drops the watch.
+	err error
+}
+
+func newStore(changed func()) *Store {
+	listed, markListed := context.WithTimeout(context.Background(), listTimeout)
+	return &Store{
+		changed: changed, listed: listed.Done(), markListed: markListed,
+		objects: map[string]*Object{}, deletedJobs: map[types.UID]*Object{},
+	}
+}
+
+// newer is false for versions that have no order, as an aggregated API's may not. The watch then wins.
+func newer(version, other string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, other)
+	return err == nil && order > 0
+}
+
+// Get returns nil for an object that has not been seen, and an error if the watch does not work.
+func (s *Store) Get(name string) (*Object, error) {
+	s.mutex.Lock()
+	_, known := s.objects[name]
+	s.mutex.Unlock()
+	if !known {
+		<-s.listed
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.objects[name], s.err
+}
+
+// Put stores the answer to a request, unless the watch has seen something newer.
+func (s *Store) Put(object *Object) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	switch known := s.objects[object.Name]; {
+	case !object.Watched: // Nothing would keep it current.
+	case known != nil && (known.ResourceVersion == object.ResourceVersion || newer(object.ResourceVersion, known.ResourceVersion)),
+		known == nil && (s.version == "" || newer(object.ResourceVersion, s.version)):
+		s.objects[object.Name] = object
+	}
+}
+
+func (s *Store) deletedJob(uid types.UID) *Object {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.deletedJobs[uid]
+}
+
+func (s *Store) forgetDeletedJobs(unwanted func(*Object) bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	maps.DeleteFunc(s.deletedJobs, func(_ types.UID, job *Object) bool { return unwanted(job) })
+}
+
+// setError calls changed after every failure, so that objects which cannot be watched are read at
+// each retry of the watch.
+func (s *Store) setError(err error) {
+	s.mutex.Lock()
+	notify := err != nil || s.err != nil
+	s.err = err
+	s.mutex.Unlock()
+	if notify {
+		s.markListed()
+		s.changed()
+	}
+}
+
+// handleEvent makes a change under the lock, and records how far the watch has come.
+func (s *Store) handleEvent(version string, change func()) {
+	s.mutex.Lock()
+	s.version = version
+	change()
+	s.mutex.Unlock()
+	s.changed()
+}
+
+// set records the object that had a name at a version, or nil for none, unless a newer one is known.
+func (s *Store) set(name string, object *Object, version string) {
+	switch known := s.objects[name]; {
+	case known != nil && newer(known.ResourceVersion, version):
+	case object == nil:
+		delete(s.objects, name)
+	default:
+		s.objects[name] = object
+	}
+}
+
+// reflectorStore feeds a Reflector's events to a Store.
+type reflectorStore struct {
+	store     *Store
+	summarize func(*unstructured.Unstructured) *Object
+}
+
+func (r reflectorStore) Add(item any) error { return r.Update(item) }
+
+func (r reflectorStore) Update(item any) error {
+	object := r.summarize(item.(*unstructured.Unstructured))
+	r.store.handleEvent(object.ResourceVersion, func() { r.store.set(object.Name, object, object.ResourceVersion) })
+	return nil
+}
+
+func (r reflectorStore) Delete(item any) error {
+	last := r.summarize(item.(*unstructured.Unstructured))
+	r.store.handleEvent(last.ResourceVersion, func() {
+		r.store.set(last.Name, nil, last.ResourceVersion)
+		if last.HasTTL {
+			r.store.deletedJobs[last.UID] = last
+		}
+	})
+	return nil
+}
+
+func (r reflectorStore) Replace(items []any, version string) error {
+	defer r.store.markListed()
+	listed := map[string]*Object{}
+	for _, item := range items {
+		object := r.summarize(item.(*unstructured.Unstructured))
+		listed[object.Name] = object
+	}
+	r.store.handleEvent(version, func() {
+		for name := range r.store.objects {
+			r.store.set(name, nil, version)
+		}
+		for name, object := range listed {
+			r.store.set(name, object, version)
+		}
+	})
+	return nil
+}
+
+func (reflectorStore) Resync() error { return nil }
