@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
@@ -49,7 +50,7 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return manager.Run(ctx, hub, options, metrics.Registry)
+	return manager.Run(ctx, hub, options, manager.Dependencies{Registry: metrics.Registry, Clock: clock.RealClock{}})
 }
 
 // parse reads a command's flags, sets up logging, and returns how to reach the hub.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/sluice-fleet/sluice/test/controlplane"
 	"github.com/sluice-fleet/sluice/test/sandbox"
-	"github.com/sluice-fleet/sluice/test/tether"
+	"github.com/sluice-fleet/sluice/test/subprocess"
 )
 
 // rolloutControllers leave out synctarget, which would find that simulated syncers have no pods.
@@ -78,7 +78,7 @@ func (h *hub) withManager(ctx context.Context, controllers string, do func(pid i
 		return err
 	}
 	defer log.Close()
-	leash, err := tether.New(h.dir)
+	leash, err := subprocess.NewSupervisor(h.dir)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ type scenario struct {
 	run  func(ctx context.Context, dir string, size sizes) error
 }
 
-var scenarios = []scenario{{"real", realMembers}, {"fleets", fleets}, {"crowd", crowd}, {"register", register}, {"limit", limit}}
+var scenarios = []scenario{{"real", realMembers}, {"fleets", fleets}, {"crowd", concurrentRuns}, {"register", register}, {"limit", limit}}
 
 func main() {
 	isSmall := flag.Bool("small", false, "Use small sizes, and leave out the scenario limit.")

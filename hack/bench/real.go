@@ -73,7 +73,7 @@ func (h *hub) measureSeries(ctx context.Context, box *sandbox.Sandbox, releases 
 	return nil
 }
 
-// seriesFloor writes, for each member in turn, the order, the ConfigMap and the report.
+// seriesFloor writes, for each member in turn, the Delivery, the ConfigMap and the status.
 func (h *hub) seriesFloor(ctx context.Context, box *sandbox.Sandbox, deliveries *[members]fleetv1.Delivery, version string) error {
 	for i, member := range box.Members {
 		first := deliveries[i].Name == ""

@@ -60,12 +60,12 @@ func (h *hub) setStarted(ctx context.Context, name string, started bool) error {
 	return h.Patch(ctx, run, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"started":%t}}`, started)))
 }
 
-// released reports whether a run has ended. Watching for this spares decoding every status.
+// released reports whether a run has ended. Watching for this avoids decoding every status.
 func released(placement *fleetv1.Placement, run string) bool {
 	return placement.Status.ActiveRun == "" && placement.Status.LastRun != nil && placement.Status.LastRun.Name == run
 }
 
-// execute starts a run, and times it until it has let go of its Placement.
+// execute starts a run, and times it until it has released its Placement's lock.
 func (h *hub) execute(ctx context.Context, run *fleetv1.UpdateRun) (time.Duration, error) {
 	placements, err := follow(ctx, h, &fleetv1.PlacementList{})
 	if err != nil {
@@ -109,8 +109,8 @@ func (h *hub) expectUpdated(ctx context.Context, run *fleetv1.UpdateRun, n int) 
 	return nil
 }
 
-// bareDelivery makes the two writes that no rollout to a cluster can avoid: the order, and the
-// report. Between them it calls apply. The delivery is empty the first time.
+// bareDelivery makes the two writes that no rollout to a cluster can avoid: the Delivery, and its
+// status. Between them it calls apply. The delivery is empty the first time.
 func (h *hub) bareDelivery(ctx context.Context, delivery *fleetv1.Delivery, cluster string, apply func() error) (err error) {
 	delivery.Spec.ResourceSnapshotIndex++
 	delivery.ManagedFields = nil // As in the manager's writes.
@@ -127,5 +127,5 @@ func (h *hub) bareDelivery(ctx context.Context, delivery *fleetv1.Delivery, clus
 	if err != nil {
 		return err
 	}
-	return answer(healthy).give(ctx, h, delivery)
+	return syncerReport(healthy).write(ctx, h, delivery)
 }

@@ -39,8 +39,8 @@ func (h *hub) simulateTargets(ctx context.Context, names func(int) string, n int
 
 func shortNames(i int) string { return clusterName(i, nameLength) }
 
-// answer is how a simulated syncer reports on a Delivery.
-type answer func(*fleetv1.Delivery, conditions.Writer)
+// syncerReport is how a simulated syncer reports on a Delivery.
+type syncerReport func(*fleetv1.Delivery, conditions.Writer)
 
 func healthy(delivery *fleetv1.Delivery, w conditions.Writer) {
 	delivery.Status.LastHealthyGeneration = delivery.Generation
@@ -49,14 +49,14 @@ func healthy(delivery *fleetv1.Delivery, w conditions.Writer) {
 	w.Set(fleetv1.DeliveryConditionReady, conditions.True(fleetv1.ReasonReady, "1 object healthy"))
 }
 
-func (a answer) give(ctx context.Context, c client.Client, delivery *fleetv1.Delivery) error {
+func (a syncerReport) write(ctx context.Context, c client.Client, delivery *fleetv1.Delivery) error {
 	delivery.Status.ObservedGeneration = delivery.Generation
 	a(delivery, conditions.For(&delivery.Status.Conditions, delivery.Generation, time.Now()))
 	return c.Status().Update(ctx, delivery)
 }
 
 // withSyncers runs do while simulated syncers answer each new Delivery at once, with one write.
-func (h *hub) withSyncers(ctx context.Context, a answer, do func(context.Context) error) error {
+func (h *hub) withSyncers(ctx context.Context, a syncerReport, do func(context.Context) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	watcher, err := follow(ctx, h, &fleetv1.DeliveryList{})
 	if err != nil {
@@ -65,7 +65,7 @@ func (h *hub) withSyncers(ctx context.Context, a answer, do func(context.Context
 	group.Go(func() error {
 		for event := range watcher.ResultChan() {
 			if delivery, ok := event.Object.(*fleetv1.Delivery); ok && delivery.Status.ObservedGeneration != delivery.Generation {
-				group.Go(func() error { return a.give(ctx, h, delivery) })
+				group.Go(func() error { return a.write(ctx, h, delivery) })
 			}
 		}
 		return nil

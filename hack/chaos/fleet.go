@@ -32,11 +32,11 @@ const managerPatch = `[
 	{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--leader-elect=false"},
 	{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--heartbeat-interval=2s"}]`
 
-// fleet is the sandbox, with a cable to each member and a recorder on each etcd.
+// fleet is the sandbox, with a proxy to each member and a recorder on each etcd.
 type fleet struct {
 	*sandbox.Sandbox
 
-	cables    []*cable
+	proxies   []*proxy
 	histories map[string]*history
 }
 
@@ -89,11 +89,11 @@ func (f *fleet) register(ctx context.Context, member *controlplane.Cluster) erro
 	if err != nil {
 		return err
 	}
-	cable, err := newCable(ctx, server.Host)
+	proxy, err := newProxy(ctx, server.Host)
 	if err != nil {
 		return err
 	}
-	f.cables, config.Host = append(f.cables, cable), "https://"+cable.Addr().String()
+	f.proxies, config.Host = append(f.proxies, proxy), "https://"+proxy.Addr().String()
 	secret, err := sandbox.KubeconfigSecret(namespace, member.Name, config)
 	if err != nil {
 		return err
@@ -104,7 +104,7 @@ func (f *fleet) register(ctx context.Context, member *controlplane.Cluster) erro
 }
 
 func (f *fleet) awaitReady(ctx context.Context) error {
-	_, err := f.Hub.Kubectl(ctx, "", "wait", "--namespace", namespace, "--for=condition=Ready", "--timeout="+patience.String(), "synctarget", "--all")
+	_, err := f.Hub.Kubectl(ctx, "", "wait", "--namespace", namespace, "--for=condition=Ready", "--timeout="+waitTimeout.String(), "synctarget", "--all")
 	return err
 }
 
@@ -118,8 +118,8 @@ func (f *fleet) stop() (err error) {
 			history.stop()
 		}
 	}
-	for _, cable := range f.cables {
-		err = errors.Join(err, cable.Close())
+	for _, proxy := range f.proxies {
+		err = errors.Join(err, proxy.Close())
 	}
 	return errors.Join(err, f.Stop())
 }

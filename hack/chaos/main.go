@@ -1,5 +1,5 @@
 // Command chaos rolls releases out in the sandbox while it kills processes, restarts API servers,
-// cuts members off and flips spec.started. It then judges by what each cluster's etcd recorded.
+// cuts members off and flips spec.started. It then checks what each cluster's etcd recorded.
 //
 // The seed fixes the faults and the releases. How they interleave is up to the machine.
 package main
@@ -21,8 +21,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 )
 
-// patience is how long anything may take that must happen.
-const patience = 5 * time.Minute
+// waitTimeout is how long anything may take that must happen.
+const waitTimeout = 5 * time.Minute
 
 func main() {
 	faults := flag.Int("faults", 200, "How many faults to cause.")
@@ -51,28 +51,28 @@ func run(dir string, faults int, seed uint64) (err error) {
 	}
 	defer func() { err = errors.Join(err, f.stop()) }()
 
-	op := &operator{fleet: f, random: rand.New(rand.NewPCG(seed, 1))}
-	storm := &storm{fleet: f, operator: op, random: rand.New(rand.NewPCG(seed, 2)), caused: map[string]int{}}
+	person := &user{fleet: f, random: rand.New(rand.NewPCG(seed, 1))}
+	injector := &injector{fleet: f, user: person, random: rand.New(rand.NewPCG(seed, 2)), caused: map[string]int{}}
 	over := make(chan struct{})
-	group, stormy := errgroup.WithContext(ctx)
+	group, duringFaults := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(over)
-		return storm.rage(stormy, faults)
+		return injector.inject(duringFaults, faults)
 	})
-	group.Go(func() error { return op.releaseUntil(stormy, over) })
+	group.Go(func() error { return person.releaseUntil(duringFaults, over) })
 	if err = group.Wait(); err == nil {
-		err = op.checkLeftovers(ctx, storm)
+		err = person.checkCleanup(ctx, injector)
 	}
 
-	// The history is judged even after an error, which it may explain.
-	verdict, judging := f.judge(ctx)
-	fmt.Printf("\nFaults: %v\n%s\n", storm.caused, verdict)
-	return errors.Join(err, judging)
+	// The history is checked even after an error, which it may explain.
+	summary, violations := f.checkInvariants(ctx)
+	fmt.Printf("\nFaults: %v\n%s\n", injector.caused, summary)
+	return errors.Join(err, violations)
 }
 
-// persist repeats do, through outages, until it succeeds or patience runs out.
-func persist(ctx context.Context, do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// retry repeats do, through outages, until it succeeds or waitTimeout has passed.
+func retry(ctx context.Context, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	for {
 		err := do(ctx)

@@ -21,7 +21,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/test/controlplane"
 	"github.com/sluice-fleet/sluice/test/sandbox"
-	"github.com/sluice-fleet/sluice/test/tether"
+	"github.com/sluice-fleet/sluice/test/subprocess"
 )
 
 func main() {
@@ -53,7 +53,7 @@ func run(options sandbox.Options, command string) (err error) {
 	defer func() { err = cleanUp(options.Dir, err, ctx.Err() != nil) }()
 
 	if _, err := controlplane.Program("kube-controller-manager"); err == nil {
-		options.CollectGarbage = true
+		options.ControllerManager = true
 	} else {
 		say("there is no kube-controller-manager: owned objects will outlive their owners, and deleted namespaces will stay Terminating")
 	}
@@ -129,17 +129,17 @@ func cleanUp(dir string, failure error, interrupted bool) error {
 }
 
 func execute(ctx context.Context, dir, command string, env ...string) error {
-	t, err := tether.New(dir)
+	supervisor, err := subprocess.NewSupervisor(dir)
 	if err != nil {
 		return err
 	}
-	defer t.Close()
-	cmd := t.Command(ctx, "/bin/sh", "-c", command)
+	defer supervisor.Close()
+	cmd := supervisor.Command(ctx, "/bin/sh", "-c", command)
 	cmd.Env = append(os.Environ(), env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	defer lendTerminal(cmd)()
+	defer foregroundCommand(cmd)()
 	if err = cmd.Start(); err == nil {
-		err = t.Wait(cmd)
+		err = supervisor.Wait(cmd)
 	}
 	if err != nil {
 		return fmt.Errorf("the command failed: %w", err)
@@ -147,8 +147,8 @@ func execute(ctx context.Context, dir, command string, env ...string) error {
 	return nil
 }
 
-// lendTerminal lets the command, which has its own process group, read from the terminal.
-func lendTerminal(cmd *exec.Cmd) (takeBack func()) {
+// foregroundCommand lets the command, which has its own process group, read from the terminal.
+func foregroundCommand(cmd *exec.Cmd) (restore func()) {
 	const stdin = 0
 	own := syscall.Getpgrp()
 	if foreground, err := unix.IoctlGetInt(stdin, unix.TIOCGPGRP); err != nil || foreground != own {

@@ -50,25 +50,25 @@ func (s *session) completeNames(kind schema.GroupVersionKind) cobra.CompletionFu
 		defer cancel()
 		list := metadataList(kind)
 		if s.connect() != nil || s.hub.List(ctx, list, s.hub.In()) != nil {
-			return offer(nil, typed)
+			return completions(nil, typed)
 		}
 		var names []string
 		for _, item := range list.Items {
 			names = append(names, item.Name)
 		}
-		return offer(names, typed)
+		return completions(names, typed)
 	}
 }
 
 func (s *session) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	file, err := s.flags.ToRawKubeConfigLoader().RawConfig()
 	if err != nil {
-		return offer(nil, typed)
+		return completions(nil, typed)
 	}
-	return offer(slices.Sorted(maps.Keys(file.Contexts)), typed)
+	return completions(slices.Sorted(maps.Keys(file.Contexts)), typed)
 }
 
-func offer(names []string, typed string) ([]string, cobra.ShellCompDirective) {
+func completions(names []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) }), cobra.ShellCompDirectiveNoFileComp
 }
 

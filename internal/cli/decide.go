@@ -1,20 +1,12 @@
 package cli
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
-	"strings"
-	"time"
-
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/cli/kube"
 	"github.com/sluice-fleet/sluice/internal/cli/view"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/runs"
 )
 
 func (s *session) approveCommand() *cobra.Command {
@@ -46,52 +38,17 @@ func (s *session) decisionCommand(decision fleetv1.Decision, command *cobra.Comm
 		if err != nil {
 			return err
 		}
-		request, err := s.openRequest(command.Context(), run, stage)
+		request, err := s.runs.Decide(command.Context(), run, stage, decision, comment)
 		if err != nil {
 			return err
 		}
-		return s.decide(command.Context(), run, request, decision, comment)
+		s.messages().Printf("%s %s.", decision, runs.DescribeGate(request))
+		if decision == fleetv1.DecisionApproved && !rollout.Started(run) {
+			s.messages().Print(view.Text("The run is stopped, so nothing moves yet."), s.commands().Next("start", run.Name))
+		}
+		return s.emit(request)
 	}
 	command.Flags().StringVar(&stage, "stage", "", "Refuse unless the run waits at this stage")
 	command.Flags().StringVarP(&comment, "comment", "m", "", "Why; it is kept with the decision")
 	return command
-}
-
-func (s *session) openRequest(ctx context.Context, run *fleetv1.UpdateRun, wantedStage string) (*fleetv1.ApprovalRequest, error) {
-	stage, name, open := view.OpenApproval(run)
-	switch {
-	case !open:
-		return nil, fmt.Errorf("run %s is %s, and asks for no approval now; see `%s`", run.Name, run.Status.Phase, s.commands().For("status", run.Name))
-	case wantedStage != "" && wantedStage != stage:
-		return nil, fmt.Errorf("run %s waits at stage %s, not %s; see `%s`", run.Name, stage, wantedStage, s.commands().For("status", run.Name))
-	}
-	// A run names its request a moment before it creates it.
-	request := &fleetv1.ApprovalRequest{}
-	err := retry.OnError(wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 8}, kube.Absent, func() error {
-		return s.hub.Get(ctx, s.hub.Key(name), request)
-	})
-	return request, err
-}
-
-func (s *session) decide(ctx context.Context, run *fleetv1.UpdateRun, request *fleetv1.ApprovalRequest, decision fleetv1.Decision, comment string) error {
-	gate := fmt.Sprintf("run %s %s stage %s", run.Name, strings.ToLower(string(request.Spec.Side)), request.Spec.StageName)
-	if earlier := request.Spec.Decision; earlier != "" && earlier != decision {
-		return fmt.Errorf("%s is already %s, and a decision is final", gate, strings.ToLower(string(earlier)))
-	}
-	fields := fmt.Sprintf(`"decision":%q`, decision)
-	if comment != "" {
-		quoted, err := json.Marshal(comment)
-		if err != nil {
-			return err
-		}
-		fields += `,"comment":` + string(quoted)
-	}
-	if err := s.patchSpec(ctx, request, fields); err != nil {
-		return err
-	}
-	s.prose().Printf("%s %s.", decision, gate)
-	if decision == fleetv1.DecisionApproved && !rollout.Started(run) {
-		s.prose().Print(view.Text("The run is stopped, so nothing moves yet."), s.commands().Next("start", run.Name))
-	}
-	return s.emit(request)
 }

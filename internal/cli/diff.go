@@ -22,7 +22,10 @@ import (
 	"github.com/sluice-fleet/sluice/internal/cli/kube"
 	"github.com/sluice-fleet/sluice/internal/cli/view"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/runs"
+	"github.com/sluice-fleet/sluice/internal/runview"
 )
 
 const (
@@ -84,9 +87,9 @@ func (s *session) diff(ctx context.Context, name string, chosen []string, o diff
 		return err
 	}
 
-	diff := view.NewDiff()
+	diff := runview.NewDiff()
 	var answers []client.Object
-	if err := s.askAll(ctx, run, clusters, o.timeout, func(answer *fleetv1.DryRun) {
+	if err := s.requestDryRuns(ctx, run, clusters, o.timeout, func(answer *fleetv1.DryRun) {
 		if diff.Add(answer.Spec.TargetName, &answer.Status); s.format != "" {
 			answers = append(answers, answer)
 		}
@@ -94,69 +97,57 @@ func (s *session) diff(ctx context.Context, name string, chosen []string, o diff
 		return err
 	}
 	if s.format == "" {
-		s.out.Print(diff.Lines(o.brief)...)
-		return verdict(diff)
+		s.out.Print(view.Diff(diff, o.brief)...)
+		return exitError(diff)
 	}
-	slices.SortFunc(answers, func(a, b client.Object) int { return cmp.Compare(a.GetName(), b.GetName()) })
-	return cmp.Or(s.emitList(answers), verdict(diff))
+	slices.SortFunc(answers, func(a, w client.Object) int { return cmp.Compare(a.GetName(), w.GetName()) })
+	return cmp.Or(s.emitList(answers), exitError(diff))
 }
 
-func verdict(diff *view.Diff) error {
-	var troubles []string
-	if n := diff.Refused(); n > 0 {
-		troubles = append(troubles, "the run would fail on "+conditions.Count(n, "cluster"))
+// exitError returns the error that sets the exit code.
+func exitError(diff *runview.Diff) error {
+	var problems []string
+	if n := len(diff.Refused); n > 0 {
+		problems = append(problems, "the run would fail on "+conditions.Count(n, "cluster"))
 	}
-	if n := diff.Silent(); n > 0 {
-		troubles = append(troubles, conditions.Count(n, "cluster")+" gave no diff")
+	if n := diff.CountUnanswered(); n > 0 {
+		problems = append(problems, conditions.Count(n, "cluster")+" gave no diff")
 	}
 	switch {
-	case len(troubles) > 0:
-		return errors.New(strings.Join(troubles, ", and "))
-	case diff.Changed() > 0:
+	case len(problems) > 0:
+		return errors.New(strings.Join(problems, ", and "))
+	case len(diff.Changed) > 0:
 		return errDifferent
 	}
 	return nil
 }
 
 // clustersToCompare returns the chosen clusters, or else those that the run has yet to finish.
-func (s *session) clustersToCompare(ctx context.Context, run *fleetv1.UpdateRun, chosen []string) (clusters []string, err error) {
+func (s *session) clustersToCompare(ctx context.Context, run *fleetv1.UpdateRun, chosen []string) ([]string, error) {
 	if rollout.Finished(run) {
 		s.notes.Printf("Run %s has ended, so this is what a retry would change.", run.Name)
 	} else if run.Status.Rollback != nil {
 		return nil, fmt.Errorf("run %s is rolling back, and ships nothing more; see `%s`", run.Name, s.commands().For("status", run.Name))
 	}
 	if len(chosen) > 0 {
-		return union(chosen, nil), s.checkInRun(run, chosen)
+		return sets.List(sets.New(chosen...)), runs.CheckInRun(run, chosen)
 	}
-	mirror, err := kube.List(ctx, s.hub, &fleetv1.SyncTarget{}, s.hub.In())
-	if err != nil {
+	targets := &fleetv1.SyncTargetList{}
+	if err := s.hub.List(ctx, targets, s.hub.In()); err != nil {
 		return nil, err
 	}
-	targets, skips := mirror.Objects(), sets.New(run.Spec.SkipTargets...)
-	var skipped, done []string
-	for _, stage := range view.Stages(run) {
-		for _, cluster := range stage.Clusters {
-			switch name, target := cluster.ClusterName, targets[cluster.ClusterName]; {
-			case target == nil || target.Spec.Unschedulable || !target.DeletionTimestamp.IsZero() || skips.Has(name):
-				skipped = append(skipped, name)
-			case rollout.Finished(run) || cluster.Phase == fleetv1.ClusterPending || cluster.Phase == fleetv1.ClusterUpdating:
-				clusters = append(clusters, name)
-			default:
-				done = append(done, name)
-			}
-		}
+	scope := runview.ScopeOfDiff(run, targets.Items)
+	if len(scope.Skipped) > 0 {
+		s.notes.Printf("Left out, since the run skips them: %s.", conditions.Names(scope.Skipped))
 	}
-	if len(skipped) > 0 {
-		s.notes.Printf("Left out, since the run skips them: %s.", conditions.Names(skipped))
+	if len(scope.Finished) > 0 {
+		s.notes.Printf("Left out, since the run is past them: %s.", conditions.Names(scope.Finished))
 	}
-	if len(done) > 0 {
-		s.notes.Printf("Left out, since the run is past them: %s.", conditions.Names(done))
-	}
-	return clusters, nil
+	return scope.Compared, nil
 }
 
-// askAll calls answered once for each cluster, one call at a time.
-func (s *session) askAll(ctx context.Context, run *fleetv1.UpdateRun, clusters []string, timeout time.Duration, answered func(*fleetv1.DryRun)) error {
+// requestDryRuns calls answered once for each cluster, one call at a time.
+func (s *session) requestDryRuns(ctx context.Context, run *fleetv1.UpdateRun, clusters []string, timeout time.Duration, answered func(*fleetv1.DryRun)) error {
 	var mutex sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelDryRuns)
@@ -165,7 +156,7 @@ func (s *session) askAll(ctx context.Context, run *fleetv1.UpdateRun, clusters [
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			answer, err := s.ask(ctx, run, cluster, timeout)
+			answer, err := s.requestDryRun(ctx, run, cluster, timeout)
 			if err == nil {
 				mutex.Lock()
 				defer mutex.Unlock()
@@ -177,24 +168,24 @@ func (s *session) askAll(ctx context.Context, run *fleetv1.UpdateRun, clusters [
 	return group.Wait()
 }
 
-// ask returns a DryRun, which has no outcome if the cluster did not answer in time. If the plugin
+// requestDryRun returns a DryRun, which has no outcome if the cluster did not answer in time. If the plugin
 // is killed before it can delete the DryRun, the manager does.
-func (s *session) ask(ctx context.Context, run *fleetv1.UpdateRun, cluster string, timeout time.Duration) (*fleetv1.DryRun, error) {
+func (s *session) requestDryRun(ctx context.Context, run *fleetv1.UpdateRun, cluster string, timeout time.Duration) (*fleetv1.DryRun, error) {
 	request := &fleetv1.DryRun{
-		ObjectMeta: s.madeFor(run.Spec.PlacementName),
+		ObjectMeta: s.metaFor(run.Spec.PlacementName),
 		Spec:       fleetv1.DryRunSpec{RunName: run.Name, TargetName: cluster, TTLSeconds: int32((timeout + ttlMargin).Seconds())},
 	}
-	request.Name = suffixed(cluster, rand.String(10))
+	request.Name = names.WithSuffix(cluster, rand.String(10))
 	request.Labels[fleetv1.RunLabel], request.Labels[fleetv1.TargetLabel] = run.Name, cluster
 
 	// An interrupt must not cut the request short, or it could land after the deletion.
-	creating, created := afterwards(ctx)
+	creating, created := cleanupContext(ctx)
 	defer created()
 	if err := s.hub.Create(creating, request); err != nil {
 		return nil, err
 	}
 	defer func() {
-		ctx, cancel := afterwards(ctx)
+		ctx, cancel := cleanupContext(ctx)
 		defer cancel()
 		_ = s.hub.Delete(ctx, &fleetv1.DryRun{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Name}}) // Or else the manager does.
 	}()

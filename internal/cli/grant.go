@@ -21,13 +21,16 @@ import (
 
 	"github.com/sluice-fleet/sluice/internal/cli/kube"
 	"github.com/sluice-fleet/sluice/internal/cli/view"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/runs"
 )
 
 const (
 	// accountNamespace is the one namespace that Sluice has on a member, and never prunes.
 	accountNamespace = "sluice-inventory"
 
-	tokenControllerWait = 10 * time.Second
+	// tokenControllerWait runs out only where the token controller alone is switched off.
+	tokenControllerWait = 2 * time.Minute
 	fallbackTokenLife   = 365 * 24 * time.Hour
 )
 
@@ -62,7 +65,7 @@ func (s *session) connectMember(ctx context.Context, name string, o registerOpti
 		return nil, cluster.Explain(err)
 	}
 	// A namespace has no dots, so no two registrations share an account.
-	return &member{Cluster: cluster, registerOptions: o, uid: system.UID, account: "sluice-" + s.hub.Namespace + "." + name, screen: s.prose()}, nil
+	return &member{Cluster: cluster, registerOptions: o, uid: system.UID, account: "sluice-" + s.hub.Namespace + "." + name, screen: s.messages()}, nil
 }
 
 // grant makes the account, and returns a kubeconfig for it.
@@ -98,7 +101,7 @@ func (m *member) grant(ctx context.Context) ([]byte, error) {
 }
 
 func (m *member) meta(namespace string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: namespace, Name: m.account, Labels: map[string]string{managedByLabel: managedByPlugin}}
+	return metav1.ObjectMeta{Namespace: namespace, Name: m.account, Labels: map[string]string{runs.ManagedByLabel: managedByPlugin}}
 }
 
 // ensure creates an object, or reads into it the one that an earlier call made.
@@ -110,7 +113,7 @@ func (m *member) ensure(ctx context.Context, kind string, object client.Object) 
 	if err := m.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
 		return err
 	}
-	if object.GetLabels()[managedByLabel] != managedByPlugin {
+	if object.GetLabels()[runs.ManagedByLabel] != managedByPlugin {
 		return fmt.Errorf("%s %s on %s is someone else's; delete it, or pick another name", kind, m.account, m.context)
 	}
 	return nil
@@ -159,11 +162,8 @@ func (m *member) token(ctx context.Context, account *corev1.ServiceAccount) (str
 	if err := m.ensure(ctx, "Secret", secret); err != nil {
 		return "", err
 	}
-	waiting, cancel := context.WithTimeout(ctx, tokenControllerWait)
-	defer cancel()
-	secret, err := kube.Await(waiting, m.Cluster, secret, func(secret *corev1.Secret) bool { return len(secret.Data[corev1.ServiceAccountTokenKey]) > 0 })
-	if !errors.Is(err, context.DeadlineExceeded) {
-		return string(secret.Data[corev1.ServiceAccountTokenKey]), err
+	if token, err := m.awaitLastingToken(ctx, secret); token != "" || err != nil {
+		return token, err
 	}
 
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
@@ -176,6 +176,23 @@ func (m *member) token(ctx context.Context, account *corev1.ServiceAccount) (str
 	m.screen.Printf("The cluster issued no lasting token. This one expires on %s; register again before then.",
 		request.Status.ExpirationTimestamp.UTC().Format(time.RFC3339))
 	return request.Status.Token, nil
+}
+
+// awaitLastingToken returns "" on a cluster that has no token controller. It tells such a cluster
+// from a slow one by the default ServiceAccount of kube-system, which the same process creates.
+func (m *member) awaitLastingToken(ctx context.Context, secret *corev1.Secret) (string, error) {
+	hasToken := func(secret *corev1.Secret) bool { return len(secret.Data[corev1.ServiceAccountTokenKey]) > 0 }
+	defaultAccount := client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "default"}
+	if !hasToken(secret) && kubeapi.IsObjectNotFound(m.Get(ctx, defaultAccount, &corev1.ServiceAccount{})) {
+		return "", nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, tokenControllerWait)
+	defer cancel()
+	secret, err := kube.Await(waiting, m.Cluster, secret, hasToken)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "", nil
+	}
+	return string(secret.Data[corev1.ServiceAccountTokenKey]), err
 }
 
 func (m *member) kubeconfig(token string) ([]byte, error) {

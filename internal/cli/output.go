@@ -3,11 +3,8 @@ package cli
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,6 +12,8 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/sluice-fleet/sluice/internal/escape"
 )
 
 // format is the value of --output. It is empty for text that people read.
@@ -94,7 +93,7 @@ func (s *session) print(object runtime.Object) error {
 	}
 	var encoded bytes.Buffer
 	err := (&printers.JSONPrinter{}).PrintObj(object, &encoded)
-	text := escapeControls(encoded.String())
+	text := escape.JSON(encoded.Bytes())
 	if err == nil && s.format == "yaml" {
 		text, err = yaml.JSONToYAML(text)
 	}
@@ -102,17 +101,4 @@ func (s *session) print(object runtime.Object) error {
 		_, err = s.streams.Out.Write(text)
 	}
 	return err
-}
-
-// escapeControls escapes those from DEL upwards, which JSON allows in a string. Terminals obey
-// them, and the conversion to YAML refuses them.
-func escapeControls(json string) (escaped []byte) {
-	for _, r := range json {
-		if r != '\n' && unicode.IsControl(r) {
-			escaped = fmt.Appendf(escaped, `\u%04x`, r)
-		} else {
-			escaped = utf8.AppendRune(escaped, r)
-		}
-	}
-	return escaped
 }

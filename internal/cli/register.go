@@ -13,11 +13,14 @@ import (
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/cli/kube"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/runs"
 )
 
 // Annotations of a kubeconfig Secret.
@@ -101,15 +104,15 @@ func (s *session) register(ctx context.Context, name string, o registerOptions) 
 	if err := r.write(ctx, s.hub); err != nil {
 		return err
 	}
-	s.prose().Printf("On the hub, Secret %s holds the token. Whoever can read it has those rights.", client.ObjectKeyFromObject(r.secret))
-	s.warnOfTwins(ctx, r.secret)
+	s.messages().Printf("On the hub, Secret %s holds the token. Whoever can read it has those rights.", client.ObjectKeyFromObject(r.secret))
+	s.warnOfDuplicates(ctx, r.secret)
 	return s.awaitReady(ctx, r.target, o.timeout)
 }
 
-// warnOfTwins catches the wrong context. It does not refuse, since this is also how a cluster is renamed.
-func (s *session) warnOfTwins(ctx context.Context, secret *corev1.Secret) {
+// warnOfDuplicates catches the wrong context. It does not refuse, since this is also how a cluster is renamed.
+func (s *session) warnOfDuplicates(ctx context.Context, secret *corev1.Secret) {
 	others := metadataList(corev1.SchemeGroupVersion.WithKind("SecretList"))
-	if s.hub.List(ctx, others, s.hub.In(), client.MatchingLabels{managedByLabel: managedByPlugin}) != nil {
+	if s.hub.List(ctx, others, s.hub.In(), client.MatchingLabels{runs.ManagedByLabel: managedByPlugin}) != nil {
 		return // Registering does not need the right to list Secrets.
 	}
 	for _, other := range others.Items {
@@ -129,7 +132,7 @@ type registration struct {
 
 func (s *session) readRegistration(ctx context.Context, name string, o registerOptions) (registration, error) {
 	r := registration{found: &fleetv1.SyncTarget{ObjectMeta: metav1.ObjectMeta{Namespace: s.hub.Namespace, Name: name}}}
-	if err := s.hub.Get(ctx, s.hub.Key(name), r.found); err != nil && !kube.Absent(err) {
+	if err := s.hub.Get(ctx, s.hub.Key(name), r.found); err != nil && !kubeapi.IsObjectNotFound(err) {
 		return r, err
 	}
 	if !r.found.DeletionTimestamp.IsZero() {
@@ -143,8 +146,8 @@ func (s *session) readRegistration(ctx context.Context, name string, o registerO
 	r.key = cmp.Or(reference.Key, "value")
 	r.secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.hub.Namespace, Name: cmp.Or(reference.Name, name+"-kubeconfig")}}
 	switch err := s.hub.Get(ctx, client.ObjectKeyFromObject(r.secret), r.secret); {
-	case kube.Absent(err):
-		r.secret.Labels = map[string]string{managedByLabel: managedByPlugin}
+	case kubeapi.IsObjectNotFound(err):
+		r.secret.Labels = map[string]string{runs.ManagedByLabel: managedByPlugin}
 	case err != nil:
 		return r, err
 	}
@@ -175,13 +178,13 @@ func (r registration) write(ctx context.Context, hub client.Client) (err error) 
 }
 
 func (s *session) awaitReady(ctx context.Context, target *fleetv1.SyncTarget, timeout time.Duration) error {
-	ctx, cancel := within(ctx, timeout)
+	ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, timeout)
 	defer cancel()
 	var last conditions.State
 	target, err := kube.Await(ctx, s.hub, target, func(target *fleetv1.SyncTarget) bool {
 		ready := conditions.GetAt(target.Status.Conditions, fleetv1.SyncTargetConditionReady, target.Generation)
 		if !ready.IsTrue() && ready.IsPresent() && ready.Reason != last.Reason {
-			s.prose().Printf("Waiting for SyncTarget %s: %s", target.Name, ready.Message)
+			s.messages().Printf("Waiting for SyncTarget %s: %s", target.Name, ready.Message)
 		}
 		last = cmp.Or(ready, last)
 		return ready.IsTrue()
@@ -195,6 +198,6 @@ func (s *session) awaitReady(ctx context.Context, target *fleetv1.SyncTarget, ti
 	} else if err != nil {
 		return err
 	}
-	s.prose().Printf("SyncTarget %s is Ready, on Kubernetes %s.", target.Name, target.Status.KubernetesVersion)
+	s.messages().Printf("SyncTarget %s is Ready, on Kubernetes %s.", target.Name, target.Status.KubernetesVersion)
 	return s.emit(target)
 }

@@ -16,10 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/cli/kube"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/manifest"
-	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 )
 
 type releaseOptions struct {
@@ -56,7 +57,7 @@ func (s *session) releaseCommand() *cobra.Command {
 			if command.Flags().Changed("recursive") {
 				o.recursive = &recursive
 			}
-			return s.release(command.Context(), bare("placement", args[0]), o)
+			return s.release(command.Context(), trimKind("placement", args[0]), o)
 		},
 	}
 	flags := command.Flags()
@@ -80,7 +81,11 @@ func (s *session) release(ctx context.Context, name string, o releaseOptions) er
 	if err != nil {
 		return err
 	}
-	run, err := s.createRun(ctx, placement, fleetv1.UpdateRunSpec{}, o.runOptions)
+	history, err := s.runs.History(ctx, placement)
+	if err != nil {
+		return err
+	}
+	run, err := s.createRun(ctx, history, fleetv1.UpdateRunSpec{}, o.runOptions)
 	if err != nil {
 		return err
 	}
@@ -92,7 +97,7 @@ func (s *session) release(ctx context.Context, name string, o releaseOptions) er
 	if !equality.Semantic.DeepEqual(now.Spec.Sources, placement.Spec.Sources) {
 		return errors.Join(fmt.Errorf("someone else changed Placement %s during this release, so its run is withdrawn; release again", name), s.hub.Delete(ctx, run))
 	}
-	return s.launch(ctx, run, o.start, false)
+	return s.describeAndStart(ctx, run, o.start, false)
 }
 
 // checkRelease returns the files, once all is known to be right that can be known without a write.
@@ -105,7 +110,7 @@ func (s *session) checkRelease(ctx context.Context, name string, o releaseOption
 		return nil, err
 	}
 	placement, err := s.placement(ctx, name)
-	if err != nil && !kube.Absent(err) {
+	if err != nil && !kubeapi.IsObjectNotFound(err) {
 		return nil, err
 	}
 	if !placement.DeletionTimestamp.IsZero() {
@@ -115,7 +120,7 @@ func (s *session) checkRelease(ctx context.Context, name string, o releaseOption
 	if err != nil {
 		return nil, err
 	}
-	if _, err := bundle.Pack(); err != nil {
+	if _, err := snapshot.Pack(bundle); err != nil {
 		return nil, err
 	}
 	if o.strategy != "" {
@@ -123,27 +128,16 @@ func (s *session) checkRelease(ctx context.Context, name string, o releaseOption
 			return nil, err
 		}
 	}
-	if err := s.checkTargets(ctx, o.skip); err != nil {
+	if err := s.runs.CheckTargets(ctx, s.hub.Namespace, o.skip); err != nil {
 		return nil, err
 	}
-	if err := s.checkPendingRuns(ctx, name); err != nil {
+	history, err := s.runs.History(ctx, placement)
+	if err := cmp.Or(err, history.CheckSafeToEdit()); err != nil {
 		return nil, err
 	}
-	s.prose().Printf("Read %s from %s.", conditions.Count(len(bundle.Objects), "object"), conditions.Count(len(files), "file"))
+	s.messages().Printf("Read %s from %s.", conditions.Count(len(bundle.Objects), "object"), conditions.Count(len(files), "file"))
 	s.warnOfSecrets(bundle)
 	return files, nil
-}
-
-// checkPendingRuns looks for a run that is started and has no snapshot yet. It would take the
-// new manifests and ship them, before anyone has seen their diff.
-func (s *session) checkPendingRuns(ctx context.Context, placement string) error {
-	runs, err := s.runsOf(ctx, placement)
-	for _, run := range runs {
-		if rollout.Started(&run) && !rollout.Initialized(&run) && !rollout.Finished(&run) && run.Spec.ResourceSnapshotIndex == nil {
-			return fmt.Errorf("run %s is started and Pending, so it could ship this release at once; first use `%s`", run.Name, s.commands().For("stop", run.Name))
-		}
-	}
-	return err
 }
 
 func (s *session) warnOfSecrets(bundle manifest.Bundle) {
@@ -159,8 +153,8 @@ func (s *session) warnOfSecrets(bundle manifest.Bundle) {
 }
 
 func checkName(kind, name string) error {
-	if len(name) > maxNameLength || len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return fmt.Errorf("%q cannot name a %s; use at most %d lower-case letters, digits, dashes and dots", name, kind, maxNameLength)
+	if len(name) > names.MaxLength || len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("%q cannot name a %s; use at most %d lower-case letters, digits, dashes and dots", name, kind, names.MaxLength)
 	}
 	return nil
 }
@@ -173,7 +167,7 @@ func (s *session) store(ctx context.Context, name string, files []manifest.File,
 	}
 	for _, source := range sources {
 		if err := s.hub.Create(ctx, source); err != nil {
-			s.discard(ctx, sources)
+			s.deleteUnusedSources(ctx, sources)
 			return nil, err
 		}
 	}
@@ -183,7 +177,7 @@ func (s *session) store(ctx context.Context, name string, files []manifest.File,
 		before, after, err = s.writePlacement(ctx, name, sources, o)
 		return err
 	}); err != nil {
-		s.discard(ctx, sources)
+		s.deleteUnusedSources(ctx, sources)
 		return nil, err
 	}
 
@@ -191,16 +185,16 @@ func (s *session) store(ctx context.Context, name string, files []manifest.File,
 	if before.UID == "" {
 		verb = "Created"
 	}
-	s.prose().Printf("%s Placement %s: %s, strategy %s, default namespace %s.",
+	s.messages().Printf("%s Placement %s: %s, strategy %s, default namespace %s.",
 		verb, name, describeSelector(after.Spec.TargetSelector), cmp.Or(after.Spec.StrategyName, "none"), after.Spec.DefaultNamespace)
-	if err := s.tidySources(ctx, after, sources, before.Spec.Sources); err != nil {
+	if err := s.replaceSources(ctx, after, sources, before.Spec.Sources); err != nil {
 		s.warn("the ConfigMaps of earlier releases are left: %v", s.hub.Explain(err))
 	}
 	return after, nil
 }
 
 func (s *session) writePlacement(ctx context.Context, name string, sources []*corev1.ConfigMap, o releaseOptions) (before, after *fleetv1.Placement, err error) {
-	if before, err = s.placement(ctx, name); err != nil && !kube.Absent(err) {
+	if before, err = s.placement(ctx, name); err != nil && !kubeapi.IsObjectNotFound(err) {
 		return nil, nil, err
 	}
 	after = before.DeepCopy()

@@ -50,7 +50,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	case ctx.Err() != nil:
 		return exitInterrupted
 	case s.hub != nil:
-		err = s.hub.Explain(err)
+		err = s.hub.Explain(withCure(err, s.commands()))
 	}
 	s.notes.Printf("error: %s", strings.Join(strings.Fields(err.Error()), " "))
 	if command.Name() == "diff" {

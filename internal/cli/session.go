@@ -8,16 +8,19 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/cli/kube"
 	"github.com/sluice-fleet/sluice/internal/cli/view"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/runs"
 )
 
-// The label on the objects that the plugin makes. It deletes or replaces no others.
-const managedByLabel, managedByPlugin = "app.kubernetes.io/managed-by", "kubectl-sluice"
+// managedByPlugin labels the objects that the plugin makes. It deletes or replaces no others.
+const managedByPlugin = "kubectl-sluice"
 
 // session is one call of the plugin.
 type session struct {
@@ -27,6 +30,7 @@ type session struct {
 	// out is standard output, and notes is standard error.
 	out, notes view.Screen
 	hub        *kube.Cluster
+	runs       runs.Client
 }
 
 // bindConnectionFlags adds all of kubectl's. Like kubectl, help leaves the rare ones to `options`.
@@ -54,6 +58,7 @@ func optionsCommand() *cobra.Command {
 
 func (s *session) connect() (err error) {
 	s.hub, err = kube.Connect(s.flags, "the hub", s)
+	s.runs = runs.Client{Hub: s.hub, ManagedBy: managedByPlugin}
 	return err
 }
 
@@ -62,8 +67,8 @@ func (s *session) HandleWarningHeader(_ int, _, text string) { s.warn("%s", text
 
 func (s *session) warn(format string, args ...any) { s.notes.Printf("warning: "+format, args...) }
 
-// prose is where a command says what it does: standard output, unless --output has that.
-func (s *session) prose() view.Screen {
+// messages is where a command says what it does: standard output, unless --output has that.
+func (s *session) messages() view.Screen {
 	if s.format != "" {
 		return s.notes
 	}
@@ -87,8 +92,8 @@ func (s *session) commands() (c view.Commands) {
 	return c
 }
 
-// bare takes a name also as `--output name` prints it.
-func bare(kind, argument string) string {
+// trimKind takes a name also as `--output name` prints it.
+func trimKind(kind, argument string) string {
 	if prefix, name, found := strings.Cut(argument, "/"); found && strings.HasPrefix(prefix, kind) {
 		return name
 	}
@@ -96,24 +101,37 @@ func bare(kind, argument string) string {
 }
 
 func (s *session) run(ctx context.Context, argument string) (*fleetv1.UpdateRun, error) {
-	run, key := &fleetv1.UpdateRun{}, s.hub.Key(bare("updaterun", argument))
+	run, key := &fleetv1.UpdateRun{}, s.hub.Key(trimKind("updaterun", argument))
 	err := s.hub.Get(ctx, key, run)
-	if kube.Absent(err) && s.hub.Get(ctx, key, &fleetv1.Placement{}) == nil {
+	if kubeapi.IsObjectNotFound(err) && s.hub.Get(ctx, key, &fleetv1.Placement{}) == nil {
 		return nil, fmt.Errorf("%s is a Placement, not a run; list its runs with `%s`", key.Name, s.commands().For("history", key.Name))
 	}
 	return run, err
 }
 
 func (s *session) placement(ctx context.Context, name string) (*fleetv1.Placement, error) {
-	placement := &fleetv1.Placement{}
+	placement := &fleetv1.Placement{ObjectMeta: metav1.ObjectMeta{Namespace: s.hub.Namespace, Name: name}}
 	return placement, s.hub.Get(ctx, s.hub.Key(name), placement)
 }
 
 // namedPlacement is for a name that the user typed, and that must exist.
 func (s *session) namedPlacement(ctx context.Context, argument string) (*fleetv1.Placement, error) {
-	placement, err := s.placement(ctx, bare("placement", argument))
-	if run := (&fleetv1.UpdateRun{}); kube.Absent(err) && s.hub.Get(ctx, s.hub.Key(argument), run) == nil {
+	placement, err := s.placement(ctx, trimKind("placement", argument))
+	if run := (&fleetv1.UpdateRun{}); kubeapi.IsObjectNotFound(err) && s.hub.Get(ctx, s.hub.Key(argument), run) == nil {
 		return nil, fmt.Errorf("%s is a run, not a Placement; name its Placement, %s", run.Name, run.Spec.PlacementName)
 	}
 	return placement, err
+}
+
+func (s *session) unfinishedRun(ctx context.Context, argument string) (*fleetv1.UpdateRun, error) {
+	run, err := s.run(ctx, argument)
+	if err != nil {
+		return nil, err
+	}
+	return run, runs.CheckUnfinished(run)
+}
+
+// metaFor is the metadata, without a name, of an object that the plugin makes for a Placement.
+func (s *session) metaFor(placement string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: s.hub.Namespace, Labels: s.runs.Labels(placement)}
 }

@@ -1,10 +1,7 @@
 package cli
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -17,7 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/gzipped"
 	"github.com/sluice-fleet/sluice/internal/manifest"
+	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/internal/source"
 )
 
 // abandonedAfter is when a ConfigMap that no Placement names is surely not part of a release under way.
@@ -25,15 +25,15 @@ const abandonedAfter = time.Hour
 
 var notForKeys = regexp.MustCompile(`[^-._a-zA-Z0-9]+`)
 
-// packSources puts the files, as they are, into as few ConfigMaps as hold them. The names are
+// packSources puts the files, as they are, into as few ConfigMaps as they fit in. The names are
 // new each time, so that one release can tell whether another has come between.
 func (s *session) packSources(placement string, files []manifest.File) (sources []*corev1.ConfigMap, err error) {
 	const maxBaseName = 100
 	room := 0
 	for i, file := range files {
-		data, err := gzipped(file.Data)
-		if err != nil {
-			return nil, err
+		data := file.Data
+		if !gzipped.Is(data) {
+			data = gzipped.Compress(data)
 		}
 		base := notForKeys.ReplaceAllString(filepath.Base(file.Origin), "-")
 		key := fmt.Sprintf("%05d-%.*s.gz", i+1, maxBaseName, base)
@@ -42,8 +42,8 @@ func (s *session) packSources(placement string, files []manifest.File) (sources 
 			return nil, fmt.Errorf("%s is over 1 MiB when compressed, which is more than a ConfigMap holds; split it", file.Origin)
 		}
 		if size > room {
-			source := &corev1.ConfigMap{ObjectMeta: s.madeFor(placement), Immutable: new(true), BinaryData: map[string][]byte{}}
-			source.Name = suffixed(placement, "release-"+rand.String(8))
+			source := &corev1.ConfigMap{ObjectMeta: s.metaFor(placement), Immutable: new(true), BinaryData: map[string][]byte{}}
+			source.Name = names.WithSuffix(placement, "release-"+rand.String(8))
 			sources, room = append(sources, source), corev1.MaxSecretSize
 		}
 		sources[len(sources)-1].BinaryData[key] = data
@@ -52,20 +52,9 @@ func (s *session) packSources(placement string, files []manifest.File) (sources 
 	return sources, nil
 }
 
-func gzipped(data []byte) ([]byte, error) {
-	if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
-		return data, nil
-	}
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	_, err := writer.Write(data)
-	err = errors.Join(err, writer.Close())
-	return packed.Bytes(), err
-}
-
-// discard deletes the ConfigMaps of a release that failed before its Placement named them.
-func (s *session) discard(ctx context.Context, sources []*corev1.ConfigMap) {
-	ctx, cancel := afterwards(ctx)
+// deleteUnusedSources deletes the ConfigMaps of a release that failed before its Placement named them.
+func (s *session) deleteUnusedSources(ctx context.Context, sources []*corev1.ConfigMap) {
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	// A write whose answer was lost may still have happened.
 	named, err := s.namedSources(ctx)
@@ -76,9 +65,9 @@ func (s *session) discard(ctx context.Context, sources []*corev1.ConfigMap) {
 	}
 }
 
-// tidySources makes the new ConfigMaps go with their Placement, and deletes those of earlier
+// replaceSources makes the new ConfigMaps go with their Placement, and deletes those of earlier
 // releases. Their content lives on in snapshots.
-func (s *session) tidySources(ctx context.Context, placement *fleetv1.Placement, sources []*corev1.ConfigMap, replaced []fleetv1.Source) error {
+func (s *session) replaceSources(ctx context.Context, placement *fleetv1.Placement, sources []*corev1.ConfigMap, replaced []fleetv1.Source) error {
 	for _, source := range sources {
 		before := source.DeepCopy()
 		source.OwnerReferences = []metav1.OwnerReference{{APIVersion: fleetv1.GroupVersion.String(), Kind: "Placement", Name: placement.Name, UID: placement.UID}}
@@ -87,14 +76,14 @@ func (s *session) tidySources(ctx context.Context, placement *fleetv1.Placement,
 		}
 	}
 	stored := metadataList(corev1.SchemeGroupVersion.WithKind("ConfigMapList"))
-	if err := s.hub.List(ctx, stored, s.hub.In(), client.MatchingLabels(s.madeFor(placement.Name).Labels)); err != nil {
+	if err := s.hub.List(ctx, stored, s.hub.In(), client.MatchingLabels(s.metaFor(placement.Name).Labels)); err != nil {
 		return err
 	}
 	named, err := s.namedSources(ctx)
 	if err != nil {
 		return err
 	}
-	old, ours := configMapNames(replaced), 0
+	old, ours := source.ConfigMapNames(replaced), 0
 	for _, item := range stored.Items {
 		if old.Has(item.Name) {
 			ours++
@@ -116,22 +105,12 @@ func (s *session) namedSources(ctx context.Context) (sets.Set[string], error) {
 	placements, named := &fleetv1.PlacementList{}, sets.New[string]()
 	err := s.hub.List(ctx, placements, s.hub.In())
 	for _, placement := range placements.Items {
-		named = named.Union(configMapNames(placement.Spec.Sources))
+		named = named.Union(source.ConfigMapNames(placement.Spec.Sources))
 	}
 	return named, err
 }
 
-func configMapNames(sources []fleetv1.Source) sets.Set[string] {
-	names := sets.New[string]()
-	for _, source := range sources {
-		if source.ConfigMapRef != nil {
-			names.Insert(source.ConfigMapRef.Name)
-		}
-	}
-	return names
-}
-
-// afterwards returns a context for cleaning up, which an interrupt does not end.
-func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
+// cleanupContext returns a context for cleaning up, which an interrupt does not end.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 }

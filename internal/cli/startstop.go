@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/cli/kube"
@@ -40,51 +38,20 @@ func (s *session) startCommand() *cobra.Command {
 }
 
 func (s *session) start(ctx context.Context, run *fleetv1.UpdateRun, takeOver bool) error {
-	holder, err := s.otherHolder(ctx, run)
-	if err != nil {
+	switch started, err := s.runs.Start(ctx, run, takeOver); {
+	case err != nil:
 		return err
-	}
-	takeOver = holder != nil && (takeOver || run.Spec.Supersedes == holder.Name)
-	fields := `"started":true`
-	if takeOver {
-		// The holder would stop for nothing.
-		if !rollout.Initialized(run) || run.Status.InitializedTime.Before(holder.Status.InitializedTime) {
-			return fmt.Errorf("run %s cannot take over from %s, since it has not initialized after it; see `%s`",
-				run.Name, holder.Name, s.commands().For("history", run.Spec.PlacementName))
-		}
-		fields += fmt.Sprintf(`,"supersedes":%q`, holder.Name)
-	}
-	if err := s.patchSpec(ctx, run, fields); err != nil {
-		return err
-	}
-	switch {
-	case takeOver:
-		if err := s.patchSpec(ctx, holder, `"started":false`); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("run %s is started, but waits because %s could not be stopped: %w", run.Name, holder.Name, err)
-		}
-		s.prose().Printf("Started run %s, which takes over from %s.", run.Name, holder.Name)
-	case holder != nil:
-		s.prose().Printf("Started run %s. It waits for %s to end, unless you pass --take-over to `start`.", run.Name, holder.Name)
+	case started.TookOver:
+		s.messages().Printf("Started run %s, which takes over from %s.", run.Name, started.LockHolder)
+	case started.LockHolder != "":
+		s.messages().Printf("Started run %s. It waits for %s to end, unless you pass --take-over to `start`.", run.Name, started.LockHolder)
 	case run.Status.Phase == fleetv1.RunPending:
-		s.prose().Printf("Started run %s, but it is Pending: %s", run.Name, run.Status.Message)
+		s.messages().Printf("Started run %s, but it is Pending: %s", run.Name, run.Status.Message)
 	default:
-		s.prose().Printf("Started run %s.", run.Name)
+		s.messages().Printf("Started run %s.", run.Name)
 	}
-	s.prose().Print(s.commands().Next("status", run.Name, "--watch"))
+	s.messages().Print(s.commands().Next("status", run.Name, "--watch"))
 	return s.emit(run)
-}
-
-// otherHolder returns the run that holds this one's Placement, if that is another.
-func (s *session) otherHolder(ctx context.Context, run *fleetv1.UpdateRun) (*fleetv1.UpdateRun, error) {
-	placement, err := s.placement(ctx, run.Spec.PlacementName)
-	if name := placement.Status.ActiveRun; err != nil || name == "" || name == run.Name {
-		return nil, client.IgnoreNotFound(err)
-	}
-	holder := &fleetv1.UpdateRun{}
-	if err := s.hub.Get(ctx, s.hub.Key(placement.Status.ActiveRun), holder); err != nil || rollout.Finished(holder) {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return holder, nil
 }
 
 func (s *session) stopCommand() *cobra.Command {
@@ -113,13 +80,13 @@ func (s *session) stop(ctx context.Context, name string, wait bool, timeout time
 		return err
 	}
 	if !rollout.Finished(run) {
-		if err := s.patchSpec(ctx, run, `"started":false`); err != nil {
+		if err := s.runs.Stop(ctx, run); err != nil {
 			return err
 		}
-		s.prose().Printf("Run %s begins no further cluster.", run.Name)
+		s.messages().Printf("Run %s begins no further cluster.", run.Name)
 	}
 	if wait {
-		ctx, cancel := within(ctx, timeout)
+		ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, timeout)
 		defer cancel()
 		generation := run.Generation
 		run, err = kube.Await(ctx, s.hub, run, func(run *fleetv1.UpdateRun) bool {
@@ -135,30 +102,7 @@ func (s *session) stop(ctx context.Context, name string, wait bool, timeout time
 		}
 	}
 	if wait || rollout.Finished(run) {
-		s.prose().Printf("Run %s is %s; no cluster is in flight.", run.Name, run.Status.Phase)
+		s.messages().Printf("Run %s is %s; no cluster is in flight.", run.Name, run.Status.Phase)
 	}
 	return s.emit(run)
-}
-
-// patchSpec merges JSON fields into the spec of this very object, not of a later one of its name.
-func (s *session) patchSpec(ctx context.Context, object client.Object, fields string) error {
-	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{%s}}`, object.GetUID(), fields)
-	return s.hub.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
-}
-
-func (s *session) unfinishedRun(ctx context.Context, name string) (*fleetv1.UpdateRun, error) {
-	run, err := s.run(ctx, name)
-	if err == nil && rollout.Finished(run) {
-		return nil, fmt.Errorf("run %s has %s and never acts again; make a new one with `%s`",
-			run.Name, strings.ToLower(string(run.Status.Phase)), s.commands().For("retry", run.Name))
-	}
-	return run, err
-}
-
-// within takes a timeout of 0 for none.
-func within(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	if timeout == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeout(ctx, timeout)
 }

@@ -8,12 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/cli/kube"
 	"github.com/sluice-fleet/sluice/internal/cli/view"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/runview"
 )
 
 // framePeriod bounds the work of a watch, however busy the fleet is.
@@ -42,9 +44,9 @@ func (s *session) statusCommand() *cobra.Command {
 			case s.format != "":
 				return s.emit(run)
 			}
-			b, err := s.newBoard(ctx, run)
+			w, err := s.newRunWatch(ctx, run)
 			if err == nil {
-				s.out.Print(b.status().Frame(s.out.Size(), s.out.Fancy)...)
+				s.out.Print(w.status().Frame(s.out.Size(), s.out.Fancy)...)
 			}
 			return err
 		},
@@ -54,58 +56,58 @@ func (s *session) statusCommand() *cobra.Command {
 	return command
 }
 
-// board is what `status` reads.
-type board struct {
+// runWatch is what `status` reads.
+type runWatch struct {
 	// run is the last that was seen of it.
 	run        *fleetv1.UpdateRun
 	deleted    bool
-	runs       *kube.Mirror[*fleetv1.UpdateRun]
-	deliveries *kube.Mirror[*fleetv1.Delivery]
-	targets    *kube.Mirror[*fleetv1.SyncTarget]
+	runs       *kube.Cache[*fleetv1.UpdateRun]
+	deliveries *kube.Cache[*fleetv1.Delivery]
+	targets    *kube.Cache[*fleetv1.SyncTarget]
 	commands   view.Commands
 }
 
-func (s *session) newBoard(ctx context.Context, run *fleetv1.UpdateRun) (_ *board, err error) {
-	b := &board{run: run, commands: s.commands()}
-	if b.targets, err = kube.List(ctx, s.hub, &fleetv1.SyncTarget{}, s.hub.In()); err != nil {
+func (s *session) newRunWatch(ctx context.Context, run *fleetv1.UpdateRun) (_ *runWatch, err error) {
+	w := &runWatch{run: run, commands: s.commands()}
+	if w.targets, err = kube.List(ctx, s.hub, &fleetv1.SyncTarget{}, s.hub.In()); err != nil {
 		return nil, err
 	}
-	if b.runs, err = kube.List(ctx, s.hub, run, s.hub.In(), client.MatchingFields{"metadata.name": run.Name}); err != nil {
+	if w.runs, err = kube.List(ctx, s.hub, run, s.hub.In(), client.MatchingFields{"metadata.name": run.Name}); err != nil {
 		return nil, err
 	}
-	b.deliveries, err = kube.List(ctx, s.hub, &fleetv1.Delivery{}, s.hub.In(), client.MatchingLabels{fleetv1.PlacementLabel: run.Spec.PlacementName})
-	return b, err
+	w.deliveries, err = kube.List(ctx, s.hub, &fleetv1.Delivery{}, s.hub.In(), client.MatchingLabels{fleetv1.PlacementLabel: run.Spec.PlacementName})
+	return w, err
 }
 
-func (b *board) status() view.Status {
-	if run := b.runs.Objects()[b.run.Name]; run != nil && run.UID == b.run.UID {
-		b.run = run
+func (w *runWatch) status() view.Status {
+	if run := w.runs.Objects()[w.run.Name]; run != nil && run.UID == w.run.UID {
+		w.run = run
 	} else {
-		b.deleted = true
+		w.deleted = true
 	}
 	return view.Status{
-		Run: b.run, Deliveries: b.deliveries.Objects(), Targets: b.targets.Objects(),
-		Now: time.Now(), Commands: b.commands, Behind: b.runs.Behind(),
+		Status: runview.Status{Run: w.run, Deliveries: w.deliveries.Objects(), Targets: w.targets.Objects()},
+		Now:    time.Now(), Commands: w.commands, Stale: w.runs.Stale(),
 	}
 }
 
 func (s *session) watch(ctx context.Context, run *fleetv1.UpdateRun, timeout time.Duration) error {
-	b, err := s.newBoard(ctx, run)
+	w, err := s.newRunWatch(ctx, run)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := within(ctx, timeout)
+	ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, timeout)
 	defer cancel()
-	screen := s.prose()
-	err = b.follow(ctx, screen)
+	screen := s.messages()
+	err = w.follow(ctx, screen)
 
-	screen.Print(b.status().Frame(screen.Size(), screen.Fancy)...)
-	switch run = b.run; {
+	screen.Print(w.status().Frame(screen.Size(), screen.Fancy)...)
+	switch run = w.run; {
 	case rollout.Finished(run) && run.Status.Phase != fleetv1.RunSucceeded:
 		err = fmt.Errorf("run %s failed: %s", run.Name, run.Status.Message)
 	case rollout.Finished(run):
 		err = nil
-	case b.deleted:
+	case w.deleted:
 		return fmt.Errorf("run %s was deleted", run.Name)
 	case errors.Is(err, context.DeadlineExceeded):
 		err = fmt.Errorf("run %s is still %s after %s, and carries on", run.Name, run.Status.Phase, timeout)
@@ -114,26 +116,26 @@ func (s *session) watch(ctx context.Context, run *fleetv1.UpdateRun, timeout tim
 }
 
 // follow draws until the run has ended or is gone, or until it fails.
-func (b *board) follow(ctx context.Context, screen view.Screen) error {
+func (w *runWatch) follow(ctx context.Context, screen view.Screen) error {
 	ctx, stop := context.WithCancel(ctx)
 	group, ctx := errgroup.WithContext(ctx)
-	for _, follow := range []func(context.Context, func()) error{b.runs.Follow, b.deliveries.Follow, b.targets.Follow} {
-		group.Go(func() error { return follow(ctx, func() {}) })
+	for _, watch := range []func(context.Context) error{w.runs.Watch, w.deliveries.Watch, w.targets.Watch} {
+		group.Go(func() error { return watch(ctx) })
 	}
 	if screen.Fancy {
-		defer screen.TakeOver()()
+		defer screen.EnterAltScreen()()
 	}
 
 	var before *view.Status
 	for frames := time.Tick(framePeriod); ctx.Err() == nil; {
-		status := b.status()
-		if rollout.Finished(b.run) || b.deleted {
+		status := w.status()
+		if rollout.Finished(w.run) || w.deleted {
 			break
 		}
 		if status.Watching = true; screen.Fancy {
 			screen.Redraw(status.Frame(screen.Size(), true))
 		} else {
-			screen.Print(status.News(before)...)
+			screen.Print(status.NewLines(before)...)
 		}
 		before = &status
 		select {

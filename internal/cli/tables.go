@@ -13,6 +13,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/cli/view"
+	"github.com/sluice-fleet/sluice/internal/runview"
 )
 
 func (s *session) historyCommand() *cobra.Command {
@@ -33,13 +34,13 @@ func (s *session) history(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	runs, err := s.runsOf(ctx, placement.Name)
+	history, err := s.runs.History(ctx, placement)
 	switch {
 	case err != nil:
 		return err
 	case s.format != "":
-		return s.emitList(objectsOf(runs))
-	case len(runs) == 0:
+		return s.emitList(objectsOf(history.Runs))
+	case len(history.Runs) == 0:
 		s.notes.Printf("Placement %s has no runs.", placement.Name)
 		return nil
 	}
@@ -47,7 +48,7 @@ func (s *session) history(ctx context.Context, name string) error {
 	if err := s.hub.List(ctx, deliveries, s.hub.In(), client.MatchingLabels{fleetv1.PlacementLabel: placement.Name}); err != nil {
 		return err
 	}
-	s.out.Print(view.History(runs, deliveries.Items, time.Now(), s.out.Size().Columns)...)
+	s.out.Print(view.History(history.Runs, deliveries.Items, time.Now(), s.out.Size().Columns)...)
 	return nil
 }
 
@@ -90,12 +91,12 @@ func (s *session) fleet(ctx context.Context, chosen []string, selector labels.Se
 		for _, target := range targets.Items {
 			shown.Insert(target.Name)
 		}
-		held := slices.DeleteFunc(deliveries.Items, func(d fleetv1.Delivery) bool {
+		matching := slices.DeleteFunc(deliveries.Items, func(d fleetv1.Delivery) bool {
 			return !shown.Has(d.Spec.TargetName) || !slices.Contains(placements, d.Spec.PlacementName)
 		})
-		return s.emitList(slices.Concat(objectsOf(targets.Items), objectsOf(held)))
+		return s.emitList(slices.Concat(objectsOf(targets.Items), objectsOf(matching)))
 	case len(targets.Items) > 0:
-		s.out.Print(view.Fleet(targets.Items, placements, deliveries.Items)...)
+		s.out.Print(view.Fleet(placements, runview.Fleet(targets.Items, placements, deliveries.Items))...)
 	case selector.Empty():
 		s.notes.Printf("Namespace %s has no SyncTargets. Add a cluster with `%s`.", s.hub.Namespace, s.commands().For("register"))
 	default:

@@ -115,9 +115,9 @@ func (w Writer) Set(t Type, state State) {
 	})
 }
 
-// Reaffirm says that every condition still holds at the Writer's generation. `kubectl wait`
+// SetObservedGeneration says that every condition is still valid at the Writer's generation. `kubectl wait`
 // ignores a condition about an older one.
-func (w Writer) Reaffirm() {
+func (w Writer) SetObservedGeneration() {
 	for i := range *w.list {
 		(*w.list)[i].ObservedGeneration = w.generation
 	}

@@ -39,7 +39,7 @@ func TestGetAtIgnoresOtherGenerations(t *testing.T) {
 	g.Expect(conditions.Get(list, "Ready").IsTrue()).To(BeTrue())
 	g.Expect(conditions.GetAt(list, "Ready", 2).IsPresent()).To(BeFalse())
 
-	conditions.For(&list, 2, noon).Reaffirm()
+	conditions.For(&list, 2, noon).SetObservedGeneration()
 	g.Expect(conditions.GetAt(list, "Ready", 2).IsTrue()).To(BeTrue())
 }
 

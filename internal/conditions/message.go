@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// MaxMessageBytes bounds a condition's message. It is also the most that an Event's note holds.
+// MaxMessageBytes bounds a condition's message. It is also the limit of an Event's note.
 const MaxMessageBytes = 1024
 
 const maxNames = 5
@@ -35,4 +35,12 @@ func Count[N int | int32](n N, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Size returns "3 KiB" or "32 MiB".
+func Size[N int | int64](bytes N) string {
+	if bytes >= 10<<20 {
+		return fmt.Sprintf("%d MiB", bytes>>20)
+	}
+	return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
 }

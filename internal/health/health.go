@@ -1,4 +1,4 @@
-// Package health judges one object at a time, with no client.
+// Package health assesses one object at a time, with no client.
 package health
 
 import (
@@ -29,12 +29,12 @@ func failed(format string, args ...any) conditions.State {
 	return conditions.False(fleetv1.ReasonObjectFailed, format, args...)
 }
 
-// Judge follows kstatus, except where that calls an object current too soon: a Job must complete, a
+// Assess follows kstatus, except where that calls an object current too soon: a Job must complete, a
 // failed Pod has failed, and a workload needs its pods. The reason is Healthy, ObjectInProgress or ObjectFailed.
-func Judge(object *unstructured.Unstructured) conditions.State {
+func Assess(object *unstructured.Unstructured) conditions.State {
 	kind := object.GroupVersionKind().GroupKind()
 	if kind == jobKind {
-		return judgeJob(object)
+		return assessJob(object)
 	}
 	result, err := status.Compute(object)
 	switch {
@@ -71,8 +71,8 @@ func outdated(object *unstructured.Unstructured) bool {
 	})
 }
 
-// judgeJob also holds for a Job that is being deleted, as a TTL does to a finished one.
-func judgeJob(job *unstructured.Unstructured) conditions.State {
+// assessJob also applies to a Job that is being deleted, as a finished one is after its TTL.
+func assessJob(job *unstructured.Unstructured) conditions.State {
 	parsed, err := status.GetObjectWithConditions(job.Object)
 	if err != nil {
 		return inProgress("its status cannot be read: %v", err)

@@ -40,7 +40,7 @@ func TestJudge(t *testing.T) {
 		"v1, kind: ConfigMap, " + deleted:                                                                         slow,
 	} {
 		g := NewWithT(t)
-		g.Expect(health.Judge(parse(g, fields)).Reason).To(Equal(want), fields)
+		g.Expect(health.Assess(parse(g, fields)).Reason).To(Equal(want), fields)
 	}
 }
 
@@ -53,7 +53,7 @@ func TestAStatefulSetThatIsUpdatedByHandNeedsItsPods(t *testing.T) {
 	} {
 		g := NewWithT(t)
 		object := parse(g, "apps/v1, kind: StatefulSet, metadata: {generation: 2}, spec: {replicas: 3, updateStrategy: {type: OnDelete}}, status: "+status)
-		g.Expect(health.Judge(object).Reason).To(Equal(want), status)
+		g.Expect(health.Assess(object).Reason).To(Equal(want), status)
 	}
 }
 
@@ -70,8 +70,8 @@ func TestAReadyConditionAboutAnEarlierGenerationDoesNotCount(t *testing.T) {
 	} {
 		g := NewWithT(t)
 		object := parse(g, "example.com/v1, kind: Widget, metadata: {generation: 2}, status: {"+status+"}")
-		g.Expect(health.Judge(object).Reason).To(Equal(want), status)
-		g.Expect(rules[schema.GroupKind{Kind: "Widget"}].Judge(object).Reason).To(Equal(want), "by a rule: "+status)
+		g.Expect(health.Assess(object).Reason).To(Equal(want), status)
+		g.Expect(rules[schema.GroupKind{Kind: "Widget"}].Assess(object).Reason).To(Equal(want), "by a rule: "+status)
 	}
 }
 
@@ -85,7 +85,7 @@ func TestARuleThatCannotBeEvaluatedNeverHolds(t *testing.T) {
 		g := NewWithT(t)
 		rules, err := health.Compile([]fleetv1.HealthRule{{Kind: "Secret", Healthy: expression, Failed: expression}})
 		g.Expect(err).NotTo(HaveOccurred())
-		state := rules[schema.GroupKind{Kind: "Secret"}].Judge(parse(g, "v1, kind: Secret, data: {pin: hunter2}"))
+		state := rules[schema.GroupKind{Kind: "Secret"}].Assess(parse(g, "v1, kind: Secret, data: {pin: hunter2}"))
 		g.Expect(state).To(And(HaveField("Reason", BeEquivalentTo(slow)), HaveField("Message", Not(ContainSubstring("hunter2")))), expression)
 	}
 }

@@ -26,10 +26,10 @@ type Rule struct {
 	healthy, failed cel.Program
 }
 
-// Rules holds the rule of each kind that has one.
+// Rules has the rule of each kind that has one.
 type Rules map[schema.GroupKind]*Rule
 
-// Compile checks rules, and makes them ready to judge.
+// Compile checks rules, and compiles their expressions.
 func Compile(rules []fleetv1.HealthRule) (Rules, error) {
 	compiled := Rules{}
 	for i, source := range rules {
@@ -64,10 +64,10 @@ func compile(expression string) (cel.Program, error) {
 	return env.Program(ast, cel.CostLimit(maxCost))
 }
 
-// Judge is like the function of that name, which a nil Rule follows.
-func (r *Rule) Judge(object *unstructured.Unstructured) conditions.State {
+// Assess is like the function of that name, which a nil Rule follows.
+func (r *Rule) Assess(object *unstructured.Unstructured) conditions.State {
 	if r == nil {
-		return Judge(object)
+		return Assess(object)
 	}
 	// Whatever the rule, a status about the release before must not count.
 	if outdated(object) {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
@@ -35,6 +36,7 @@ type Holder struct {
 	Name     string
 	Identity string
 	Interval time.Duration
+	Clock    clock.Clock
 
 	lease   *coordinationv1.Lease
 	renewed time.Time
@@ -48,10 +50,10 @@ func (h *Holder) Acquire(ctx context.Context) error {
 		lease, err := h.Leases.Get(ctx, h.Name, metav1.GetOptions{})
 		if err == nil && h.heldByAnother(lease) {
 			if lease.ResourceVersion != contested {
-				contested, expiry = lease.ResourceVersion, time.Now().Add(termOf(lease))
+				contested, expiry = lease.ResourceVersion, h.Clock.Now().Add(termOf(lease))
 				log.FromContext(ctx).Info("Waiting for another syncer to stop", "holder", holderOf(lease))
 			}
-			if time.Now().Before(expiry) {
+			if h.Clock.Now().Before(expiry) {
 				if err = h.awaitChange(ctx, lease, expiry); err == nil {
 					continue
 				}
@@ -65,7 +67,7 @@ func (h *Holder) Acquire(ctx context.Context) error {
 		log.FromContext(ctx).Error(err, "Cannot take the Lease yet")
 		select {
 		case <-ctx.Done():
-		case <-time.After(retryDelay):
+		case <-h.Clock.After(retryDelay):
 		}
 	}
 	return ctx.Err()
@@ -79,7 +81,7 @@ func (h *Holder) awaitChange(ctx context.Context, lease *coordinationv1.Lease, u
 		return fmt.Errorf("watching the Lease: %w", err)
 	}
 	defer watcher.Stop()
-	for expired := time.After(time.Until(until)); ; {
+	for expired := h.Clock.After(until.Sub(h.Clock.Now())); ; {
 		select {
 		case <-expired:
 			return nil
@@ -101,7 +103,7 @@ func (h *Holder) Keep(ctx context.Context, reports <-chan Report) error {
 		case <-ctx.Done():
 			return nil
 		case report = <-reports:
-		case <-time.After(delay):
+		case <-h.Clock.After(delay):
 		}
 		giveUp := h.renewed.Add(intervalsPerTerm*h.Interval - h.Interval/2)
 		switch err := h.renew(ctx, report, giveUp); {
@@ -111,17 +113,17 @@ func (h *Holder) Keep(ctx context.Context, reports <-chan Report) error {
 			return nil //nolint:nilerr // The renewal failed because we were told to stop.
 		case errors.Is(err, ErrLost):
 			return err
-		case !time.Now().Before(giveUp):
+		case !h.Clock.Now().Before(giveUp):
 			return fmt.Errorf("%w: %w", ErrLost, err)
 		default:
 			log.FromContext(ctx).Error(err, "Cannot renew the Lease")
-			delay = min(retryDelay, time.Until(giveUp))
+			delay = min(retryDelay, giveUp.Sub(h.Clock.Now()))
 		}
 	}
 }
 
 func (h *Holder) renew(ctx context.Context, report Report, giveUp time.Time) error {
-	ctx, cancel := context.WithDeadline(ctx, giveUp)
+	ctx, cancel := context.WithTimeout(ctx, giveUp.Sub(h.Clock.Now()))
 	defer cancel()
 	err := h.write(ctx, h.lease, report)
 	if !apierrors.IsConflict(err) {
@@ -149,7 +151,7 @@ func (h *Holder) Release(ctx context.Context) error {
 }
 
 func (h *Holder) write(ctx context.Context, lease *coordinationv1.Lease, report Report) error {
-	now := time.Now()
+	now := h.Clock.Now()
 	lease = lease.DeepCopy()
 	lease.Spec.HolderIdentity = &h.Identity
 	lease.Spec.RenewTime = new(metav1.NewMicroTime(now))

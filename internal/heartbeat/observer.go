@@ -15,19 +15,19 @@ import (
 // Observer is the manager's side. It times heartbeats by when it sees them, never by the time
 // written in them, so the syncers' clocks do not matter. The zero value is ready to use.
 type Observer struct {
-	mutex sync.Mutex
-	beats map[types.NamespacedName]beat
+	mutex        sync.Mutex
+	observations map[types.NamespacedName]observation
 }
 
-type beat struct {
+type observation struct {
 	renewTime time.Time
 	seen      time.Time
 }
 
 // Observe returns what a target's Lease says at now, and when that expires (zero if it does not).
 //
-// A Lease seen for the first time gets a full term, so a manager restart marks nothing lost. Nor
-// does a restart revive anything: one that wasLost stays so until it is renewed.
+// A Lease seen for the first time gets a full term, so a manager restart marks nothing lost. A Lease
+// that wasLost stays lost after a restart, until it is renewed.
 func (o *Observer) Observe(target types.NamespacedName, lease *coordinationv1.Lease, wasLost bool, now time.Time) (Report, time.Time) {
 	if lease.Spec.RenewTime == nil {
 		return Report{Connected: waiting()}, time.Time{}
@@ -52,23 +52,23 @@ func (o *Observer) Observe(target types.NamespacedName, lease *coordinationv1.Le
 func (o *Observer) see(target types.NamespacedName, renewTime, ifUnknown, now time.Time) time.Time {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	if o.beats == nil {
-		o.beats = map[types.NamespacedName]beat{}
+	if o.observations == nil {
+		o.observations = map[types.NamespacedName]observation{}
 	}
-	switch last, known := o.beats[target]; {
+	switch last, known := o.observations[target]; {
 	case !known:
-		o.beats[target] = beat{renewTime, ifUnknown}
+		o.observations[target] = observation{renewTime, ifUnknown}
 	case !last.renewTime.Equal(renewTime):
-		o.beats[target] = beat{renewTime, now}
+		o.observations[target] = observation{renewTime, now}
 	}
-	return o.beats[target].seen
+	return o.observations[target].seen
 }
 
 // Forget drops a deleted target.
 func (o *Observer) Forget(target types.NamespacedName) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	delete(o.beats, target)
+	delete(o.observations, target)
 }
 
 func holderOf(lease *coordinationv1.Lease) string {

@@ -3,8 +3,6 @@ package manager
 import (
 	"context"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/sluice-fleet/sluice/internal/controller/dryrun"
@@ -17,38 +15,38 @@ func fleetControllers() []string {
 	return []string{dryrun.Name, placement.Name, synctarget.Name, updaterun.Name}
 }
 
-func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, registry prometheus.Registerer) error {
+func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dependencies) error {
 	if o.runs(dryrun.Name) {
-		r := &dryrun.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: clock.RealClock{}}
-		if err := r.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
+		r := &dryrun.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: d.Clock}
+		if err := r.SetupWithManager(ctx, mgr, controllerOptions(d)); err != nil {
 			return err
 		}
 	}
 	if o.runs(placement.Name) {
-		r := &placement.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: clock.RealClock{}}
-		if err := r.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
+		r := &placement.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: d.Clock}
+		if err := r.SetupWithManager(ctx, mgr, controllerOptions(d)); err != nil {
 			return err
 		}
 	}
 	if o.runs(synctarget.Name) {
 		r := &synctarget.Reconciler{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + synctarget.Name),
-			Clock: clock.RealClock{}, Syncer: o.Syncer,
+			Clock: d.Clock, Syncer: o.Syncer,
 		}
-		if err := r.SetupWithManager(mgr, controllerOptions()); err != nil {
+		if err := r.SetupWithManager(mgr, controllerOptions(d)); err != nil {
 			return err
 		}
 	}
 	if o.runs(updaterun.Name) {
-		metrics, err := updaterun.NewMetrics(registry)
+		metrics, err := updaterun.NewMetrics(d.Registry)
 		if err != nil {
 			return err
 		}
 		r := &updaterun.Reconciler{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + updaterun.Name),
-			Clock: clock.RealClock{}, Metrics: metrics,
+			Clock: d.Clock, Metrics: metrics,
 		}
-		if err := r.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
+		if err := r.SetupWithManager(ctx, mgr, controllerOptions(d)); err != nil {
 			return err
 		}
 	}

@@ -37,7 +37,7 @@ func (o *Options) inheritImages(ctx context.Context, hub client.Reader) error {
 	return nil
 }
 
-// runnerImageOf adds -runner to an image's name. An image with a digest has none: the runner holds
+// runnerImageOf adds -runner to an image's name. An image with a digest has none: the runner has
 // cloud credentials, and must not go by a mere tag where everything else is pinned.
 func runnerImageOf(image string) string {
 	if strings.Contains(image, "@") {

@@ -13,7 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,19 +24,28 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
-	"github.com/sluice-fleet/sluice/internal/fleetstate"
+	"github.com/sluice-fleet/sluice/internal/statemetrics"
 	"github.com/sluice-fleet/sluice/internal/version"
 )
 
 const (
 	workers    = 8
 	firstRetry = 20 * time.Millisecond
-	// An error displaces a reconcile's deadline, so this is also how late a timeout can be.
+	// A reconcile that fails is retried with backoff, not at its deadline, so a timeout can be this late.
 	lastRetry = 15 * time.Second
 )
 
+// Dependencies are what a test replaces to control time, and to see when the controllers are idle.
+type Dependencies struct {
+	Registry prometheus.Registerer
+	Clock    clock.PassiveClock
+	// NewQueue and NewInformer are controller-runtime's own when nil.
+	NewQueue    func(controller string, limiter workqueue.TypedRateLimiter[ctrl.Request]) workqueue.TypedRateLimitingInterface[ctrl.Request]
+	NewInformer func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer
+}
+
 // Run runs the controllers until ctx ends.
-func Run(ctx context.Context, hub *rest.Config, o Options, registry prometheus.Registerer) error {
+func Run(ctx context.Context, hub *rest.Config, o Options, d Dependencies) error {
 	if err := o.validate(); err != nil {
 		return err
 	}
@@ -44,7 +55,7 @@ func Run(ctx context.Context, hub *rest.Config, o Options, registry prometheus.R
 	}
 	mgr, err := ctrl.NewManager(hub, ctrl.Options{
 		Scheme:                        scheme,
-		Cache:                         cacheOptions(o.Namespace),
+		Cache:                         cacheOptions(o.Namespace, d),
 		Metrics:                       o.Metrics.server(),
 		HealthProbeBindAddress:        o.ProbeAddress,
 		LeaderElection:                o.LeaderElect,
@@ -58,10 +69,10 @@ func Run(ctx context.Context, hub *rest.Config, o Options, registry prometheus.R
 	if err := o.inheritImages(ctx, mgr.GetAPIReader()); err != nil {
 		return err
 	}
-	if err := errors.Join(addFleetControllers(ctx, mgr, o, registry), addProvisioningControllers(ctx, mgr, o, registry)); err != nil {
+	if err := errors.Join(addFleetControllers(ctx, mgr, o, d), addProvisioningControllers(ctx, mgr, o, d)); err != nil {
 		return fmt.Errorf("setting up the controllers: %w", err)
 	}
-	state := &fleetstate.Collector{Cache: mgr.GetCache(), Registry: registry}
+	state := &statemetrics.Collector{Cache: mgr.GetCache(), Registry: d.Registry, WatchFilter: o.Provisioning.WatchFilter}
 	if err := errors.Join(mgr.Add(state), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("ping", healthz.Ping)); err != nil {
 		return err
 	}
@@ -69,8 +80,9 @@ func Run(ctx context.Context, hub *rest.Config, o Options, registry prometheus.R
 	return mgr.Start(ctx)
 }
 
-func controllerOptions() controller.Options {
+func controllerOptions(d Dependencies) controller.Options {
 	return controller.Options{
+		NewQueue:                d.NewQueue,
 		MaxConcurrentReconciles: workers,
 		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](firstRetry, lastRetry),
 		// The check is per process, and would refuse a second Run.
@@ -78,23 +90,23 @@ func controllerOptions() controller.Options {
 	}
 }
 
-// cacheOptions keep the manager's memory independent of what else the hub holds.
-func cacheOptions(namespace string) cache.Options {
+// cacheOptions keep the manager's memory independent of what else is on the hub.
+func cacheOptions(namespace string, d Dependencies) cache.Options {
 	byObject := map[client.Object]cache.ByObject{&corev1.ConfigMap{}: {Transform: nameOnly}}
 	for _, kind := range synctarget.ChildKinds() {
 		byObject[kind] = cache.ByObject{Label: synctarget.ChildSelector()}
 	}
 	narrowProvisioningCache(byObject)
-	options := cache.Options{ByObject: byObject, DefaultTransform: slim, ReaderFailOnMissingInformer: true}
+	options := cache.Options{ByObject: byObject, DefaultTransform: stripManagedFields, ReaderFailOnMissingInformer: true, NewInformer: d.NewInformer}
 	if namespace != "" {
 		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
 	}
 	return options
 }
 
-// slim drops the managed fields of the kinds that a fleet has thousands of. An update that lacks
+// stripManagedFields drops the managed fields of the kinds that a fleet has thousands of. An update that lacks
 // them leaves them as they are, and costs the API server less.
-func slim(item any) (any, error) {
+func stripManagedFields(item any) (any, error) {
 	switch item.(type) {
 	case *fleetv1.Delivery, *fleetv1.SyncTarget:
 		return cache.TransformStripManagedFields()(item)

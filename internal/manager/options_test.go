@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
 
 	"github.com/sluice-fleet/sluice/internal/manager"
@@ -25,7 +24,7 @@ func TestWrongFlagsAreNamedBeforeAnythingStarts(t *testing.T) {
 			flags := flag.NewFlagSet("manager", flag.ContinueOnError)
 			options.BindFlags(flags)
 			g.Expect(flags.Parse(args)).To(Succeed())
-			err := manager.Run(t.Context(), &rest.Config{Host: "https://127.0.0.1:1"}, options, prometheus.NewRegistry())
+			err := manager.Run(t.Context(), &rest.Config{Host: "https://127.0.0.1:1"}, options, manager.Dependencies{})
 			g.Expect(err).To(MatchError(ContainSubstring(named)))
 		})
 	}

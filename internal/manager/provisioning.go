@@ -6,10 +6,8 @@ import (
 	"flag"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -57,27 +55,27 @@ func narrowProvisioningCache(byObject map[client.Object]cache.ByObject) {
 	byObject[&batchv1.Job{}] = cache.ByObject{Label: workspace.JobSelector()}
 }
 
-func addProvisioningControllers(ctx context.Context, mgr ctrl.Manager, o Options, registry prometheus.Registerer) error {
+func addProvisioningControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dependencies) error {
 	if o.runs(captcluster.Name) {
 		r := &captcluster.Reconciler{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + captcluster.Name),
-			Clock: clock.RealClock{}, OrphanGracePeriod: o.Provisioning.OrphanGracePeriod, WatchFilter: o.Provisioning.WatchFilter,
+			Clock: d.Clock, OrphanGracePeriod: o.Provisioning.OrphanGracePeriod, WatchFilter: o.Provisioning.WatchFilter,
 		}
-		if err := r.SetupWithManager(ctx, mgr, controllerOptions()); err != nil {
+		if err := r.SetupWithManager(ctx, mgr, controllerOptions(d)); err != nil {
 			return err
 		}
 	}
 	if o.runs(workspace.Name) {
-		metrics, err := workspace.NewMetrics(registry)
+		metrics, err := workspace.NewMetrics(d.Registry)
 		if err != nil {
 			return err
 		}
 		r := &workspace.Reconciler{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + workspace.Name),
-			Clock: clock.RealClock{}, Metrics: metrics, Image: o.Provisioning.RunnerImage, MaxJobs: o.Provisioning.MaxConcurrentApplies,
+			Clock: d.Clock, Metrics: metrics, Image: o.Provisioning.RunnerImage, MaxJobs: o.Provisioning.MaxConcurrentApplies,
 			PullSecrets: o.Syncer.PullSecrets, Namespace: o.Namespace, WatchFilter: o.Provisioning.WatchFilter,
 		}
-		if err := r.SetupWithManager(mgr, controllerOptions()); err != nil {
+		if err := r.SetupWithManager(mgr, controllerOptions(d)); err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ type document struct {
 // YAML forbids these markers at the start of a line anywhere but between documents.
 var documentMarker = regexp.MustCompile(`^(?:%YAML .*|(?:---|\.\.\.)(?:[ \t]|(?m:$)))`)
 
-// documents yields those that hold more than comments.
+// documents yields those that contain more than comments.
 func documents(text []byte) iter.Seq[document] {
 	return func(yield func(document) bool) {
 		next := document{number: 1}
@@ -66,11 +66,11 @@ func (d document) values(b *budget) ([]value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if pieces, isJSON := jsonStream(d.text); isJSON {
+	if jsonValues, isJSON := jsonStream(d.text); isJSON {
 		if err := b.spend(size); err != nil {
 			return nil, err
 		}
-		return d.decode(pieces)
+		return d.decode(jsonValues)
 	}
 	if err := d.checkYAML(b); err != nil {
 		return nil, d.explain(err)
@@ -80,31 +80,31 @@ func (d document) values(b *budget) ([]value, error) {
 	if err != nil {
 		return nil, d.explain(err)
 	}
-	return d.decode([]piece{{json: converted}})
+	return d.decode([]jsonValue{{json: converted}})
 }
 
-// piece is one JSON value of a document, after some lines of it.
-type piece struct {
+// jsonValue is one JSON value of a document, after some lines of it.
+type jsonValue struct {
 	json        json.RawMessage
 	linesBefore int
 }
 
-func jsonStream(text []byte) (pieces []piece, isJSON bool) {
+func jsonStream(text []byte) (jsonValues []jsonValue, isJSON bool) {
 	lines, offset := 0, 0
 	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
 		var raw json.RawMessage
 		if err := decoder.Decode(&raw); err != nil || raw[0] != '{' && raw[0] != '[' {
-			return pieces, errors.Is(err, io.EOF)
+			return jsonValues, errors.Is(err, io.EOF)
 		}
 		start := int(decoder.InputOffset()) - len(raw)
 		lines, offset = lines+bytes.Count(text[offset:start], newline), start
-		pieces = append(pieces, piece{raw, lines})
+		jsonValues = append(jsonValues, jsonValue{raw, lines})
 	}
 }
 
-func (d document) decode(pieces []piece) ([]value, error) {
-	values := make([]value, len(pieces))
-	for i, p := range pieces {
+func (d document) decode(jsonValues []jsonValue) ([]value, error) {
+	values := make([]value, len(jsonValues))
+	for i, p := range jsonValues {
 		values[i].line = d.linesBefore + p.linesBefore + 1
 		repeats, err := kjson.UnmarshalStrict(p.json, &values[i].content, kjson.DisallowDuplicateFields)
 		if err != nil {
@@ -131,7 +131,7 @@ func (d document) checkYAML(b *budget) error {
 		if !first {
 			return errors.New("a `---` follows a Unicode line break; end lines with LF or CRLF")
 		}
-		size, err := d.measure(&root, map[*yamlv3.Node]bulk{})
+		size, err := d.measure(&root, map[*yamlv3.Node]parsedSize{})
 		if err != nil {
 			return err
 		}
@@ -141,9 +141,9 @@ func (d document) checkYAML(b *budget) error {
 	}
 }
 
-// measure follows no alias: an anchor comes before its aliases, so its bulk is known by then.
-func (d document) measure(node *yamlv3.Node, anchors map[*yamlv3.Node]bulk) (bulk, error) {
-	size := bulk{1, int64(len(node.Value))}
+// measure follows no alias: an anchor comes before its aliases, so its size is known by then.
+func (d document) measure(node *yamlv3.Node, anchors map[*yamlv3.Node]parsedSize) (parsedSize, error) {
+	size := parsedSize{1, int64(len(node.Value))}
 	if node.Kind == yamlv3.AliasNode {
 		return size.plus(anchors[node.Alias]), nil
 	}
@@ -187,8 +187,8 @@ var (
 	quotedContent = regexp.MustCompile("(?s)'[^']{2,}'|`.*`|map\\[.*|\\[\\]interface.*|, key: .*")
 )
 
-// slips are what pasting leaves in a file, and a parser's message does not name.
-var slips = []struct {
+// pasteMistakes are common causes of parse errors that the parser's message does not name.
+var pasteMistakes = []struct {
 	pattern *regexp.Regexp
 	hint    string
 }{
@@ -209,9 +209,9 @@ func (d document) explain(err error) error {
 		message = message[len(match[0]):]
 	}
 	message = strings.Join(strings.Fields(quotedContent.ReplaceAllString(message, "(hidden)")), " ")
-	for _, slip := range slips {
-		if slip.pattern.Match(d.text) {
-			message += "; " + slip.hint
+	for _, mistake := range pasteMistakes {
+		if mistake.pattern.Match(d.text) {
+			message += "; " + mistake.hint
 		}
 	}
 	return fmt.Errorf("line %d: %s", d.linesBefore+max(line, 1), message)

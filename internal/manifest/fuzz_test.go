@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/sluice-fleet/sluice/internal/manifest"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 )
 
 // Whatever is accepted gives the same snapshot when it is written out as JSON, and read again.
@@ -26,9 +27,9 @@ func FuzzRead(f *testing.F) {
 			g.Expect(errors.Is(err, manifest.ErrNoObjects) || strings.HasPrefix(err.Error(), "app.yaml")).To(BeTrue(), "%v names no file", err)
 			return
 		}
-		snapshot, err := bundle.Pack()
+		packed, err := snapshot.Pack(bundle)
 		g.Expect(err).NotTo(HaveOccurred())
-		bundle, err = manifest.Unpack(snapshot)
+		bundle, err = snapshot.Unpack(packed)
 		g.Expect(err).NotTo(HaveOccurred())
 		var again []byte
 		for _, object := range bundle.Objects {
@@ -36,7 +37,7 @@ func FuzzRead(f *testing.F) {
 			g.Expect(err).NotTo(HaveOccurred())
 			again = append(again, encoded...)
 		}
-		g.Expect(pack(g, string(again)).Digest).To(Equal(snapshot.Digest))
+		g.Expect(pack(g, string(again)).Digest).To(Equal(packed.Digest))
 	})
 }
 
@@ -50,12 +51,12 @@ func FuzzSubstitution(f *testing.F) {
 			t.Skip("JSON cannot hold it")
 		}
 		g := NewWithT(t)
-		content, objects, err := ship(holding(strings.ReplaceAll(text, "${target.", "$${target.")), "")
+		content, objects, err := ship(containing(strings.ReplaceAll(text, "${target.", "$${target.")), "")
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(content.Variables).To(BeEmpty())
-		g.Expect(objects).To(MatchJSON("[" + holding(text) + "]"))
+		g.Expect(objects).To(MatchJSON("[" + containing(text) + "]"))
 
-		if _, _, err := ship(holding(text), ""); err != nil {
+		if _, _, err := ship(containing(text), ""); err != nil {
 			g.Expect(err).To(Or(MatchError(manifest.ErrBadVariable), MatchError(ContainSubstring("SyncTarget edge has no"))))
 		}
 	})

@@ -4,14 +4,16 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+
+	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
 // The limits of one Placement.
 const (
 	// MaxTextBytes bounds the manifests once they are decompressed, and their YAML aliases expanded.
 	MaxTextBytes = 32 << 20
-	// MaxCompressedBytes keeps a snapshot, in base64, under etcd's default 1.5 MiB per object.
-	MaxCompressedBytes = 1 << 20
+	// maxCopiedBytes bounds what the copy operations of one patch add. Each can double the object.
+	maxCopiedBytes = 1 << 20
 	// MaxObjects lets one ConfigMap list the objects of two releases.
 	MaxObjects = 5000
 
@@ -19,56 +21,47 @@ const (
 	// does not bound the memory. Ordinary manifests have a value for every 20 to 50 bytes.
 	maxValues         = 2_000_000
 	maxDocumentValues = 750_000
-	// An item's place names every list around it, so deep nesting would cost memory by its square.
+	// An item's location in errors names every list around it, so deep nesting would cost quadratic memory.
 	maxListDepth = 10
-	// JSON spells some characters longer than YAML does.
-	maxEncodedBytes = 2 * MaxTextBytes
 )
 
 // ErrTooLarge means that the manifests exceed a limit.
 var ErrTooLarge = errors.New("the manifests are too large")
 
-// bulk is how much some YAML or JSON amounts to once it is parsed.
-type bulk struct {
+// parsedSize is the size of some YAML or JSON once it is parsed.
+type parsedSize struct {
 	values, bytes int64
 }
 
 // plus stops short of overflowing, as aliases of aliases would.
-func (b bulk) plus(other bulk) bulk {
+func (b parsedSize) plus(other parsedSize) parsedSize {
 	const most = 1 << 60
-	return bulk{min(b.values+other.values, most), min(b.bytes+other.bytes, most)}
+	return parsedSize{min(b.values+other.values, most), min(b.bytes+other.bytes, most)}
 }
 
 // budget is what the documents read so far amount to.
 type budget struct {
-	spent bulk
+	spent parsedSize
 }
 
-func (b *budget) spend(document bulk) error {
+func (b *budget) spend(document parsedSize) error {
 	b.spent = b.spent.plus(document)
 	if b.spent.bytes > MaxTextBytes || b.spent.values > maxValues {
 		return fmt.Errorf("%w: with any aliases expanded they reach %s in %d keys and values, where the limits are %s and %d",
-			ErrTooLarge, byteSize(b.spent.bytes), b.spent.values, byteSize(MaxTextBytes), maxValues)
+			ErrTooLarge, conditions.Size(b.spent.bytes), b.spent.values, conditions.Size(MaxTextBytes), maxValues)
 	}
 	return nil
 }
 
-// estimate counts, without parsing, the marks of which every value needs one.
-func estimate(text []byte) (bulk, error) {
+// estimate counts, without parsing, the separator characters. Every value needs at least one.
+func estimate(text []byte) (parsedSize, error) {
 	values := 0
 	for _, mark := range []string{",", "[", "{", ": ", ":\n", ":\t", "- ", "-\n", "-\t", "? ", "?\n", "?\t"} {
 		values += bytes.Count(text, []byte(mark))
 	}
 	if values > maxDocumentValues {
-		return bulk{}, fmt.Errorf("%w: this document of %s has about %d values, where the limit is %d; give each object a document of its own",
-			ErrTooLarge, byteSize(len(text)), values, maxDocumentValues)
+		return parsedSize{}, fmt.Errorf("%w: this document of %s has about %d values, where the limit is %d; give each object a document of its own",
+			ErrTooLarge, conditions.Size(len(text)), values, maxDocumentValues)
 	}
-	return bulk{int64(values), int64(len(text))}, nil
-}
-
-func byteSize[N int | int64](n N) string {
-	if n >= 10<<20 {
-		return fmt.Sprintf("%d MiB", n>>20)
-	}
-	return fmt.Sprintf("%d KiB", (n+1023)>>10)
+	return parsedSize{int64(values), int64(len(text))}, nil
 }

@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/sluice-fleet/sluice/internal/manifest"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 )
 
 func configMaps(count int, data string) string {
@@ -25,7 +26,7 @@ func TestTheLargestBundleFits(t *testing.T) {
 	g := NewWithT(t)
 	text := configMaps(manifest.MaxObjects, "  a: |\n"+strings.Repeat("    a line of some application's settings, of which there are many\n", 98))
 	g.Expect(len(text)).To(BeNumerically("~", manifest.MaxTextBytes, 1<<20))
-	g.Expect(manifest.Unpack(pack(g, text))).To(HaveField("Objects", HaveLen(manifest.MaxObjects)))
+	g.Expect(snapshot.Unpack(pack(g, text))).To(HaveField("Objects", HaveLen(manifest.MaxObjects)))
 }
 
 func TestBombsAreRefusedInBoundedMemory(t *testing.T) {
@@ -69,10 +70,10 @@ func TestAnErrorDeepInAnObjectTakesLittleMemory(t *testing.T) {
 
 func TestPackRefusesWhatEtcdWould(t *testing.T) {
 	g := NewWithT(t)
-	noise := make([]byte, manifest.MaxCompressedBytes)
+	noise := make([]byte, snapshot.MaxCompressedBytes)
 	g.Expect(rand.NewChaCha8([32]byte{}).Read(noise)).Error().NotTo(HaveOccurred())
 	bundle, err := read(first + "  noise: " + base64.StdEncoding.EncodeToString(noise))
 	g.Expect(err).NotTo(HaveOccurred())
-	_, err = bundle.Pack()
+	_, err = snapshot.Pack(bundle)
 	g.Expect(err).To(And(MatchError(manifest.ErrTooLarge), MatchError(ContainSubstring("1024 KiB"))))
 }

@@ -3,7 +3,6 @@ package manifest_test
 import (
 	"bytes"
 	"compress/gzip"
-	"os"
 	"strings"
 	"testing"
 
@@ -12,10 +11,10 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
-	"sigs.k8s.io/yaml"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/manifest"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 )
 
 const (
@@ -33,9 +32,9 @@ func read(text string) (manifest.Bundle, error) {
 func pack(g Gomega, text string) fleetv1.ResourceSnapshotSpec {
 	bundle, err := read(text)
 	g.Expect(err).NotTo(HaveOccurred())
-	snapshot, err := bundle.Pack()
+	packed, err := snapshot.Pack(bundle)
 	g.Expect(err).NotTo(HaveOccurred())
-	return snapshot
+	return packed
 }
 
 func gzipped(g Gomega, text string) string {
@@ -156,27 +155,4 @@ func TestWhatAnAuthorChoseIsKept(t *testing.T) {
 	bundle, err := read("{apiVersion: v1, kind: Service, metadata: {name: dns, annotations: {helm.sh/hook: pre-install}}, spec: {clusterIP: 10.0.0.10}}")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(bundle.Objects[0].Object).To(HaveKeyWithValue("spec", HaveKeyWithValue("clusterIP", "10.0.0.10")))
-}
-
-// The file is a snapshot as version 1 stores it. Every later release must open it.
-func TestVersion1Opens(t *testing.T) {
-	g := NewWithT(t)
-	stored, err := os.ReadFile("testdata/snapshot-v1.yaml")
-	g.Expect(err).NotTo(HaveOccurred())
-	var snapshot fleetv1.ResourceSnapshotSpec
-	g.Expect(yaml.UnmarshalStrict(stored, &snapshot)).To(Succeed())
-
-	want, err := read(both)
-	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(manifest.Unpack(snapshot)).To(Equal(want))
-	g.Expect(pack(g, both).Digest).To(Equal(snapshot.Digest), "unchanged content must keep its digest")
-}
-
-func TestUnpackRefusesWhatItCannotTrust(t *testing.T) {
-	g := NewWithT(t)
-	newer, swapped := pack(g, both), pack(g, both)
-	newer.FormatVersion++
-	swapped.Content = pack(g, first).Content
-	g.Expect(manifest.Unpack(newer)).Error().To(MatchError(manifest.ErrUnknownFormat))
-	g.Expect(manifest.Unpack(swapped)).Error().To(MatchError(manifest.ErrCorrupt))
 }

@@ -173,7 +173,7 @@ func operate(original []byte, operations any) ([]byte, error) {
 		return nil, err
 	}
 	options := jsonpatch.NewApplyOptions()
-	options.AccumulatedCopySizeLimit = MaxCompressedBytes // Each copy can double the object.
+	options.AccumulatedCopySizeLimit = maxCopiedBytes
 	return decoded.ApplyWithOptions(original, options)
 }
 

@@ -1,5 +1,4 @@
-// Package manifest reads what users write into a Bundle, packs a Bundle into a snapshot, and
-// renders a snapshot for one cluster.
+// Package manifest reads files into objects, and applies one cluster's patches and variables to them.
 package manifest
 
 import (
@@ -16,7 +15,7 @@ import (
 )
 
 var (
-	// ErrNoObjects means that the files hold nothing. Shipping that would prune everything.
+	// ErrNoObjects means that the files contain nothing. Shipping that would prune everything.
 	ErrNoObjects = errors.New("the sources hold no objects")
 	// ErrRepeated means that two documents describe the same object.
 	ErrRepeated = errors.New("repeated object")
@@ -76,7 +75,7 @@ func (b Bundle) identify(object *unstructured.Unstructured) identity {
 type reader struct {
 	bundle Bundle
 	budget budget
-	// seen holds where each object was first described.
+	// seen records where each object was first described.
 	seen map[identity]string
 	// skipped counts what is not shipped, which takes time to read all the same.
 	skipped int
@@ -115,7 +114,7 @@ func (r *reader) add(content any, origin string, depth int) error {
 	}
 	fields, _ := content.(map[string]any)
 	object := &unstructured.Unstructured{Object: fields}
-	if idleHook(object) {
+	if isNonInstallHook(object) {
 		r.skipped++
 		return nil
 	}
@@ -153,9 +152,9 @@ func itemsOf(content any) (items []any, isList bool) {
 	return nil, false
 }
 
-// idleHook reports whether Helm would create an object only to test, roll back or uninstall a
+// isNonInstallHook reports whether Helm would create an object only to test, roll back or uninstall a
 // release. `helm template` prints those too, and a pre-delete Job may well wipe the app's data.
-func idleHook(object *unstructured.Unstructured) bool {
+func isNonInstallHook(object *unstructured.Unstructured) bool {
 	events, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", "helm.sh/hook")
 	return events != "" && !strings.Contains(events, "install") && !strings.Contains(events, "upgrade")
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -64,30 +63,9 @@ func selects(source fleetv1.LabelSelector, set labels.Set) (bool, error) {
 	return err == nil && selector.Matches(set), err
 }
 
-// CheckOverrides tries each combination of overrides that one of targets would get. snapshot is b, packed.
-func (b Bundle) CheckOverrides(snapshot *fleetv1.ResourceSnapshotSpec, targets []fleetv1.SyncTarget) error {
-	tried := sets.New[string]()
-	for i := range targets {
-		selected, err := overridesFor(snapshot.Overrides, &targets[i])
-		if err != nil {
-			return err
-		}
-		if key := fmt.Sprint(selected); !tried.Has(key) {
-			tried.Insert(key)
-			if _, err := b.patched(selected); err != nil {
-				return fmt.Errorf("for SyncTarget %s: %w", targets[i].Name, err)
-			}
-		}
-	}
-	return nil
-}
-
-// Render returns the objects that a cluster gets: the snapshot's, patched, with the variables replaced.
-func Render(snapshot fleetv1.ResourceSnapshotSpec, content fleetv1.DeliveryContent) (Bundle, error) {
-	b, err := Unpack(snapshot)
-	if err != nil {
-		return Bundle{}, err
-	}
+// Render returns the objects that a cluster gets: patched, and with the variables replaced. It
+// changes b's objects in place.
+func (b Bundle) Render(content fleetv1.DeliveryContent) (_ Bundle, err error) {
 	if b.Objects, err = b.patched(content.Overrides); err != nil {
 		return Bundle{}, err
 	}
@@ -100,7 +78,7 @@ func Render(snapshot fleetv1.ResourceSnapshotSpec, content fleetv1.DeliveryConte
 			return "", fmt.Errorf("the Delivery has no value for ${target.%s}", variable)
 		}
 		if added += len(value); added > MaxTextBytes {
-			return "", fmt.Errorf("%w: variables add over %s", ErrTooLarge, byteSize(MaxTextBytes))
+			return "", fmt.Errorf("%w: variables add over %s", ErrTooLarge, conditions.Size(MaxTextBytes))
 		}
 		return string(value), nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/manifest"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 )
 
 const app = `
@@ -38,26 +39,26 @@ func ship(manifests, spec string) (content fleetv1.DeliveryContent, objects stri
 		return content, "", err
 	}
 	bundle.Overrides, bundle.HealthRules = placement.Overrides, placement.HealthRules
-	snapshot, err := bundle.Pack()
+	packed, err := snapshot.Pack(bundle)
 	if err != nil {
 		return content, "", err
 	}
-	if err := bundle.CheckOverrides(&snapshot, []fleetv1.SyncTarget{*edge}); err != nil {
+	if err := bundle.CheckOverrides(packed.Overrides, []*fleetv1.SyncTarget{edge}); err != nil {
 		return content, "", err
 	}
-	withoutContent := snapshot
+	withoutContent := packed
 	withoutContent.Content = nil
 	if content, err = manifest.Resolve(&withoutContent, edge); err != nil {
 		return content, "", err
 	}
-	if bundle, err = manifest.Render(snapshot, content); err != nil {
+	if bundle, err = snapshot.Render(packed, content); err != nil {
 		return content, "", err
 	}
 	encoded, err := json.Marshal(bundle.Objects)
 	return content, string(encoded), err
 }
 
-func holding(text string) string {
+func containing(text string) string {
 	return `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"},"data":{"${target.name}":` + quote(text) + `}}`
 }
 
@@ -79,15 +80,15 @@ func TestVariablesAreReplacedInsideStrings(t *testing.T) {
 		"${HOME} $${HOME} ${target} $target.name": "${HOME} $${HOME} ${target} $target.name",
 	} {
 		g := NewWithT(t)
-		_, objects, err := ship(holding(text), "")
+		_, objects, err := ship(containing(text), "")
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(objects).To(MatchJSON("[" + holding(want) + "]"))
+		g.Expect(objects).To(MatchJSON("[" + containing(want) + "]"))
 	}
 }
 
 func TestADeliveryHoldsOnlyWhatItsClusterUses(t *testing.T) {
 	g := NewWithT(t)
-	content, _, err := ship(holding("${target.name}"), `
+	content, _, err := ship(containing("${target.name}"), `
 overrides:
 - {targetSelector: {matchLabels: {env: canary}}, patches: [{target: {}, patch: 'data: {a: "${target.vars.absent}"}'}]}
 - {targetSelector: {matchExpressions: [{key: env, operator: Exists}]}, patches: [{target: {}, patch: 'data: {a: "${target.vars.n}"}'}]}

@@ -2,10 +2,8 @@ package manifest
 
 import (
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"unicode/utf8"
@@ -13,13 +11,15 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/gzipped"
 )
 
 // ErrNotText means that a file is not UTF-8, UTF-16 or UTF-32.
 var ErrNotText = errors.New("not Unicode text; save it as UTF-8")
 
 var (
-	gzipMagic     = []byte{0x1f, 0x8b}
 	byteOrderMark = []byte("\ufeff")
 	newline       = []byte("\n")
 )
@@ -27,21 +27,21 @@ var (
 // toText turns a file, however it was saved, into UTF-8 with LF line ends. It may take limit bytes.
 func toText(data []byte, limit int) ([]byte, error) {
 	size := len(data)
-	if bytes.HasPrefix(data, gzipMagic) {
+	if gzipped.Is(data) {
 		var err error
-		if data, err = gunzip(data, limit); err != nil {
+		if data, err = gzipped.Decompress(data, limit); err != nil {
 			return nil, err
 		}
 	}
 	if len(data) > limit {
-		return nil, fmt.Errorf("%w: this file of %s takes the text past the limit of %s", ErrTooLarge, byteSize(size), byteSize(MaxTextBytes))
+		return nil, fmt.Errorf("%w: this file of %s takes the text past the limit of %s", ErrTooLarge, conditions.Size(size), conditions.Size(MaxTextBytes))
 	}
 	text, err := encodingOf(data).NewDecoder().Bytes(data)
 	if err != nil {
 		return nil, ErrNotText
 	}
 	text = replace(replace(text, []byte("\r\n"), newline), []byte("\r"), newline)
-	// Files that were joined bring their marks along.
+	// Concatenated files can have a byte order mark in the middle.
 	text = replace(bytes.TrimPrefix(text, byteOrderMark), []byte("\n\ufeff"), newline)
 
 	number := 0
@@ -54,7 +54,7 @@ func toText(data []byte, limit int) ([]byte, error) {
 	return dedent(text), nil
 }
 
-// Blank reports whether files hold nothing but white space, which is what a failed render leaves.
+// Blank reports whether files contain nothing but white space, which is what a failed render leaves.
 func Blank(files []File) bool {
 	return !slices.ContainsFunc(files, func(file File) bool {
 		// A small limit, so that this costs nothing beside reading them.
@@ -108,17 +108,4 @@ func dedent(text []byte) []byte {
 		}
 	}
 	return replace(bytes.TrimPrefix(text, margin), append([]byte("\n"), margin...), newline)
-}
-
-// gunzip stops one byte past limit, so that the caller can tell "too large" in bounded memory.
-func gunzip(data []byte, limit int) ([]byte, error) {
-	reader, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, fmt.Errorf("reading gzip: %w", err)
-	}
-	plain, err := io.ReadAll(io.LimitReader(reader, int64(limit)+1))
-	if err != nil {
-		return nil, fmt.Errorf("reading gzip: %w", err)
-	}
-	return plain, nil
 }

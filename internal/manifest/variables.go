@@ -21,7 +21,7 @@ var ErrBadVariable = errors.New("unknown variable; there are ${target.name}, ${t
 
 var variableRest = regexp.MustCompile(`^(name|location|labels\.[-./\w]+|vars\.[-.\w]+)\}`)
 
-// valueOn returns a variable's value on a target, or else the field that would have to hold it.
+// valueOn returns a variable's value on a target, or else the field that would have to define it.
 func valueOn(target *fleetv1.SyncTarget, variable string) (value fleetv1.VariableValue, missingField string) {
 	source, key, _ := strings.Cut(variable, ".")
 	switch source {
@@ -70,7 +70,7 @@ func expand(text string, lookup func(variable string) (string, error)) (string, 
 	}
 }
 
-// fieldError keeps its path in parts. Wrapping at each level would cost memory by the square of the depth.
+// fieldError keeps its path in parts. Wrapping at each level would cost memory quadratic in the depth.
 type fieldError struct {
 	// outward is the path, innermost part first.
 	outward []string

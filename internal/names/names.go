@@ -43,6 +43,14 @@ func ApprovalRequest(run, side, stage, nonce string) string {
 	return hashed(run+"-"+side+"-"+stage, nonce)
 }
 
+// MaxLength is that of a label's value, which most of these names are also used as.
+const MaxLength = 63
+
+// WithSuffix returns name-suffix, with name shortened as far as it must be.
+func WithSuffix(name, suffix string) string {
+	return strings.TrimRight(name[:min(len(name), MaxLength-len(suffix)-1)], "-.") + "-" + suffix
+}
+
 // join always adds a hash, because ("a-b", "c") and ("a", "b-c") read the same without one.
 func join(first, second string) string {
 	return hashed(first+"-"+second, first+"/"+second)

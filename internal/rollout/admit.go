@@ -10,20 +10,20 @@ import (
 )
 
 // admit fills a stage's free slots with Ready clusters, in order.
-func (s *stepper) admit(stage *stage) {
+func (s *stepper) admit(stage *Stage) {
 	if !s.started {
-		stage.ReadinessWait, _ = s.time(stage.ReadinessWait, stage.timeout)
+		stage.ReadinessWait, _ = s.runStopwatch(stage.ReadinessWait, stage.Timeout)
 		return
 	}
-	next, unready := s.lineUp(stage)
-	s.await(stage, unready)
+	next, unready := s.pickClusters(stage)
+	s.waitForReadiness(stage, unready)
 	// Every failure that can be known now counts before anything is admitted.
 	if stage.overBudget() {
 		stage.ReadinessWait = nil
 		return
 	}
 	for _, admission := range next {
-		s.begin(admission.cluster, stage.timeout)
+		s.markUpdating(admission.cluster, stage.Timeout)
 		s.deliver(stage, admission.cluster, admission.content)
 	}
 }
@@ -33,12 +33,12 @@ type admission struct {
 	content fleetv1.DeliveryContent
 }
 
-// lineUp picks the clusters for the free slots. It also returns those that are left if none of
+// pickClusters picks the clusters for the free slots. It also returns those that are left if none of
 // them is Ready, and otherwise nil.
-func (s *stepper) lineUp(stage *stage) (next []admission, unready []*fleetv1.ClusterStatus) {
-	slots := int(stage.concurrency - stage.recount().Updating)
+func (s *stepper) pickClusters(stage *Stage) (next []admission, unready []*fleetv1.ClusterStatus) {
+	slots := int(stage.MaxConcurrency - stage.recount().Updating)
 	for cluster := range stage.in(fleetv1.ClusterPending) {
-		switch why, skip := s.passedOver(stage, cluster.ClusterName); {
+		switch why, skip := s.skipReasonIn(stage, cluster.ClusterName); {
 		case skip:
 			finish(cluster, fleetv1.ClusterSkipped, why)
 		case !s.Targets[cluster.ClusterName].Ready.IsTrue():
@@ -54,9 +54,9 @@ func (s *stepper) lineUp(stage *stage) (next []admission, unready []*fleetv1.Clu
 	return next, unready
 }
 
-// passedOver says whether, and why, a cluster that has not begun never will.
-func (s *stepper) passedOver(stage *stage, cluster string) (why string, skip bool) {
-	if why, skip = s.skipped(cluster); !skip && stage.removes && s.Selector.Matches(s.Targets[cluster].Labels) {
+// skipReasonIn says whether, and why, a Pending cluster is skipped.
+func (s *stepper) skipReasonIn(stage *Stage, cluster string) (why string, skip bool) {
+	if why, skip = s.skips.Reason(cluster); !skip && stage.IsDeletion && s.Selector.Matches(s.Targets[cluster].Labels) {
 		return "the Placement selects it again", true
 	}
 	return why, skip
@@ -64,78 +64,70 @@ func (s *stepper) passedOver(stage *stage, cluster string) (why string, skip boo
 
 // resolve fails the cluster if the snapshot cannot be made to fit it, as when one of its
 // variables was removed after the run initialized.
-func (s *stepper) resolve(stage *stage, cluster *fleetv1.ClusterStatus) (fleetv1.DeliveryContent, bool) {
-	if stage.removes {
-		return fleetv1.DeliveryContent{ResourceSnapshotIndex: s.Run.Status.ResourceSnapshotIndexUsed}, true
+func (s *stepper) resolve(stage *Stage, cluster *fleetv1.ClusterStatus) (fleetv1.DeliveryContent, bool) {
+	if stage.IsDeletion {
+		return fleetv1.DeliveryContent{}, true
 	}
 	content, err := s.Resolve(cluster.ClusterName)
 	if err != nil {
-		failUntouched(cluster, err.Error())
+		failUnwritten(cluster, err.Error())
 	}
 	return content, err == nil
 }
 
-// await gives the clusters that are not Ready the stage's timeout, in running time.
-func (s *stepper) await(stage *stage, unready []*fleetv1.ClusterStatus) {
+// waitForReadiness gives the clusters that are not Ready the stage's timeout, in running time.
+func (s *stepper) waitForReadiness(stage *Stage, unready []*fleetv1.ClusterStatus) {
 	if len(unready) == 0 {
 		stage.ReadinessWait = nil
 		return
 	}
 	var reached bool
-	if stage.ReadinessWait, reached = s.time(stage.ReadinessWait, stage.timeout); !reached {
+	if stage.ReadinessWait, reached = s.runStopwatch(stage.ReadinessWait, stage.Timeout); !reached {
 		s.waits = append(s.waits, conditions.False(fleetv1.ReasonWaitingForTargets, "waiting for %s to be Ready", namesOf(unready)))
 		return
 	}
 	for _, cluster := range unready {
-		why := fmt.Sprintf("not Ready for %s", stage.timeout)
+		why := fmt.Sprintf("not Ready for %s", stage.Timeout)
 		if ready := s.Targets[cluster.ClusterName].Ready; ready.IsPresent() {
 			why += ": " + ready.Message
 		}
-		failUntouched(cluster, why)
+		failUnwritten(cluster, why)
 	}
 }
 
-// settle looks at a cluster in flight.
-func (s *stepper) settle(stage *stage, cluster *fleetv1.ClusterStatus) {
-	v, detail := judge(s.Run, stage.state(), s.Deliveries[cluster.ClusterName])
-	switch why, skip := s.skipped(cluster.ClusterName); {
-	case v == healthy:
+// checkUpdating looks at a cluster in flight.
+func (s *stepper) checkUpdating(stage *Stage, cluster *fleetv1.ClusterStatus) {
+	progress, detail := progressOf(s.Run, stage.deliveryState(), s.Deliveries[cluster.ClusterName])
+	switch why, skip := s.skips.Reason(cluster.ClusterName); {
+	case progress == healthy:
 		finish(cluster, fleetv1.ClusterSucceeded, "")
 	case skip:
 		finish(cluster, fleetv1.ClusterSkipped, why)
-	case v == stalled:
+	case progress == stalled:
 		finish(cluster, fleetv1.ClusterFailed, detail)
-	case !s.timedOut(cluster, v, stage.timeout):
-		if v != undelivered {
+	case !s.timedOut(cluster, progress, stage.Timeout):
+		if progress != notWritten {
 			return
 		}
 		if content, ok := s.resolve(stage, cluster); ok {
 			s.deliver(stage, cluster, content)
 		}
-	case v == undelivered:
-		failUntouched(cluster, detail)
-	case stage.removes:
-		finish(cluster, fleetv1.ClusterFailed, fmt.Sprintf("not removed after %s: %s", stage.timeout, detail))
+	case progress == notWritten:
+		failUnwritten(cluster, detail)
+	case stage.IsDeletion:
+		finish(cluster, fleetv1.ClusterFailed, fmt.Sprintf("not removed after %s: %s", stage.Timeout, detail))
 	default:
-		finish(cluster, fleetv1.ClusterFailed, fmt.Sprintf("not healthy after %s: %s", stage.timeout, detail))
+		finish(cluster, fleetv1.ClusterFailed, fmt.Sprintf("not healthy after %s: %s", stage.Timeout, detail))
 	}
 }
 
-func (s *stepper) deliver(stage *stage, cluster *fleetv1.ClusterStatus, content fleetv1.DeliveryContent) {
-	s.step.Deliver = append(s.step.Deliver, fleetv1.DeliverySpec{
-		PlacementName:   s.Run.Spec.PlacementName,
-		TargetName:      cluster.ClusterName,
-		State:           stage.state(),
-		DeliveryContent: content,
-		DriftPolicy:     s.Run.Status.DriftPolicyUsed,
-		AdoptionPolicy:  s.Run.Status.AdoptionPolicyUsed,
-		ApplyDeadline:   new(metav1.NewMicroTime(cluster.StartTime.Add(stage.timeout))),
-		RunName:         s.Run.Name,
-		RunUID:          s.Run.UID,
-	})
+func (s *stepper) deliver(stage *Stage, cluster *fleetv1.ClusterStatus, content fleetv1.DeliveryContent) {
+	spec := stage.DeliverySpec(s.Run, cluster.ClusterName, content)
+	spec.ApplyDeadline = new(metav1.NewMicroTime(cluster.StartTime.Add(stage.Timeout)))
+	s.step.Deliveries = append(s.step.Deliveries, spec)
 }
 
-func failUntouched(cluster *fleetv1.ClusterStatus, why string) {
+func failUnwritten(cluster *fleetv1.ClusterStatus, why string) {
 	cluster.Untouched = true
 	finish(cluster, fleetv1.ClusterFailed, "left untouched: "+why)
 }

@@ -18,7 +18,7 @@ const (
 // clusters yields a run's clusters in order, the deletion stage's last.
 func clusters(status *fleetv1.UpdateRunStatus) iter.Seq[*fleetv1.ClusterStatus] {
 	return func(yield func(*fleetv1.ClusterStatus) bool) {
-		for _, stage := range stagesOf(status) {
+		for _, stage := range Stages(status) {
 			for i := range stage.Clusters {
 				if !yield(&stage.Clusters[i]) {
 					return
@@ -46,8 +46,8 @@ func namesOf(list []*fleetv1.ClusterStatus) string {
 	return conditions.Names(names)
 }
 
-// touched reports whether the run is known to have written to a cluster that has finished.
-func touched(cluster *fleetv1.ClusterStatus) bool {
+// wasWritten reports whether the run is known to have written to a cluster that has finished.
+func wasWritten(cluster *fleetv1.ClusterStatus) bool {
 	return cluster.Phase == fleetv1.ClusterSucceeded || cluster.Phase == fleetv1.ClusterFailed && !cluster.Untouched
 }
 
@@ -56,7 +56,7 @@ func finish(cluster *fleetv1.ClusterStatus, phase fleetv1.ClusterPhase, message 
 	cluster.Message = conditions.Truncate(message, maxClusterMessageBytes)
 }
 
-func add(counts *fleetv1.ClusterCounts, list []fleetv1.ClusterStatus) {
+func countPhases(counts *fleetv1.ClusterCounts, list []fleetv1.ClusterStatus) {
 	for i := range list {
 		counts.Total++
 		switch list[i].Phase {
@@ -79,21 +79,21 @@ func add(counts *fleetv1.ClusterCounts, list []fleetv1.ClusterStatus) {
 // countAll counts the clusters that get the snapshot, and so not the deletion stage's.
 func countAll(status *fleetv1.UpdateRunStatus) (counts fleetv1.ClusterCounts) {
 	for _, stage := range status.StagesStatus {
-		add(&counts, stage.Clusters)
+		countPhases(&counts, stage.Clusters)
 	}
 	return counts
 }
 
 func recount(status *fleetv1.UpdateRunStatus) {
-	for _, stage := range stagesOf(status) {
+	for _, stage := range Stages(status) {
 		stage.recount()
 	}
 	all := countAll(status)
 	status.Progress = fmt.Sprintf("%d/%d", all.Succeeded, all.Total)
 }
 
-// boundMessages keeps the first messages, and those of clusters in trouble before the others.
-func boundMessages(status *fleetv1.UpdateRunStatus) {
+// limitMessages keeps the first messages, and those of failed clusters before the others.
+func limitMessages(status *fleetv1.UpdateRunStatus) {
 	left := maxClusterMessages
 	for _, inTrouble := range []bool{true, false} {
 		for cluster := range clusters(status) {

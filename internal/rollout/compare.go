@@ -31,7 +31,7 @@ type Changes struct {
 	Updates []Update
 }
 
-// Event is a transition that a person wants to hear of.
+// Event is a transition that is recorded as a Kubernetes Event.
 type Event struct {
 	Warning bool
 	Reason  conditions.Reason
@@ -50,7 +50,7 @@ type Update struct {
 func Compare(before, after *fleetv1.UpdateRunStatus, now time.Time) Changes {
 	var c Changes
 	if is := condition(after, fleetv1.StagedUpdateRunConditionInitialized); is != condition(before, fleetv1.StagedUpdateRunConditionInitialized) {
-		c.announce(is, !is.IsTrue())
+		c.addEvent(is, !is.IsTrue())
 	}
 
 	was, is := condition(before, fleetv1.StagedUpdateRunConditionStarted), condition(after, fleetv1.StagedUpdateRunConditionStarted)
@@ -60,28 +60,28 @@ func Compare(before, after *fleetv1.UpdateRunStatus, now time.Time) Changes {
 	case c.Started && was.Reason != fleetv1.ReasonNotStarted:
 		c.Events = append(c.Events, Event{Reason: EventResumed, Message: is.Message})
 	case is.IsTrue() && !was.IsTrue():
-		c.announce(is, false)
+		c.addEvent(is, false)
 	}
 
-	stagesBefore, stagesAfter := stagesOf(before), stagesOf(after)
+	stagesBefore, stagesAfter := Stages(before), Stages(after)
 	for i := range min(len(stagesBefore), len(stagesAfter)) {
 		c.compareStage(stagesBefore[i].StageStatus, stagesAfter[i].StageStatus, now)
 	}
 
 	progress := condition(after, fleetv1.StagedUpdateRunConditionProgressing)
 	if after.Phase == before.Phase && progress.Reason == condition(before, fleetv1.StagedUpdateRunConditionProgressing).Reason &&
-		slices.Equal(Undecided(before), Undecided(after)) {
+		slices.Equal(PendingApprovals(before), PendingApprovals(after)) {
 		return c
 	}
 	if outcome := condition(after, fleetv1.StagedUpdateRunConditionSucceeded); outcome.IsPresent() {
-		c.announce(outcome, !outcome.IsTrue())
+		c.addEvent(outcome, !outcome.IsTrue())
 	} else if progress.IsPresent() && after.Phase != fleetv1.RunRunning {
-		c.announce(progress, progress.Reason == fleetv1.ReasonRollingBack || progress.Reason == fleetv1.ReasonWaitingForHealth)
+		c.addEvent(progress, progress.Reason == fleetv1.ReasonRollingBack || progress.Reason == fleetv1.ReasonWaitingForHealth)
 	}
 	return c
 }
 
-func (c *Changes) announce(state conditions.State, warning bool) {
+func (c *Changes) addEvent(state conditions.State, warning bool) {
 	c.Events = append(c.Events, Event{Warning: warning, Reason: state.Reason, Message: state.Message})
 }
 
@@ -89,13 +89,13 @@ func (c *Changes) compareStage(before, after *fleetv1.StageStatus, now time.Time
 	name := after.StageName
 	if before.StartTime == nil && after.StartTime != nil && len(after.Clusters) > 0 {
 		c.Events = append(c.Events, Event{Reason: EventStageStarted, Subject: name,
-			Message: titleOf(name) + " begins, with " + conditions.Count(len(after.Clusters), "cluster")})
+			Message: stageTitle(name) + " begins, with " + conditions.Count(len(after.Clusters), "cluster")})
 	}
 	c.compareTasks(name, fleetv1.SideBefore, before.BeforeStageTaskStatus, after.BeforeStageTaskStatus)
 	c.compareClusters(before.Clusters, after.Clusters, now)
 	c.compareTasks(name, fleetv1.SideAfter, before.AfterStageTaskStatus, after.AfterStageTaskStatus)
 	if outcome := conditions.Get(after.Conditions, fleetv1.StagedUpdateRunConditionSucceeded); before.EndTime == nil && outcome.IsTrue() {
-		c.Events = append(c.Events, Event{Reason: EventStageSucceeded, Subject: name, Message: titleOf(name) + ": " + outcome.Message})
+		c.Events = append(c.Events, Event{Reason: EventStageSucceeded, Subject: name, Message: stageTitle(name) + ": " + outcome.Message})
 	}
 }
 
@@ -103,7 +103,7 @@ func (c *Changes) compareTasks(stage string, side fleetv1.StageSide, before, aft
 	for i := range min(len(before), len(after)) {
 		if task := after[i]; task.Type == fleetv1.TaskApproval && task.State == fleetv1.TaskPassed && before[i].State != task.State {
 			c.Events = append(c.Events, Event{Reason: EventApproved, Subject: path.Join(stage, string(side)),
-				Message: "approved " + placeOf(stage, side, task.Comment)})
+				Message: "approved " + gateText(stage, side, task.Comment)})
 		}
 	}
 }

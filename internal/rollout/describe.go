@@ -29,14 +29,14 @@ func (s *stepper) describe() {
 	run := s.summarize()
 	run.write(status, conditions.For(&status.Conditions, s.Run.Generation, s.Now))
 	for i := range s.stages {
-		// A stage that has begun and not ended fares as the run does.
+		// A stage that has begun and not ended gets the run's conditions.
 		if stage := &s.stages[i]; stage.StartTime != nil && stage.EndTime == nil {
 			s.describeStage(stage, run)
 		}
 	}
 }
 
-func (s *stepper) describeStage(stage *stage, as summary) {
+func (s *stepper) describeStage(stage *Stage, as summary) {
 	// A rollback reopens many stages, and a whole message on each would not fit in etcd.
 	const maxBytes = 256
 	as.progressing.Message = conditions.Truncate(as.progressing.Message, maxBytes)
@@ -45,7 +45,7 @@ func (s *stepper) describeStage(stage *stage, as summary) {
 	w.Set(fleetv1.StagedUpdateRunConditionProgressing, as.progressing)
 	w.Set(fleetv1.StagedUpdateRunConditionSucceeded, as.succeeded)
 	if as.succeeded.IsPresent() {
-		stage.EndTime, stage.ReadinessWait, stage.HealthWait = s.stamp(), nil, nil
+		stage.EndTime, stage.ReadinessWait, stage.HealthWait = s.timestamp(), nil, nil
 	}
 }
 
@@ -55,26 +55,26 @@ func (s *stepper) summarize() summary {
 	switch {
 	case s.outcome.IsPresent():
 		return ended(started, s.outcome)
-	case !s.started && started.Reason == fleetv1.ReasonNotStarted && s.Claim.Standing != Held:
+	case !s.started && started.Reason == fleetv1.ReasonNotStarted && s.Lock.State != LockHeld:
 		return notStarted()
-	case s.Claim.Standing == Queued:
-		return summary{phase: fleetv1.RunWaiting, started: started, progressing: s.Claim.Why}
+	case s.Lock.State == LockQueued:
+		return summary{phase: fleetv1.RunWaiting, started: started, progressing: s.Lock.Why}
 	case !s.started:
 		return s.stop(inFlight)
 	case status.Rollback != nil:
 		return summary{phase: fleetv1.RunRollingBack, started: started, progressing: conditions.True(fleetv1.ReasonRollingBack,
 			"rolling back %s, because %s", cmp.Or(conditions.Names(inFlight), "what was changed"), status.Rollback.Cause)}
 	}
-	current := s.stages[slices.IndexFunc(s.stages, func(stage stage) bool { return stage.EndTime == nil })]
+	current := s.stages[slices.IndexFunc(s.stages, func(stage Stage) bool { return stage.EndTime == nil })]
 	if len(inFlight) > 0 {
 		verb := "updating"
-		if current.removes {
+		if current.IsDeletion {
 			verb = "removing from"
 		}
 		return summary{phase: fleetv1.RunRunning, started: started, progressing: conditions.True(fleetv1.ReasonUpdating,
-			"%s: %s %s%s", titleOf(current.StageName), verb, conditions.Names(inFlight), failures(status))}
+			"%s: %s %s%s", stageTitle(current.StageName), verb, conditions.Names(inFlight), failures(status))}
 	}
-	waiting, separator := conditions.False("", "%s", titleOf(current.StageName)), ": "
+	waiting, separator := conditions.False("", "%s", stageTitle(current.StageName)), ": "
 	for _, wait := range s.waits {
 		waiting.Reason = cmp.Or(waiting.Reason, wait.Reason)
 		waiting.Message, separator = waiting.Message+separator+wait.Message, "; "
@@ -95,7 +95,7 @@ func (s *stepper) startedState() conditions.State {
 
 func (s *stepper) stop(inFlight []string) summary {
 	status := &s.step.Status
-	if len(inFlight) > 0 && s.Claim.Standing == Held {
+	if len(inFlight) > 0 && s.Lock.State == LockHeld {
 		return summary{
 			phase:       fleetv1.RunStopping,
 			started:     conditions.False(fleetv1.ReasonStopping, "no further cluster will begin"),
@@ -122,30 +122,30 @@ func ended(started, outcome conditions.State) summary {
 	return summary{fleetv1.RunFailed, started, conditions.False(fleetv1.ReasonFailed, "no further cluster will begin"), outcome}
 }
 
-func titleOf(stage string) string {
+func stageTitle(stage string) string {
 	if stage == fleetv1.DeletionStageName {
 		return "the deletion stage"
 	}
 	return "stage " + stage
 }
 
-// tally returns, for example, "5 clusters updated, 1 skipped; removed from 1 cluster".
-func tally(status *fleetv1.UpdateRunStatus) string {
-	text := tallyOf("%s updated", countAll(status))
+// countsText returns, for example, "5 clusters updated, 1 skipped; removed from 1 cluster".
+func countsText(status *fleetv1.UpdateRunStatus) string {
+	text := formatCounts("%s updated", countAll(status))
 	if deletion := status.DeletionStageStatus; deletion != nil {
-		text += "; " + stage{StageStatus: deletion, removes: true}.tally()
+		text += "; " + Stage{StageStatus: deletion, IsDeletion: true}.countsText()
 	}
 	return text
 }
 
-func (s stage) tally() string {
-	if s.removes {
-		return tallyOf("removed from %s", s.recount())
+func (s Stage) countsText() string {
+	if s.IsDeletion {
+		return formatCounts("removed from %s", s.recount())
 	}
-	return tallyOf("%s updated", s.recount())
+	return formatCounts("%s updated", s.recount())
 }
 
-func tallyOf(format string, counts fleetv1.ClusterCounts) string {
+func formatCounts(format string, counts fleetv1.ClusterCounts) string {
 	text := fmt.Sprintf(format, conditions.Count(counts.Succeeded, "cluster"))
 	if counts.Failed > 0 {
 		text += fmt.Sprintf(", %d failed", counts.Failed)
@@ -164,12 +164,12 @@ func failures(status *fleetv1.UpdateRunStatus) string {
 }
 
 // failure says why a stage is past its budget, by a cluster that was written if there is one.
-func (s stage) failure() string {
+func (s Stage) failure() string {
 	failed := slices.Collect(s.in(fleetv1.ClusterFailed))
-	first := failed[max(slices.IndexFunc(failed, touched), 0)]
+	first := failed[max(slices.IndexFunc(failed, wasWritten), 0)]
 	why := cmp.Or(first.Message, "see its Delivery")
 	if len(failed) == 1 {
 		return fmt.Sprintf("%s failed: %s", first.ClusterName, why)
 	}
-	return fmt.Sprintf("%d clusters of %s failed, among them %s: %s", len(failed), titleOf(s.StageName), first.ClusterName, why)
+	return fmt.Sprintf("%d clusters of %s failed, among them %s: %s", len(failed), stageTitle(s.StageName), first.ClusterName, why)
 }

@@ -1,7 +1,6 @@
 // Package rollout makes every decision about an UpdateRun. It has no client and no clock: the
 // reconciler gathers the facts, calls in here, and writes what comes back.
 //
-// [Plan] orders the clusters when a run initializes. [ClaimOn] says whether the run may have its
+// [Plan] orders the clusters when a run initializes. [LockFor] says whether the run may lock its
 // Placement. [Next] takes the run one step further, and [Compare] says what that step changed.
-// [Expendable] names the snapshots that nothing needs any more.
 package rollout

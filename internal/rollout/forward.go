@@ -9,29 +9,29 @@ import (
 
 // rollForward takes the stages, in order, as far as they can go.
 func (s *stepper) rollForward() {
-	s.skipAtOnce()
+	s.skipImmediately()
 	// updated is the last stage that changed a cluster. The run goes on only while it is healthy.
-	var updated *stage
+	var updated *Stage
 	for i := range s.stages {
 		stage := &s.stages[i]
 		if stage.EndTime == nil && !s.advance(stage, updated) {
-			s.judgeFailures(stage)
+			s.handleFailures(stage)
 			return
 		}
 		if stage.recount().Succeeded > 0 {
 			updated = stage
 		}
 	}
-	s.outcome = conditions.True(fleetv1.ReasonSucceeded, "%s", tally(&s.step.Status))
+	s.outcome = conditions.True(fleetv1.ReasonSucceeded, "%s", countsText(&s.step.Status))
 }
 
-// skipAtOnce drops deleted targets, and named ones that have failed, from every stage. Other skips
+// skipImmediately drops deleted targets, and named ones that have failed, from every stage. Other skips
 // wait for the cluster's turn, so that they can be taken back until then.
-func (s *stepper) skipAtOnce() {
+func (s *stepper) skipImmediately() {
 	for cluster := range clusters(&s.step.Status) {
 		_, exists := s.Targets[cluster.ClusterName]
-		if cluster.Phase == fleetv1.ClusterPending && !exists || cluster.Phase == fleetv1.ClusterFailed && s.skips.Has(cluster.ClusterName) {
-			why, _ := s.skipped(cluster.ClusterName)
+		if cluster.Phase == fleetv1.ClusterPending && !exists || cluster.Phase == fleetv1.ClusterFailed && s.skips.named.Has(cluster.ClusterName) {
+			why, _ := s.skips.Reason(cluster.ClusterName)
 			cluster.Untouched = false
 			finish(cluster, fleetv1.ClusterSkipped, why)
 		}
@@ -39,15 +39,15 @@ func (s *stepper) skipAtOnce() {
 }
 
 // advance takes one stage as far as it can go, and reports whether the next may begin.
-func (s *stepper) advance(stage, updated *stage) bool {
+func (s *stepper) advance(stage, updated *Stage) bool {
 	for cluster := range stage.in(fleetv1.ClusterUpdating) {
-		s.settle(stage, cluster)
+		s.checkUpdating(stage, cluster)
 	}
 	if stage.overBudget() {
 		stage.ReadinessWait, stage.HealthWait = nil, nil
 		return false
 	}
-	if !stage.entered() && !s.enter(stage, updated) {
+	if !stage.entered() && !s.enterStage(stage, updated) {
 		return false
 	}
 	s.admit(stage)
@@ -57,79 +57,79 @@ func (s *stepper) advance(stage, updated *stage) bool {
 	if stage.Counts.Succeeded > 0 {
 		updated = stage
 	}
-	return s.leave(stage, updated)
+	return s.leaveStage(stage, updated)
 }
 
-// enter reports whether a stage's first cluster may begin.
-func (s *stepper) enter(stage, updated *stage) bool {
-	if len(stage.Clusters) == 0 || stage.removes && s.nothingToRemove(stage) {
+// enterStage reports whether a stage's first cluster may begin.
+func (s *stepper) enterStage(stage, updated *Stage) bool {
+	if len(stage.Clusters) == 0 || stage.IsDeletion && s.nothingToRemove(stage) {
 		return true
 	}
-	sound := s.guard(updated)
+	stillHealthy := s.recheckHealth(updated)
 	if stage.StartTime == nil {
-		if !sound || !s.started && (stage.Counts.Pending > 0 || len(stage.before) > 0) {
+		if !stillHealthy || !s.started && (stage.Counts.Pending > 0 || len(stage.BeforeTasks) > 0) {
 			return false
 		}
-		stage.StartTime = s.stamp()
+		stage.StartTime = s.timestamp()
 	}
-	if s.pass(stage, fleetv1.SideBefore) && sound {
+	if s.runTasks(stage, fleetv1.SideBefore) && stillHealthy {
 		return true
 	}
 	stage.ReadinessWait = nil
 	return false
 }
 
-// leave ends a stage whose clusters have finished, unless its tasks hold it. During a stop the
+// leaveStage ends a stage whose clusters have finished, once its tasks have passed. During a stop the
 // tasks go on, but the stage waits for the start.
-func (s *stepper) leave(stage, updated *stage) bool {
+func (s *stepper) leaveStage(stage, updated *Stage) bool {
 	if stage.StartTime == nil {
-		stage.StartTime = s.stamp()
+		stage.StartTime = s.timestamp()
 	}
-	if len(stage.Clusters) > 0 && len(stage.after) > 0 {
-		sound := s.guard(updated)
-		if !s.pass(stage, fleetv1.SideAfter) || !sound || !s.started {
+	if len(stage.Clusters) > 0 && len(stage.AfterTasks) > 0 {
+		stillHealthy := s.recheckHealth(updated)
+		if !s.runTasks(stage, fleetv1.SideAfter) || !stillHealthy || !s.started {
 			return false
 		}
 	}
-	s.describeStage(stage, ended(conditions.State{}, conditions.True(fleetv1.ReasonSucceeded, "%s", stage.tally())))
+	s.describeStage(stage, ended(conditions.State{}, conditions.True(fleetv1.ReasonSucceeded, "%s", stage.countsText())))
 	return true
 }
 
-func (s *stepper) nothingToRemove(stage *stage) bool {
+func (s *stepper) nothingToRemove(stage *Stage) bool {
 	for cluster := range stage.in(fleetv1.ClusterPending) {
-		if _, skip := s.passedOver(stage, cluster.ClusterName); !skip {
+		if _, skip := s.skipReasonIn(stage, cluster.ClusterName); !skip {
 			return false
 		}
 	}
 	return true
 }
 
-// judgeFailures halts or turns back a run that is past a budget, once nothing is in flight. A
+// handleFailures halts or rolls back a run that is past a budget, once nothing is in flight. A
 // stopped run waits, so that its owner can still skip the failed clusters.
-func (s *stepper) judgeFailures(current *stage) {
+func (s *stepper) handleFailures(current *Stage) {
 	stage := s.overBudget()
 	if stage == nil || stage.Counts.Updating > 0 || !s.started || s.outcome.IsPresent() {
 		return
 	}
-	// A cluster that was never written says nothing against the release.
-	var touched int32
+	// A cluster that was never written is no evidence that the release is bad, so it causes no rollback.
+	var wasWritten int32
 	for cluster := range stage.in(fleetv1.ClusterFailed) {
 		if !cluster.Untouched {
-			touched++
+			wasWritten++
 		}
 	}
 	// Once the deletion stage is current the release is complete, however long it waits there.
-	if current.rollsBack && touched > stage.budget {
-		// The first cluster goes back in the next step, whose facts cover all that were written.
-		s.step.Status.Rollback = &fleetv1.RollbackStatus{StartTime: *s.stamp(), Cause: stage.failure()}
+	if current.rollsBack && wasWritten > stage.MaxFailures {
+		// The first cluster is rolled back in the next step, whose facts cover all that were written.
+		s.step.Status.Rollback = &fleetv1.RollbackStatus{StartTime: *s.timestamp(), Cause: stage.failure()}
 		return
 	}
 	s.outcome = conditions.False(fleetv1.ReasonClustersFailed, "%s", stage.failure())
 }
 
 // overBudget returns the stage that is past its maxFailures, if any.
-func (s *stepper) overBudget() *stage {
-	if i := slices.IndexFunc(s.stages, stage.overBudget); i >= 0 {
+func (s *stepper) overBudget() *Stage {
+	if i := slices.IndexFunc(s.stages, Stage.overBudget); i >= 0 {
 		return &s.stages[i]
 	}
 	return nil

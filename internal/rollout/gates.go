@@ -2,6 +2,8 @@ package rollout
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,12 +14,16 @@ import (
 	"github.com/sluice-fleet/sluice/internal/names"
 )
 
-// pass begins the tasks on one side of a stage if they have not begun, and reports whether all
+// taskTypes are those that this binary knows, in the order in which they are checked. Approvals go
+// first, so that the run's reason says when a person is needed.
+var taskTypes = []fleetv1.TaskType{fleetv1.TaskApproval, fleetv1.TaskTimedWait}
+
+// runTasks begins the tasks on one side of a stage if they have not begun, and reports whether all
 // have passed. A task that has passed stays so, whatever becomes of its ApprovalRequest.
-func (s *stepper) pass(stage *stage, side fleetv1.StageSide) bool {
-	tasks, statuses := stage.before, &stage.BeforeStageTaskStatus
+func (s *stepper) runTasks(stage *Stage, side fleetv1.StageSide) bool {
+	tasks, statuses := stage.BeforeTasks, &stage.BeforeStageTaskStatus
 	if side == fleetv1.SideAfter {
-		tasks, statuses = stage.after, &stage.AfterStageTaskStatus
+		tasks, statuses = stage.AfterTasks, &stage.AfterStageTaskStatus
 	}
 	gate := fleetv1.ApprovalRequestSpec{RunName: s.Run.Name, RunUID: s.Run.UID, StageName: stage.StageName, Side: side}
 	if len(*statuses) == 0 {
@@ -25,17 +31,20 @@ func (s *stepper) pass(stage *stage, side fleetv1.StageSide) bool {
 			*statuses = append(*statuses, s.beginTask(task, gate))
 		}
 	}
-	// Approvals go first, so that the run's reason says when a person is needed.
-	open := true
-	for _, taskType := range []fleetv1.TaskType{fleetv1.TaskApproval, fleetv1.TaskTimedWait} {
+	// A later release may have initialized this run.
+	for _, task := range *statuses {
+		if task.State != fleetv1.TaskPassed && !slices.Contains(taskTypes, task.Type) {
+			s.waits = append(s.waits, conditions.False(fleetv1.ReasonUnknownTaskType, "this manager does not know the task type %s; upgrade Sluice", task.Type))
+		}
+	}
+	for _, taskType := range taskTypes {
 		for i := range *statuses {
 			if task := &(*statuses)[i]; task.Type == taskType {
-				s.follow(task, gate)
-				open = open && task.State == fleetv1.TaskPassed
+				s.checkTask(task, gate)
 			}
 		}
 	}
-	return open
+	return !slices.ContainsFunc(*statuses, func(task fleetv1.TaskStatus) bool { return task.State != fleetv1.TaskPassed })
 }
 
 func (s *stepper) beginTask(task fleetv1.StageTask, gate fleetv1.ApprovalRequestSpec) fleetv1.TaskStatus {
@@ -51,25 +60,34 @@ func (s *stepper) beginTask(task fleetv1.StageTask, gate fleetv1.ApprovalRequest
 	return status
 }
 
-func (s *stepper) follow(task *fleetv1.TaskStatus, gate fleetv1.ApprovalRequestSpec) {
-	switch {
-	case task.State != fleetv1.TaskWaiting:
-	case task.Type == fleetv1.TaskApproval:
-		s.followApproval(task, gate)
-	case task.Until == nil || s.expired(task.Until.Time):
-		task.State = fleetv1.TaskPassed
-	default:
-		s.waits = append(s.waits, conditions.False(fleetv1.ReasonWaitingForTimer, "waiting until %s", task.Until.UTC().Format(time.RFC3339)))
+func (s *stepper) checkTask(task *fleetv1.TaskStatus, gate fleetv1.ApprovalRequestSpec) {
+	if task.State != fleetv1.TaskWaiting {
+		return
+	}
+	// With no default, the linter asks for a case for each new type.
+	switch task.Type {
+	case fleetv1.TaskApproval:
+		s.checkApproval(task, gate)
+	case fleetv1.TaskTimedWait:
+		s.checkTimedWait(task)
 	}
 }
 
-func (s *stepper) followApproval(task *fleetv1.TaskStatus, gate fleetv1.ApprovalRequestSpec) {
+func (s *stepper) checkTimedWait(task *fleetv1.TaskStatus) {
+	if task.Until == nil || s.expired(task.Until.Time) {
+		task.State = fleetv1.TaskPassed
+		return
+	}
+	s.waits = append(s.waits, conditions.False(fleetv1.ReasonWaitingForTimer, "waiting until %s", task.Until.UTC().Format(time.RFC3339)))
+}
+
+func (s *stepper) checkApproval(task *fleetv1.TaskStatus, gate fleetv1.ApprovalRequestSpec) {
 	name := task.ApprovalRequestName
 	request, exists := s.Approvals[name]
 	wait := conditions.False(fleetv1.ReasonWaitingForApproval, "waiting for spec.decision of ApprovalRequest %s", name)
 	switch {
 	case !exists:
-		s.step.Ask = map[string]fleetv1.ApprovalRequestSpec{name: gate} // A run is at one gate at a time.
+		s.step.ApprovalRequests = map[string]fleetv1.ApprovalRequestSpec{name: gate} // A run is at one gate at a time.
 	case request.RunUID != gate.RunUID || request.StageName != gate.StageName || request.Side != gate.Side:
 		wait.Message = fmt.Sprintf("ApprovalRequest %s is about another gate; delete it, and the run asks again", name)
 	case request.Decision == fleetv1.DecisionApproved:
@@ -77,37 +95,57 @@ func (s *stepper) followApproval(task *fleetv1.TaskStatus, gate fleetv1.Approval
 		return
 	case request.Decision == fleetv1.DecisionRejected:
 		task.State, task.Comment = fleetv1.TaskRejected, shortComment(request)
-		s.outcome = conditions.False(fleetv1.ReasonRejected, "rejected %s", placeOf(gate.StageName, gate.Side, task.Comment))
+		s.outcome = conditions.False(fleetv1.ReasonRejected, "rejected %s", gateText(gate.StageName, gate.Side, task.Comment))
 		return
 	}
 	s.waits = append(s.waits, wait)
 }
 
-// shortComment keeps the comments of all gates from crowding the clusters out of etcd.
+// shortComment keeps the comments of all gates from making the status too large for etcd.
 func shortComment(request fleetv1.ApprovalRequestSpec) string {
 	const maxBytes = 256
 	return conditions.Truncate(request.Comment, maxBytes)
 }
 
-// placeOf returns, for example, "after stage canary: too slow".
-func placeOf(stage string, side fleetv1.StageSide, comment string) string {
-	place := strings.ToLower(string(side)) + " " + titleOf(stage)
+// gateText returns, for example, "after stage canary: too slow".
+func gateText(stage string, side fleetv1.StageSide, comment string) string {
+	place := strings.ToLower(string(side)) + " " + stageTitle(stage)
 	if comment != "" {
 		place += ": " + comment
 	}
 	return place
 }
 
-// Undecided names the ApprovalRequests whose decision the run has not recorded.
-func Undecided(status *fleetv1.UpdateRunStatus) (requests []string) {
-	for _, stage := range stagesOf(status) {
-		for _, tasks := range [][]fleetv1.TaskStatus{stage.BeforeStageTaskStatus, stage.AfterStageTaskStatus} {
-			for _, task := range tasks {
-				if task.Type == fleetv1.TaskApproval && task.State == fleetv1.TaskWaiting {
-					requests = append(requests, task.ApprovalRequestName)
+// PendingApprovals names the ApprovalRequests whose decision the run has not recorded.
+func PendingApprovals(status *fleetv1.UpdateRunStatus) (requests []string) {
+	for _, request := range pendingApprovals(status) {
+		requests = append(requests, request)
+	}
+	return requests
+}
+
+// OpenApproval returns the stage that waits for a decision now, and the name of its ApprovalRequest.
+func OpenApproval(run *fleetv1.UpdateRun) (stage, request string, found bool) {
+	if WaitsAtGates(run) {
+		for stage, request := range pendingApprovals(&run.Status) {
+			return stage, request, true
+		}
+	}
+	return "", "", false
+}
+
+// WaitsAtGates reports whether the run's tasks still count. They do not once it has ended or is rolling back.
+func WaitsAtGates(run *fleetv1.UpdateRun) bool { return Active(run) && run.Status.Rollback == nil }
+
+// pendingApprovals yields the name of a stage, and that of its request.
+func pendingApprovals(status *fleetv1.UpdateRunStatus) iter.Seq2[string, string] {
+	return func(yield func(stage, request string) bool) {
+		for _, stage := range Stages(status) {
+			for _, task := range slices.Concat(stage.BeforeStageTaskStatus, stage.AfterStageTaskStatus) {
+				if task.Type == fleetv1.TaskApproval && task.State == fleetv1.TaskWaiting && !yield(stage.StageName, task.ApprovalRequestName) {
+					return
 				}
 			}
 		}
 	}
-	return requests
 }

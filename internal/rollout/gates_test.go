@@ -28,7 +28,7 @@ func canaryFirst(onFailure fleetv1.FailurePolicy, after ...fleetv1.StageTask) fl
 
 func TestAWaitIsNotPausedByAStop(t *testing.T) {
 	g := NewWithT(t)
-	w := newWorld(g, canaryFirst("", timedWait(time.Minute)), "a:env=canary", "b").start("one")
+	w := newFakeHub(g, canaryFirst("", timedWait(time.Minute)), "a:env=canary", "b").start("one")
 	w.finish("a")
 	w.pass(40 * time.Second)
 	w.setStarted(new(false))
@@ -44,9 +44,20 @@ func TestAWaitIsNotPausedByAStop(t *testing.T) {
 	g.Expect(w.phases()).To(HaveExactElements(succeeded, updating))
 }
 
+// A later release initialized the run, and was then replaced by this one.
+func TestATaskOfAnUnknownTypeNeverPasses(t *testing.T) {
+	g := NewWithT(t)
+	w := newFakeHub(g, canaryFirst("", fleetv1.StageTask{Type: "FromTheFuture"}), "a:env=canary", "b").start("one")
+	w.finish("a")
+	w.pass(24 * time.Hour)
+	w.reconcile()
+	g.Expect(w.reason()).To(Equal(fleetv1.ReasonUnknownTaskType))
+	g.Expect(w.phases()).To(HaveExactElements(succeeded, pending))
+}
+
 func TestAnEmptyStageIsPassedOverWithItsTasks(t *testing.T) {
 	g := NewWithT(t)
-	w := newWorld(g, canaryFirst("", approval), "b").start("one")
+	w := newFakeHub(g, canaryFirst("", approval), "b").start("one")
 	w.reconcile()
 	g.Expect(w.phases()).To(HaveExactElements(updating))
 	g.Expect(w.Approvals).To(BeEmpty())
@@ -54,7 +65,7 @@ func TestAnEmptyStageIsPassedOverWithItsTasks(t *testing.T) {
 
 func TestSkippingTheCanaryDoesNotSkipItsApproval(t *testing.T) {
 	g := NewWithT(t)
-	w := newWorld(g, canaryFirst("", approval), "a:env=canary", "b").start("one")
+	w := newFakeHub(g, canaryFirst("", approval), "a:env=canary", "b").start("one")
 	w.Run.Spec.SkipTargets = []string{"a"}
 	w.reconcile()
 	g.Expect(w.phases()).To(HaveExactElements(skipped, pending))
@@ -63,9 +74,9 @@ func TestSkippingTheCanaryDoesNotSkipItsApproval(t *testing.T) {
 
 func TestAnApprovalOfAnotherGateDoesNotCount(t *testing.T) {
 	g := NewWithT(t)
-	w := newWorld(g, canaryFirst("", approval), "a:env=canary", "b").start("one")
+	w := newFakeHub(g, canaryFirst("", approval), "a:env=canary", "b").start("one")
 	w.finish("a")
-	w.Approvals[rollout.Undecided(&w.Run.Status)[0]] = fleetv1.ApprovalRequestSpec{
+	w.Approvals[rollout.PendingApprovals(&w.Run.Status)[0]] = fleetv1.ApprovalRequestSpec{
 		RunName: "one", RunUID: "an earlier one", StageName: "canary", Side: fleetv1.SideAfter, Decision: fleetv1.DecisionApproved,
 	}
 	w.reconcile()
@@ -75,7 +86,7 @@ func TestAnApprovalOfAnotherGateDoesNotCount(t *testing.T) {
 
 func TestTheHealthCheckCountsRunningTimeAndForgivesARecovery(t *testing.T) {
 	g := NewWithT(t)
-	w := newWorld(g, canaryFirst("", approval), "a:env=canary", "b").start("one")
+	w := newFakeHub(g, canaryFirst("", approval), "a:env=canary", "b").start("one")
 	w.finish("a")
 	w.setReady("a", notReady)
 	w.reconcile()
@@ -100,7 +111,7 @@ func TestTheBudgetIsSharedByFailuresAndLaterIllness(t *testing.T) {
 	g := NewWithT(t)
 	strategy := canaryFirst("", timedWait(time.Minute))
 	strategy.Stages[0].MaxFailures = new(intstr.FromString("66%"))
-	w := newWorld(g, strategy, "a:env=canary", "b:env=canary", "c:env=canary", "d").start("one")
+	w := newFakeHub(g, strategy, "a:env=canary", "b:env=canary", "c:env=canary", "d").start("one")
 	w.fail("a")
 	w.finish("b", "c")
 	w.setReady("b", notReady)
@@ -136,7 +147,7 @@ func TestAClusterThatNoLongerFitsTheSnapshotFailsBeforeAnyOtherBegins(t *testing
 
 func TestTheDeletionStageSparesWhatIsSelectedAgain(t *testing.T) {
 	g := NewWithT(t)
-	w := newWorld(g, rollout.DefaultStrategy(), "a", "x:leaving=y", "never-had-it:leaving=y").holding(1, "x").start("one")
+	w := newFakeHub(g, rollout.DefaultStrategy(), "a", "x:leaving=y", "never-had-it:leaving=y").withSnapshot(1, "x").start("one")
 	w.finish("a")
 	g.Expect(w.phases()).To(HaveExactElements(succeeded, pending))
 	g.Expect(w.reason()).To(Equal(fleetv1.ReasonWaitingForApproval))
@@ -152,7 +163,7 @@ func TestSkippingAFailureOfAnEndedStageFreesItsBudget(t *testing.T) {
 	g := NewWithT(t)
 	strategy := canaryFirst("")
 	strategy.Stages[0].MaxFailures, strategy.Stages[1].BeforeStageTasks = new(intstr.FromInt32(1)), []fleetv1.StageTask{approval}
-	w := newWorld(g, strategy, "a:env=canary", "b:env=canary", "c").start("one")
+	w := newFakeHub(g, strategy, "a:env=canary", "b:env=canary", "c").start("one")
 	w.fail("a")
 	w.finish("b")
 	w.setReady("b", notReady)
@@ -164,7 +175,7 @@ func TestSkippingAFailureOfAnEndedStageFreesItsBudget(t *testing.T) {
 
 func TestACanaryThatIsRegisteredAgainDoesNotHoldTheGate(t *testing.T) {
 	g := NewWithT(t)
-	w := newWorld(g, canaryFirst("", approval), "a:env=canary", "b").start("one")
+	w := newFakeHub(g, canaryFirst("", approval), "a:env=canary", "b").start("one")
 	w.finish("a")
 	delete(w.Deliveries, "a")
 	w.answer(fleetv1.DecisionApproved)

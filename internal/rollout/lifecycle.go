@@ -48,22 +48,22 @@ func startedByDefault(run *fleetv1.UpdateRun) bool {
 }
 
 // StatusLost reports whether the run once had a plan, and came back without it. The annotation
-// holds the name so that a copy under a new name counts as a new run.
+// has the name, so that a copy under a new name counts as a new run.
 func StatusLost(run *fleetv1.UpdateRun) bool {
 	return !Initialized(run) && !Finished(run) && run.Annotations[fleetv1.InitializedAnnotation] == run.Name
 }
 
-// Pending returns the status of a run that cannot initialize yet.
-func Pending(run *fleetv1.UpdateRun, why conditions.State, now time.Time) fleetv1.UpdateRunStatus {
-	status := Reaffirmed(run)
+// PendingStatus returns the status of a run that cannot initialize yet.
+func PendingStatus(run *fleetv1.UpdateRun, why conditions.State, now time.Time) fleetv1.UpdateRunStatus {
+	status := CurrentStatus(run)
 	status.Phase, status.Message = fleetv1.RunPending, conditions.Truncate(why.Message, conditions.MaxMessageBytes)
 	conditions.For(&status.Conditions, run.Generation, now).Set(fleetv1.StagedUpdateRunConditionInitialized, why)
 	return status
 }
 
-// Initial returns the first status of a run whose plan is fixed in plan. It admits nothing, so
+// InitialStatus returns the first status of a run whose plan is fixed in plan. It admits nothing, so
 // the plan is stored before anything is done about it.
-func Initial(run *fleetv1.UpdateRun, plan fleetv1.UpdateRunStatus, now time.Time) fleetv1.UpdateRunStatus {
+func InitialStatus(run *fleetv1.UpdateRun, plan fleetv1.UpdateRunStatus, now time.Time) fleetv1.UpdateRunStatus {
 	status := plan
 	status.ObservedGeneration = run.Generation
 	recount(&status)
@@ -82,20 +82,20 @@ func Initial(run *fleetv1.UpdateRun, plan fleetv1.UpdateRunStatus, now time.Time
 	return status
 }
 
-// Lost returns the last status of a run for which [StatusLost] holds.
-func Lost(run *fleetv1.UpdateRun, now time.Time) fleetv1.UpdateRunStatus {
-	status := Reaffirmed(run)
+// LostStatus returns the last status of a run for which [StatusLost] is true.
+func LostStatus(run *fleetv1.UpdateRun, now time.Time) fleetv1.UpdateRunStatus {
+	status := CurrentStatus(run)
 	ended(conditions.State{}, conditions.False(fleetv1.ReasonStatusLost,
 		"this run was restored without its status, so it cannot know what it has done; create a new run"),
 	).write(&status, conditions.For(&status.Conditions, run.Generation, now))
 	return status
 }
 
-// Reaffirmed returns a copy of the run's status that says it holds for the current generation.
-func Reaffirmed(run *fleetv1.UpdateRun) fleetv1.UpdateRunStatus {
+// CurrentStatus returns a copy of the run's status with every observedGeneration made current.
+func CurrentStatus(run *fleetv1.UpdateRun) fleetv1.UpdateRunStatus {
 	status := *run.Status.DeepCopy()
 	status.ObservedGeneration = run.Generation
-	conditions.For(&status.Conditions, run.Generation, time.Time{}).Reaffirm()
+	conditions.For(&status.Conditions, run.Generation, time.Time{}).SetObservedGeneration()
 	return status
 }
 

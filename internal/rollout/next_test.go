@@ -17,8 +17,8 @@ import (
 )
 
 // started returns a started run over the given clusters, in one stage with a timeout of a minute.
-func started(g Gomega, concurrency string, clusters ...string) *world {
-	return newWorld(g, fleetv1.UpdateStrategySpec{Stages: []fleetv1.Stage{{
+func started(g Gomega, concurrency string, clusters ...string) *fakeHub {
+	return newFakeHub(g, fleetv1.UpdateStrategySpec{Stages: []fleetv1.Stage{{
 		Name: "all", MaxConcurrency: new(intstr.Parse(concurrency)), Timeout: &metav1.Duration{Duration: time.Minute},
 	}}}, clusters...).start("run")
 }
@@ -105,7 +105,7 @@ func TestAClusterAdmittedBeforeALongOutageGetsItsFullTimeout(t *testing.T) {
 	w := started(g, "1", "a")
 	g.Expect(w.decide()).To(ConsistOf(HaveField("ApplyDeadline.Time", w.Now.Add(time.Minute))))
 	w.pass(time.Hour)
-	w.UpSince = w.Now
+	w.ManagerStart = w.Now
 	g.Expect(w.decide()).To(ConsistOf(HaveField("ApplyDeadline.Time", w.Now.Add(time.Minute))))
 
 	w.pass(time.Minute)
@@ -122,7 +122,7 @@ func TestTheLargestRunFitsInEtcd(t *testing.T) {
 	}
 	strategy := rollout.DefaultStrategy()
 	strategy.OnFailure, strategy.Stages[0].MaxConcurrency = fleetv1.FailurePolicyRollback, new(intstr.Parse("100%"))
-	w := newWorld(g, strategy, clusters...).holding(1, clusters...).start("run")
+	w := newFakeHub(g, strategy, clusters...).withSnapshot(1, clusters...).start("run")
 	fits := func(phase fleetv1.ClusterPhase) {
 		g.Expect(rollout.Clusters(&w.Run.Status, phase)).To(HaveLen(rollout.MaxClusters))
 		encoded, err := json.Marshal(w.Run)

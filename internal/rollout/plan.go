@@ -40,6 +40,17 @@ func TargetOf(target *fleetv1.SyncTarget) (Target, bool) {
 	}, target.DeletionTimestamp.IsZero()
 }
 
+// TargetsByName describes the SyncTargets that are not being deleted.
+func TargetsByName(list []fleetv1.SyncTarget) map[string]Target {
+	targets := make(map[string]Target, len(list))
+	for i := range list {
+		if target, exists := TargetOf(&list[i]); exists {
+			targets[target.Name] = target
+		}
+	}
+	return targets
+}
+
 // Plan assigns the targets that selector picks to stages, and orders them. Every error is a
 // [conditions.Problem].
 func Plan(selector fleetv1.LabelSelector, strategy fleetv1.UpdateStrategySpec, targets []Target, skipTargets []string) ([]fleetv1.StageStatus, error) {
@@ -84,20 +95,20 @@ func Plan(selector fleetv1.LabelSelector, strategy fleetv1.UpdateStrategySpec, t
 	return stages, nil
 }
 
-// PlanDeletion returns the deletion stage: the targets that hold the Placement, and that selector
+// PlanDeletion returns the deletion stage: the targets that have the Placement's objects, and that selector
 // no longer picks. It is nil when there are none. Every error is a [conditions.Problem].
 func PlanDeletion(selector fleetv1.LabelSelector, targets []Target, deliveries []fleetv1.Delivery) (*fleetv1.StageStatus, error) {
 	selected, others, err := partition(targets, selector)
 	if err != nil {
 		return nil, conditions.Problemf(fleetv1.ReasonInvalidSelector, "the Placement's targetSelector is invalid: %v", err)
 	}
-	holding := sets.New[string]()
+	installed := sets.New[string]()
 	for i := range deliveries {
 		if !Uninstalled(&deliveries[i]) {
-			holding.Insert(deliveries[i].Spec.TargetName)
+			installed.Insert(deliveries[i].Spec.TargetName)
 		}
 	}
-	leaving := slices.DeleteFunc(others, func(target Target) bool { return !holding.Has(target.Name) })
+	leaving := slices.DeleteFunc(others, func(target Target) bool { return !installed.Has(target.Name) })
 	if len(leaving) == 0 {
 		return nil, nil
 	}

@@ -13,7 +13,7 @@ import (
 // rollBack returns the clusters that the run changed to their earlier content, last stage first.
 func (s *stepper) rollBack() {
 	for i := range slices.Backward(s.stages) {
-		if stage := &s.stages[i]; !stage.removes && !s.retreat(stage) {
+		if stage := &s.stages[i]; !stage.IsDeletion && !s.rollBackStage(stage) {
 			return
 		}
 	}
@@ -31,96 +31,96 @@ func (s *stepper) rollBack() {
 	}
 }
 
-// retreat takes one stage as far back as it can go, and reports whether that is all the way.
-func (s *stepper) retreat(stage *stage) bool {
+// rollBackStage takes one stage as far back as it can go, and reports whether that is all the way.
+func (s *stepper) rollBackStage(stage *Stage) bool {
 	for cluster := range stage.in(fleetv1.ClusterUpdating) {
-		s.settleBack(stage, cluster)
+		s.checkRollingBack(stage, cluster)
 	}
 	inFlight := stage.recount().Updating
 	for i := range slices.Backward(stage.Clusters) {
 		cluster := &stage.Clusters[i]
-		if !s.changed(cluster) {
+		if !s.needsRollback(cluster) {
 			continue
 		}
 		if !s.started {
 			return false
 		}
 		switch delivery := s.Deliveries[cluster.ClusterName]; {
-		case s.strandedAtOnce(cluster, delivery):
-		case inFlight >= stage.concurrency:
+		case s.failIfCannotRollBack(cluster, delivery):
+		case inFlight >= stage.MaxConcurrency:
 			return false
 		default:
 			inFlight++
 			stage.reopen()
-			s.begin(cluster, stage.timeout)
-			s.deliverBack(delivery)
+			s.markUpdating(cluster, stage.Timeout)
+			s.deliverLastHealthy(delivery)
 		}
 	}
 	return inFlight == 0
 }
 
-// changed reports whether a cluster holds something from this run, and has yet to go back.
-func (s *stepper) changed(cluster *fleetv1.ClusterStatus) bool {
+// needsRollback reports whether a cluster has content from this run, and is not rolled back yet.
+func (s *stepper) needsRollback(cluster *fleetv1.ClusterStatus) bool {
 	if _, exists := s.Targets[cluster.ClusterName]; !exists || cluster.Stranded || cluster.Phase == fleetv1.ClusterUpdating {
 		return false
 	}
-	if delivery := s.Deliveries[cluster.ClusterName]; writtenBy(s.Run, delivery) {
+	if delivery := s.Deliveries[cluster.ClusterName]; WrittenBy(s.Run, delivery) {
 		return cluster.Phase != fleetv1.ClusterRolledBack && !atLastHealthy(delivery)
 	}
-	return touched(cluster)
+	return wasWritten(cluster)
 }
 
-// strandedAtOnce marks a cluster whose return cannot even be tried.
-func (s *stepper) strandedAtOnce(cluster *fleetv1.ClusterStatus, delivery *fleetv1.Delivery) bool {
-	switch why, skip := s.skipped(cluster.ClusterName); {
+// failIfCannotRollBack marks a cluster that cannot be rolled back.
+func (s *stepper) failIfCannotRollBack(cluster *fleetv1.ClusterStatus, delivery *fleetv1.Delivery) bool {
+	switch why, skip := s.skips.Reason(cluster.ClusterName); {
 	case skip:
-		strand(cluster, cluster.Phase, why)
-	case !writtenBy(s.Run, delivery):
-		strand(cluster, cluster.Phase, "its Delivery was deleted or replaced")
+		failRollback(cluster, cluster.Phase, why)
+	case !WrittenBy(s.Run, delivery):
+		failRollback(cluster, cluster.Phase, "its Delivery was deleted or replaced")
 	case delivery.Spec.LastHealthy == nil:
-		strand(cluster, cluster.Phase, "no earlier content was healthy on it")
+		failRollback(cluster, cluster.Phase, "no earlier content was healthy on it")
 	}
 	return cluster.Stranded
 }
 
-// settleBack looks at a cluster that is going back.
-func (s *stepper) settleBack(stage *stage, cluster *fleetv1.ClusterStatus) {
+// checkRollingBack looks at a cluster that is being rolled back.
+func (s *stepper) checkRollingBack(stage *Stage, cluster *fleetv1.ClusterStatus) {
 	delivery := s.Deliveries[cluster.ClusterName]
-	v, detail := undelivered, refused
-	if writtenBy(s.Run, delivery) && atLastHealthy(delivery) {
-		v, detail = reportOf(delivery)
+	progress, detail := notWritten, notWrittenMessage
+	if WrittenBy(s.Run, delivery) && atLastHealthy(delivery) {
+		progress, detail = reportedProgress(delivery)
 	}
 	switch target, exists := s.Targets[cluster.ClusterName]; {
-	case v == healthy:
+	case progress == healthy:
 		finish(cluster, fleetv1.ClusterRolledBack, cluster.Message)
 	case !exists:
 		finish(cluster, fleetv1.ClusterSkipped, "its SyncTarget was deleted")
-	case s.strandedAtOnce(cluster, delivery):
+	case s.failIfCannotRollBack(cluster, delivery):
 		cluster.Phase = fleetv1.ClusterFailed
-	case v == stalled:
-		strand(cluster, fleetv1.ClusterFailed, detail)
-	case v == underway && !target.Ready.IsTrue():
+	case progress == stalled:
+		failRollback(cluster, fleetv1.ClusterFailed, detail)
+	case progress == inProgress && !target.Ready.IsTrue():
 		// Waiting would keep the clusters behind it on the bad release.
-		strand(cluster, fleetv1.ClusterFailed, "its SyncTarget is not Ready; it goes back when it returns")
-	case s.timedOut(cluster, v, stage.timeout):
-		strand(cluster, fleetv1.ClusterFailed, fmt.Sprintf("not healthy after %s: %s", stage.timeout, detail))
-	case v == undelivered:
-		s.deliverBack(delivery)
+		failRollback(cluster, fleetv1.ClusterFailed, "its SyncTarget is not Ready; it goes back when it returns")
+	case s.timedOut(cluster, progress, stage.Timeout):
+		failRollback(cluster, fleetv1.ClusterFailed, fmt.Sprintf("not healthy after %s: %s", stage.Timeout, detail))
+	case progress == notWritten:
+		s.deliverLastHealthy(delivery)
 	}
 }
 
-// deliverBack sets no deadline: however late a cluster returns, it should leave the bad release.
-func (s *stepper) deliverBack(delivery *fleetv1.Delivery) {
+// deliverLastHealthy sets no deadline: however late a cluster returns, it should leave the bad release.
+func (s *stepper) deliverLastHealthy(delivery *fleetv1.Delivery) {
 	spec := *delivery.Spec.DeepCopy()
 	spec.State, spec.DeliveryContent, spec.ApplyDeadline = fleetv1.DeliveryPresent, *spec.LastHealthy, nil
-	s.step.Deliver = append(s.step.Deliver, spec)
+	s.step.Deliveries = append(s.step.Deliveries, spec)
 }
 
 func atLastHealthy(delivery *fleetv1.Delivery) bool {
 	return equality.Semantic.DeepEqual(&delivery.Spec.DeliveryContent, delivery.Spec.LastHealthy)
 }
 
-func strand(cluster *fleetv1.ClusterStatus, phase fleetv1.ClusterPhase, why string) {
+func failRollback(cluster *fleetv1.ClusterStatus, phase fleetv1.ClusterPhase, why string) {
 	message := "not rolled back: " + why
 	if cluster.Message != "" && cluster.Message != why {
 		message += "; before that: " + cluster.Message

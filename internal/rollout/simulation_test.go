@@ -17,7 +17,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
-// TestSimulation rolls out to random fleets amid random events, while a referee checks every
+// TestSimulation rolls out to random fleets amid random events, while a checker verifies every
 // write. Each seed is a subtest, so `-run TestSimulation/17$` replays one.
 func TestSimulation(t *testing.T) {
 	const seeds = 2000
@@ -26,9 +26,9 @@ func TestSimulation(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s := newSimulation(NewWithT(t), seed)
 			for range s.random.IntN(300) {
-				s.disturb()
+				s.randomEvent()
 			}
-			s.runOut()
+			s.runToEnd()
 			ran++
 			for _, s.Run = range s.runs {
 				endings[s.reason()]++
@@ -48,18 +48,18 @@ func TestSimulation(t *testing.T) {
 }
 
 type simulation struct {
-	*world
+	*fakeHub
 
-	referee *referee
+	checker *checker
 	random  *rand.Rand
 	names   []string
 	// A calm fleet has no failures and one run, so it must end with every cluster updated.
-	calm bool
+	faultFree bool
 }
 
 func newSimulation(g Gomega, seed uint64) *simulation {
 	s := &simulation{random: rand.New(rand.NewPCG(seed, 0))}
-	s.calm = s.chance(25)
+	s.faultFree = s.chance(25)
 	strategy := fleetv1.UpdateStrategySpec{DeletionStage: fleetv1.DeletionStage{RequireApproval: new(s.chance(50))}}
 	if s.chance(60) {
 		strategy.OnFailure = fleetv1.FailurePolicyRollback
@@ -78,15 +78,15 @@ func newSimulation(g Gomega, seed uint64) *simulation {
 	for j := range s.random.IntN(3) {
 		targets = append(targets, fmt.Sprint("old", j, ":leaving=y"))
 	}
-	s.world = newWorld(g, strategy, targets...)
+	s.fakeHub = newFakeHub(g, strategy, targets...)
 	s.names = slices.Sorted(maps.Keys(s.Targets))
-	s.referee = newReferee(s.world)
+	s.checker = newChecker(s.fakeHub)
 
 	// Most clusters carry an earlier run's report, which must not count for this one.
 	for _, name := range s.names {
 		if s.chance(90) {
-			s.holding(1, name)
-			s.referee.sawHealthy(name)
+			s.withSnapshot(1, name)
+			s.checker.sawHealthy(name)
 		}
 		if s.chance(20) {
 			s.deliver(fleetv1.DeliverySpec{TargetName: name, State: fleetv1.DeliveryPresent, DeliveryContent: content(2, name), RunUID: "failed"})
@@ -116,8 +116,8 @@ func (s *simulation) tasks(percent int) (tasks []fleetv1.StageTask) {
 	return tasks
 }
 
-// disturb makes one random thing happen.
-func (s *simulation) disturb() {
+// randomEvent makes one random thing happen.
+func (s *simulation) randomEvent() {
 	s.Run = s.runs[s.random.IntN(len(s.runs))]
 	anyone := s.names[s.random.IntN(len(s.names))]
 	switch n := s.random.IntN(200); {
@@ -133,7 +133,7 @@ func (s *simulation) disturb() {
 		s.syncOne(fleetv1.DeliveryConditionReady)
 	case n < 160:
 		s.answer(fleetv1.DecisionApproved)
-	case s.calm:
+	case s.faultFree:
 	case n < 165:
 		s.syncOne(fleetv1.DeliveryConditionStalled)
 	case n < 179:
@@ -170,7 +170,7 @@ func (s *simulation) syncOne(t conditions.Type) bool {
 	}
 	cluster := waiting[s.random.IntN(len(waiting))]
 	if s.report(cluster, t); t == fleetv1.DeliveryConditionReady {
-		s.referee.sawHealthy(cluster)
+		s.checker.sawHealthy(cluster)
 	}
 	return true
 }
@@ -180,16 +180,16 @@ func (s *simulation) step(crash bool) {
 	for write := range s.writes {
 		if crash && s.chance(40) {
 			s.pass(time.Millisecond)
-			s.UpSince = s.Now
+			s.ManagerStart = s.Now
 			return
 		}
-		s.referee.watch(write)
+		s.checker.watch(write)
 	}
 }
 
-// runOut starts every run, and from then on reconciles only after news or at the deadline that
+// runToEnd starts every run, and from then on reconciles only after a change or at the deadline that
 // a run asked for. They must all end all the same.
-func (s *simulation) runOut() {
+func (s *simulation) runToEnd() {
 	for _, s.Run = range s.runs {
 		s.setStarted(new(true))
 	}
@@ -201,7 +201,7 @@ func (s *simulation) runOut() {
 			}
 		}
 		for _, run := range s.runs {
-			if rollout.Holds(run, &s.placement) {
+			if rollout.HoldsLock(run, &s.placement) {
 				holder = run
 			}
 		}
@@ -209,29 +209,29 @@ func (s *simulation) runOut() {
 			break
 		}
 		s.Run = holder
-		s.awaitNews()
+		s.unblock()
 	}
 	for _, s.Run = range s.runs {
 		s.g.Expect(rollout.Finished(s.Run)).To(BeTrue(), "every run ends")
 		s.g.Expect(s.phases()).NotTo(ContainElement(updating))
 	}
-	if s.calm {
+	if s.faultFree {
 		s.g.Expect(s.phases()).To(HaveEach(succeeded))
 	}
 }
 
-// awaitNews lets the current run come to rest, and then gives it the next thing that it waits for.
-func (s *simulation) awaitNews() {
+// unblock lets the current run come to rest, and then gives it the next thing that it waits for.
+func (s *simulation) unblock() {
 	s.step(false)
 	s.step(false)
 	if rollout.Finished(s.Run) {
 		return
 	}
 	again := rollout.Next(s.Facts)
-	s.g.Expect(again.Status).To(Equal(s.Run.Status), "with no news, a step writes nothing")
-	s.g.Expect(len(again.Deliver) + len(again.Ask)).To(BeZero())
+	s.g.Expect(again.Status).To(Equal(s.Run.Status), "with no change, a step writes nothing")
+	s.g.Expect(len(again.Deliveries) + len(again.ApprovalRequests)).To(BeZero())
 
-	silent := !s.calm && !again.Deadline.IsZero() && s.chance(5)
+	silent := !s.faultFree && !again.Deadline.IsZero() && s.chance(5)
 	if silent || !s.syncOne(fleetv1.DeliveryConditionReady) && !s.answer(fleetv1.DecisionApproved) {
 		s.g.Expect(again.Deadline).To(BeTemporally(">", s.Now), "a run that waits for nobody must have a deadline")
 		s.Now = again.Deadline

@@ -12,25 +12,26 @@ import (
 
 const defaultTimeout = 10 * time.Minute
 
-// stage is one stage's status together with its settings, defaults and percentages resolved.
-type stage struct {
+// Stage is one stage's status together with its settings, defaults and percentages resolved.
+type Stage struct {
 	*fleetv1.StageStatus
 
-	concurrency, budget int32
-	timeout             time.Duration
-	before, after       []fleetv1.StageTask
-	rollsBack           bool
-	// removes marks the deletion stage.
-	removes bool
+	MaxConcurrency, MaxFailures int32
+	Timeout                     time.Duration
+	BeforeTasks, AfterTasks     []fleetv1.StageTask
+	// IsDeletion marks the deletion stage.
+	IsDeletion bool
+
+	rollsBack bool
 }
 
-// stagesOf returns a run's stages in order, the deletion stage last. They point into status.
-func stagesOf(status *fleetv1.UpdateRunStatus) []stage {
+// Stages returns a run's stages in order, the deletion stage last. They point into status.
+func Stages(status *fleetv1.UpdateRunStatus) []Stage {
 	var strategy fleetv1.UpdateStrategySpec
 	if status.StrategyUsed != nil {
 		strategy = *status.StrategyUsed
 	}
-	stages := make([]stage, 0, len(status.StagesStatus)+1)
+	stages := make([]Stage, 0, len(status.StagesStatus)+1)
 	timeout := defaultTimeout
 	for i := range status.StagesStatus {
 		var spec fleetv1.Stage
@@ -41,28 +42,38 @@ func stagesOf(status *fleetv1.UpdateRunStatus) []stage {
 			timeout = spec.Timeout.Duration
 		}
 		size := len(status.StagesStatus[i].Clusters)
-		stages = append(stages, stage{
-			StageStatus: &status.StagesStatus[i],
-			concurrency: max(share(spec.MaxConcurrency, size), 1),
-			budget:      share(spec.MaxFailures, size),
-			timeout:     timeout,
-			before:      spec.BeforeStageTasks,
-			after:       spec.AfterStageTasks,
-			rollsBack:   strategy.OnFailure == fleetv1.FailurePolicyRollback,
+		stages = append(stages, Stage{
+			StageStatus:    &status.StagesStatus[i],
+			MaxConcurrency: max(resolveIntOrPercent(spec.MaxConcurrency, size), 1),
+			MaxFailures:    resolveIntOrPercent(spec.MaxFailures, size),
+			Timeout:        timeout,
+			BeforeTasks:    spec.BeforeStageTasks,
+			AfterTasks:     spec.AfterStageTasks,
+			rollsBack:      strategy.OnFailure == fleetv1.FailurePolicyRollback,
 		})
 	}
 	if status.DeletionStageStatus == nil {
 		return stages
 	}
-	deletion := stage{StageStatus: status.DeletionStageStatus, concurrency: 1, timeout: timeout, removes: true}
+	deletion := Stage{StageStatus: status.DeletionStageStatus, MaxConcurrency: 1, Timeout: timeout, IsDeletion: true}
 	if require := strategy.DeletionStage.RequireApproval; require == nil || *require {
-		deletion.before = []fleetv1.StageTask{{Type: fleetv1.TaskApproval}}
+		deletion.BeforeTasks = []fleetv1.StageTask{{Type: fleetv1.TaskApproval}}
 	}
 	return append(stages, deletion)
 }
 
-// share resolves a number, or a percentage of size rounded down. With neither it is 0.
-func share(value *intstr.IntOrString, size int) int32 {
+// StageOf returns the stage that has a cluster.
+func StageOf(status *fleetv1.UpdateRunStatus, cluster string) (stage Stage, found bool) {
+	for _, stage := range Stages(status) {
+		if slices.ContainsFunc(stage.Clusters, func(c fleetv1.ClusterStatus) bool { return c.ClusterName == cluster }) {
+			return stage, true
+		}
+	}
+	return Stage{}, false
+}
+
+// resolveIntOrPercent resolves a number, or a percentage of size rounded down. With neither it is 0.
+func resolveIntOrPercent(value *intstr.IntOrString, size int) int32 {
 	if value == nil {
 		return 0
 	}
@@ -71,7 +82,7 @@ func share(value *intstr.IntOrString, size int) int32 {
 }
 
 // in yields the stage's clusters that are in one of the phases, in order.
-func (s stage) in(phases ...fleetv1.ClusterPhase) iter.Seq[*fleetv1.ClusterStatus] {
+func (s Stage) in(phases ...fleetv1.ClusterPhase) iter.Seq[*fleetv1.ClusterStatus] {
 	return func(yield func(*fleetv1.ClusterStatus) bool) {
 		for i := range s.Clusters {
 			if slices.Contains(phases, s.Clusters[i].Phase) && !yield(&s.Clusters[i]) {
@@ -81,35 +92,35 @@ func (s stage) in(phases ...fleetv1.ClusterPhase) iter.Seq[*fleetv1.ClusterStatu
 	}
 }
 
-func (s stage) recount() fleetv1.ClusterCounts {
+func (s Stage) recount() fleetv1.ClusterCounts {
 	s.Counts = fleetv1.ClusterCounts{}
-	add(&s.Counts, s.Clusters)
+	countPhases(&s.Counts, s.Clusters)
 	return s.Counts
 }
 
-func (s stage) overBudget() bool { return s.recount().Failed > s.budget }
+func (s Stage) overBudget() bool { return s.recount().Failed > s.MaxFailures }
 
-// entered reports whether the stage is past its first gate for good: it has written to a
-// cluster, or reached its second.
-func (s stage) entered() bool {
+// entered reports whether the stage has passed its beforeStageTasks for good: it has written
+// to a cluster, or begun its afterStageTasks.
+func (s Stage) entered() bool {
 	for i := range s.Clusters {
-		if cluster := &s.Clusters[i]; cluster.Phase == fleetv1.ClusterUpdating || touched(cluster) {
+		if cluster := &s.Clusters[i]; cluster.Phase == fleetv1.ClusterUpdating || wasWritten(cluster) {
 			return true
 		}
 	}
 	return len(s.AfterStageTaskStatus) > 0
 }
 
-// finished reports whether every cluster has a result, and the budget holds.
-func (s stage) finished() bool {
+// finished reports whether every cluster has a result, within the failure budget.
+func (s Stage) finished() bool {
 	return !s.overBudget() && s.Counts.Pending+s.Counts.Updating == 0
 }
 
-// reopen takes back a stage's success. It then fares as the run does.
-func (s stage) reopen() { s.EndTime = nil }
+// reopen takes back a stage's success. It then gets the run's conditions.
+func (s Stage) reopen() { s.EndTime = nil }
 
-func (s stage) state() fleetv1.DeliveryState {
-	if s.removes {
+func (s Stage) deliveryState() fleetv1.DeliveryState {
+	if s.IsDeletion {
 		return fleetv1.DeliveryAbsent
 	}
 	return fleetv1.DeliveryPresent

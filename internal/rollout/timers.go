@@ -13,19 +13,19 @@ func (s *stepper) expired(deadline time.Time) bool {
 	if !s.Now.Before(deadline) {
 		return true
 	}
-	s.wakeAt(deadline)
+	s.requeueAt(deadline)
 	return false
 }
 
-func (s *stepper) wakeAt(deadline time.Time) {
+func (s *stepper) requeueAt(deadline time.Time) {
 	if s.step.Deadline.IsZero() || deadline.Before(s.step.Deadline) {
 		s.step.Deadline = deadline
 	}
 }
 
-// time keeps a stopwatch going while the run is started, and paused while it is not. It returns
+// runStopwatch keeps a stopwatch going while the run is started, and paused while it is not. It returns
 // the stopwatch to store, which is nil once it has reached limit.
-func (s *stepper) time(watch *fleetv1.Stopwatch, limit time.Duration) (_ *fleetv1.Stopwatch, reached bool) {
+func (s *stepper) runStopwatch(watch *fleetv1.Stopwatch, limit time.Duration) (_ *fleetv1.Stopwatch, reached bool) {
 	if !s.started {
 		if watch != nil && watch.Since != nil {
 			watch.ElapsedMilliseconds += s.Now.Sub(watch.Since.Time).Milliseconds()
@@ -39,28 +39,33 @@ func (s *stepper) time(watch *fleetv1.Stopwatch, limit time.Duration) (_ *fleetv
 	if watch.Since == nil {
 		watch.Since = new(metav1.NewMicroTime(s.Now))
 	}
-	if s.expired(watch.Since.Add(limit - time.Duration(watch.ElapsedMilliseconds)*time.Millisecond)) {
+	if s.expired(StopwatchDeadline(watch, limit)) {
 		return nil, true
 	}
 	return watch, false
 }
 
+// StopwatchDeadline returns when a stopwatch that is running reaches limit.
+func StopwatchDeadline(watch *fleetv1.Stopwatch, limit time.Duration) time.Time {
+	return watch.Since.Add(limit - time.Duration(watch.ElapsedMilliseconds)*time.Millisecond)
+}
+
 // timedOut reports whether a cluster in flight has had its time. One admitted just before a crash,
-// and not yet written, is not to blame for the time that the manager was down.
-func (s *stepper) timedOut(cluster *fleetv1.ClusterStatus, v verdict, timeout time.Duration) bool {
-	if cluster.StartTime == nil || v == undelivered && cluster.StartTime.Time.Before(s.UpSince.Truncate(time.Microsecond)) {
+// and not yet written, is not charged for the time that the manager was down.
+func (s *stepper) timedOut(cluster *fleetv1.ClusterStatus, progress deliveryProgress, timeout time.Duration) bool {
+	if cluster.StartTime == nil || progress == notWritten && cluster.StartTime.Time.Before(s.ManagerStart.Truncate(time.Microsecond)) {
 		cluster.StartTime = new(metav1.NewMicroTime(s.Now))
 	}
 	return s.expired(cluster.StartTime.Add(timeout))
 }
 
-// begin puts a cluster in flight.
-func (s *stepper) begin(cluster *fleetv1.ClusterStatus, timeout time.Duration) {
+// markUpdating puts a cluster in flight.
+func (s *stepper) markUpdating(cluster *fleetv1.ClusterStatus, timeout time.Duration) {
 	cluster.Phase, cluster.StartTime = fleetv1.ClusterUpdating, new(metav1.NewMicroTime(s.Now))
-	s.wakeAt(s.Now.Add(timeout))
+	s.requeueAt(s.Now.Add(timeout))
 }
 
-// stamp is the present, as a metav1.Time keeps it.
-func (s *stepper) stamp() *metav1.Time {
+// timestamp is the present, as a metav1.Time keeps it.
+func (s *stepper) timestamp() *metav1.Time {
 	return new(metav1.NewTime(s.Now).Rfc3339Copy())
 }

@@ -51,8 +51,8 @@ func (j *journal) note(address string, progress infrav1.CreateProgress, id strin
 	}
 }
 
-// keep stores the journal whenever it has changed, until stop. If it cannot, it calls abort.
-func (j *journal) keep(ctx context.Context, s *store, abort context.CancelCauseFunc) (stop func()) {
+// storeOnChange stores the journal whenever it has changed, until stop. If it cannot, it calls abort.
+func (j *journal) storeOnChange(ctx context.Context, s *store, abort context.CancelCauseFunc) (stop func()) {
 	var keeper sync.WaitGroup
 	keeper.Go(func() {
 		for range j.changed {
@@ -71,9 +71,9 @@ func (j *journal) keep(ctx context.Context, s *store, abort context.CancelCauseF
 	}
 }
 
-// settle drops what is no longer in doubt, once OpenTofu's output has been read to its end. After
+// dropResolved drops the creates whose result is known, once OpenTofu's output has been read to its end. After
 // an orderly end, that is everything: it has saved all that it made.
-func (j *journal) settle(orderly bool) {
+func (j *journal) dropResolved(orderly bool) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	maps.DeleteFunc(j.creates, func(_ string, create state.Create) bool { return orderly || create.Progress == infrav1.CreatePlanned })

@@ -14,6 +14,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/gzipped"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
 )
 
@@ -49,7 +50,7 @@ func summarize(plan *tfjson.Plan, lost []string, inputs, revision string) (*infr
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b infrav1.PlannedChange) int {
-		return cmp.Compare(state.HarmOf(b.Action), state.HarmOf(a.Action))
+		return cmp.Compare(state.RiskOf(b.Action), state.RiskOf(a.Action))
 	})
 	var parts []string
 	for _, action := range slices.Sorted(maps.Keys(counts)) {
@@ -80,7 +81,7 @@ func actionOf(change *tfjson.Change) infrav1.ChangeAction {
 	case actions.Forget():
 		return infrav1.ChangeForget
 	}
-	// An action that a later OpenTofu adds also lands here, and is held.
+	// An action that a later OpenTofu adds also lands here, and needs approval.
 	return infrav1.ChangeReplace
 }
 
@@ -116,7 +117,7 @@ func checkRoom(plan *tfjson.Plan, size int) error {
 	if err := errors.Join(oldErr, plannedErr); err != nil {
 		return err
 	}
-	if growth := len(state.Pack(planned)) - len(state.Pack(old)); growth > 0 && size+growth > state.MaxBytes/10*9 {
+	if growth := len(gzipped.Compress(planned)) - len(gzipped.Compress(old)); growth > 0 && size+growth > state.MaxBytes/10*9 {
 		return fmt.Errorf("nothing was changed, because the state would grow to about %d KiB, and a Secret has room for %d; split the module",
 			(size+growth)>>10, state.MaxBytes>>10)
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Shorter values, such as "true" or "1", would blot out ordinary words.
+// Shorter values, such as "true" or "1", would be redacted from ordinary text.
 const minSecretLength = 6
 
 // literal matches a quoted string, and the : or = that makes it a key.
@@ -23,7 +23,7 @@ func (s *secretValues) add(value string) {
 			*s = append(*s, line)
 		}
 	}
-	// The longest first, since one may hold another.
+	// The longest first, since one may contain another.
 	slices.SortFunc(*s, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 }
 

@@ -53,7 +53,7 @@ func Run(ctx context.Context, hub *rest.Config, o Options) error {
 	}
 
 	var result state.Result
-	if result.Held, err = r.work(ctx); err != nil {
+	if result.PendingPlan, err = r.work(ctx); err != nil {
 		if ctx.Err() != nil {
 			err = errors.New("the pod was told to stop before OpenTofu had finished")
 		}
@@ -94,7 +94,7 @@ func (r *runner) claim(ctx context.Context) error {
 	})
 }
 
-// work plans, and then either applies the plan or returns it to be held.
+// work plans, and then either applies the plan or returns it for approval.
 func (r *runner) work(ctx context.Context) (*infrav1.Plan, error) {
 	backend, err := serveBackend(ctx, r.store, r.stateText)
 	if err != nil {
@@ -129,11 +129,11 @@ func (r *runner) work(ctx context.Context) (*infrav1.Plan, error) {
 // went when the credentials changed are returned as lost.
 func (r *runner) plan(ctx context.Context, tofu *tofu) (plan *tfjson.Plan, lost []string, err error) {
 	changes, err := tofu.plan(ctx, r.run.Operation)
-	doubt := r.foundWith != r.run.Credentials && len(r.before.IDs) > 0
-	if err != nil || !changes && !doubt {
+	credentialsChanged := r.foundWith != r.run.Credentials && len(r.before.IDs) > 0
+	if err != nil || !changes && !credentialsChanged {
 		return nil, nil, err
 	}
-	if plan, err = tofu.readPlan(ctx); err == nil && doubt {
+	if plan, err = tofu.readPlan(ctx); err == nil && credentialsChanged {
 		lost = notFound(plan, r.before)
 	}
 	if err != nil || !changes && len(lost) == 0 {
@@ -148,13 +148,13 @@ func (r *runner) apply(ctx context.Context, tofu *tofu, backend *backend) error 
 		record.Built, record.FoundWith, record.Run.Journal = &r.run.Config, r.run.Credentials, r.journal.entries()
 		return nil
 	}); err != nil {
-		r.journal.settle(true)
+		r.journal.dropResolved(true)
 		return err
 	}
 
 	applying, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	stopKeeping := r.journal.keep(applying, r.store, abort)
+	stopKeeping := r.journal.storeOnChange(applying, r.store, abort)
 	orderly, err := tofu.apply(applying, r.journal.note)
 	stopKeeping()
 	if err != nil && applying.Err() != nil {
@@ -163,7 +163,7 @@ func (r *runner) apply(ctx context.Context, tofu *tofu, backend *backend) error 
 	if saveErr := backend.flush(context.WithoutCancel(ctx)); saveErr != nil {
 		orderly, err = false, fmt.Errorf("resources were changed, and the state could not be saved: %w", saveErr)
 	}
-	r.journal.settle(orderly)
+	r.journal.dropResolved(orderly)
 	return err
 }
 

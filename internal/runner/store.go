@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// patience is how long the API server may be away. To give up is to lose state.
-	patience       = 15 * time.Minute
+	// retryTimeout is how long to retry while the API server is unavailable. Giving up loses state.
+	retryTimeout   = 15 * time.Minute
 	attemptTimeout = 30 * time.Second
 )
 
@@ -39,7 +39,7 @@ type edit func(*corev1.Secret, *state.Record) error
 func (s *store) update(ctx context.Context, change edit) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, retryTimeout)
 	defer cancel()
 	delay := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps: 10, Cap: 5 * time.Second}.DelayFunc()
 	return delay.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
@@ -57,7 +57,7 @@ func (s *store) attempt(ctx context.Context, change edit) (again bool, err error
 	defer cancel()
 	secret, err := s.secrets.Get(ctx, s.name, metav1.GetOptions{})
 	if err != nil {
-		return passing(err), err
+		return isTransient(err), err
 	}
 	record, err := state.ReadRecord(secret)
 	if err != nil {
@@ -74,10 +74,10 @@ func (s *store) attempt(ctx context.Context, change edit) (again bool, err error
 		return false, err
 	}
 	_, err = s.secrets.Update(ctx, secret, metav1.UpdateOptions{})
-	return passing(err), err
+	return isTransient(err), err
 }
 
-// passing includes Forbidden, which a new pod meets until the API server has seen its RoleBinding.
-func passing(err error) bool {
+// isTransient includes Forbidden, which a new pod meets until the API server has seen its RoleBinding.
+func isTransient(err error) bool {
 	return err != nil && !apierrors.IsNotFound(err) && !apierrors.IsInvalid(err) && !apierrors.IsRequestEntityTooLargeError(err)
 }

@@ -39,24 +39,24 @@ type reconciler struct {
 	target  string
 	queue   workqueue.TypedRateLimitingInterface[member.Owner]
 
-	mutex    sync.Mutex
-	memories map[member.Owner]*memory
+	mutex  sync.Mutex
+	caches map[member.Owner]*deliveryCache
 }
 
-// memory is what is kept about a Delivery between two looks at it. All of it can be lost.
-type memory struct {
+// deliveryCache is what is kept about a Delivery between reconciles. All of it can be lost.
+type deliveryCache struct {
 	// written is the Delivery as this process last left it, which the cache may not show yet.
 	written  *fleetv1.Delivery
 	snapshot *fleetv1.ResourceSnapshot
-	// rewordAt is when the report of ill health may next change its wording alone.
-	rewordAt time.Time
+	// nextMessageAt is when Healthy=False may next change only its message.
+	nextMessageAt time.Time
 }
 
 func newReconciler(mgr ctrl.Manager, current *currentCluster, target string) *reconciler {
 	return &reconciler{
 		hub: mgr.GetClient(), live: mgr.GetAPIReader(), current: current, target: target,
-		queue:    workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[member.Owner](firstRetry, lastRetry)),
-		memories: map[member.Owner]*memory{},
+		queue:  workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[member.Owner](firstRetry, lastRetry)),
+		caches: map[member.Owner]*deliveryCache{},
 	}
 }
 
@@ -76,48 +76,48 @@ func (r *reconciler) controller(mgr ctrl.Manager) (controller.TypedController[me
 	owner := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, delivery *fleetv1.Delivery) []member.Owner {
 		return []member.Owner{ownerOf(delivery)}
 	})
-	// Waking on our own report of an error would retry it with no backoff.
-	newRequest := predicate.TypedFuncs[*fleetv1.Delivery]{UpdateFunc: func(e event.TypedUpdateEvent[*fleetv1.Delivery]) bool {
+	// To reconcile on our own status write would retry an error with no backoff.
+	specChanged := predicate.TypedFuncs[*fleetv1.Delivery]{UpdateFunc: func(e event.TypedUpdateEvent[*fleetv1.Delivery]) bool {
 		return e.ObjectOld.Generation != e.ObjectNew.Generation || e.ObjectOld.UID != e.ObjectNew.UID
 	}}
-	return c, c.Watch(source.TypedKind(mgr.GetCache(), &fleetv1.Delivery{}, owner, newRequest))
+	return c, c.Watch(source.TypedKind(mgr.GetCache(), &fleetv1.Delivery{}, owner, specChanged))
 }
 
 // Reconcile carries out one Delivery and reports on it. A missing one removes nothing.
 func (r *reconciler) Reconcile(ctx context.Context, owner member.Owner) (ctrl.Result, error) {
 	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("placement", owner.Name))
-	t := &task{memory: r.memoryOf(owner), hub: r.live, owner: owner, delivery: &fleetv1.Delivery{}}
-	t.cluster, t.connected = r.current.get()
-	err := r.hub.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: names.Delivery(owner.Name, r.target)}, t.delivery)
+	s := &deliverySync{deliveryCache: r.cacheOf(owner), hub: r.live, owner: owner, delivery: &fleetv1.Delivery{}}
+	s.cluster, s.connected = r.current.get()
+	err := r.hub.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: names.Delivery(owner.Name, r.target)}, s.delivery)
 	if apierrors.IsNotFound(err) {
-		r.forget(owner, t.cluster)
+		r.forget(owner, s.cluster)
 	}
-	if err != nil || !t.connected.IsPresent() {
+	if err != nil || !s.connected.IsPresent() {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if t.written != nil {
-		if order, err := resourceversion.CompareResourceVersion(t.written.ResourceVersion, t.delivery.ResourceVersion); err == nil && order > 0 {
-			t.delivery = t.written.DeepCopy()
+	if s.written != nil {
+		if order, err := resourceversion.CompareResourceVersion(s.written.ResourceVersion, s.delivery.ResourceVersion); err == nil && order > 0 {
+			s.delivery = s.written.DeepCopy()
 		}
 	}
 
-	err = t.carryOut(ctx)
+	err = s.run(ctx)
 	if ctx.Err() != nil {
 		return ctrl.Result{}, nil //nolint:nilerr // Being stopped is nothing to report about the member.
 	}
-	if err = errors.Join(err, r.report(ctx, t)); err != nil {
+	if err = errors.Join(err, r.report(ctx, s)); err != nil {
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{RequeueAfter: t.recheck}, nil
+	return ctrl.Result{RequeueAfter: s.recheck}, nil
 }
 
-func (r *reconciler) memoryOf(owner member.Owner) *memory {
+func (r *reconciler) cacheOf(owner member.Owner) *deliveryCache {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.memories[owner] == nil {
-		r.memories[owner] = &memory{}
+	if r.caches[owner] == nil {
+		r.caches[owner] = &deliveryCache{}
 	}
-	return r.memories[owner]
+	return r.caches[owner]
 }
 
 func (r *reconciler) forget(owner member.Owner, cluster *Cluster) {
@@ -126,32 +126,32 @@ func (r *reconciler) forget(owner member.Owner, cluster *Cluster) {
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	delete(r.memories, owner)
+	delete(r.caches, owner)
 }
 
-func (r *reconciler) report(ctx context.Context, t *task) error {
-	status := t.status(t.delivery, time.Now())
-	if equality.Semantic.DeepEqual(status, t.delivery.Status) {
+func (r *reconciler) report(ctx context.Context, s *deliverySync) error {
+	status := s.status(s.delivery, time.Now())
+	if equality.Semantic.DeepEqual(status, s.delivery.Status) {
 		return nil
 	}
-	t.delivery.Status = status
-	if err := r.hub.Status().Update(ctx, t.delivery); err != nil {
+	s.delivery.Status = status
+	if err := r.hub.Status().Update(ctx, s.delivery); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("reporting: %w", err))
 	}
-	t.written = t.delivery
-	ctrl.LoggerFrom(ctx).Info(t.ready().Message, "snapshot", t.delivery.Spec.ResourceSnapshotIndex, "reason", t.ready().Reason)
+	s.written = s.delivery
+	ctrl.LoggerFrom(ctx).Info(s.ready().Message, "snapshot", s.delivery.Spec.ResourceSnapshotIndex, "reason", s.ready().Reason)
 	return nil
 }
 
-func (r *reconciler) wake(owner member.Owner) { r.queue.Add(owner) }
+func (r *reconciler) enqueue(owner member.Owner) { r.queue.Add(owner) }
 
-func (r *reconciler) wakeAll(ctx context.Context) {
+func (r *reconciler) enqueueAll(ctx context.Context) {
 	deliveries := &fleetv1.DeliveryList{}
 	if err := r.hub.List(ctx, deliveries); err != nil && ctx.Err() == nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot list Deliveries")
 	}
 	for i := range deliveries.Items {
-		r.wake(ownerOf(&deliveries.Items[i]))
+		r.enqueue(ownerOf(&deliveries.Items[i]))
 	}
 }
 

@@ -16,25 +16,25 @@ import (
 	"github.com/sluice-fleet/sluice/internal/syncer/monitor"
 )
 
-// Every report is a write to the hub, so one that only words the same ill health anew waits for
-// rewordInterval, or until lastWord before the run gives up and quotes it.
+// Every report is a write to the hub, so Healthy=False changes only its message once in
+// messageInterval. It is refreshed finalUpdateLead before the deadline, when the run will quote it.
 const (
-	rewordInterval = 30 * time.Second
-	lastWord       = time.Second
+	messageInterval = 30 * time.Second
+	finalUpdateLead = time.Second
 )
 
-// findings are what there is to say about one generation of a Delivery.
-type findings struct {
+// deliveryStates are the conditions of one generation of a Delivery.
+type deliveryStates struct {
 	applied, healthy, drifted conditions.State
 	// stalled is present when a retry cannot help.
 	stalled conditions.State
 }
 
-func (f findings) ready() conditions.State {
+func (f deliveryStates) ready() conditions.State {
 	return conditions.Summarize(conditions.True(fleetv1.ReasonReady, "%s", f.healthy.Message), f.applied, f.healthy)
 }
 
-func (f findings) status(delivery *fleetv1.Delivery, now time.Time) fleetv1.DeliveryStatus {
+func (f deliveryStates) status(delivery *fleetv1.Delivery, now time.Time) fleetv1.DeliveryStatus {
 	status := *delivery.Status.DeepCopy()
 	status.ObservedGeneration = delivery.Generation
 	if f.ready().IsTrue() {
@@ -49,15 +49,15 @@ func (f findings) status(delivery *fleetv1.Delivery, now time.Time) fleetv1.Deli
 	return status
 }
 
-// inPlace reports whether a release is applied, with at most something left to prune.
-func inPlace(applied conditions.State) bool {
+// isApplied reports whether a release is applied, with at most something left to prune.
+func isApplied(applied conditions.State) bool {
 	return applied.IsTrue() || applied.Reason == fleetv1.ReasonPruneFailed
 }
 
-// task is one look at one Delivery.
-type task struct {
-	*memory
-	findings
+// deliverySync is one reconcile of one Delivery.
+type deliverySync struct {
+	*deliveryCache
+	deliveryStates
 
 	hub       client.Reader
 	owner     member.Owner
@@ -68,46 +68,46 @@ type task struct {
 	recheck time.Duration
 }
 
-func (t *task) reported(condition conditions.Type) conditions.State {
-	return conditions.GetAt(t.delivery.Status.Conditions, condition, t.delivery.Generation)
+func (s *deliverySync) reported(condition conditions.Type) conditions.State {
+	return conditions.GetAt(s.delivery.Status.Conditions, condition, s.delivery.Generation)
 }
 
-// carryOut applies each generation until that succeeds or cannot. From then on it watches, and
+// run applies each generation until that succeeds or cannot. From then on it watches, and
 // writes only to correct drift. An error asks for a retry.
-func (t *task) carryOut(ctx context.Context) error {
-	t.healthy = conditions.Unknown(fleetv1.ReasonNotApplied, "nothing is judged until the apply has succeeded")
-	err := t.advance(ctx)
-	if t.delivery.Spec.State == fleetv1.DeliveryAbsent {
-		if t.applied.IsTrue() {
-			t.healthy = t.applied
+func (s *deliverySync) run(ctx context.Context) error {
+	s.healthy = conditions.Unknown(fleetv1.ReasonNotApplied, "health is not checked until the apply has succeeded")
+	err := s.applyOrPrune(ctx)
+	if s.delivery.Spec.State == fleetv1.DeliveryAbsent {
+		if s.applied.IsTrue() {
+			s.healthy = s.applied
 		}
 		return err
 	}
 	// Drift first, so that what is put back at once is never reported missing.
-	if inPlace(t.applied) || t.stalled.IsTrue() {
-		err = errors.Join(err, t.checkDrift(ctx))
+	if isApplied(s.applied) || s.stalled.IsTrue() {
+		err = errors.Join(err, s.checkDrift(ctx))
 	}
-	if inPlace(t.applied) {
-		err = errors.Join(err, t.checkHealth(ctx))
+	if isApplied(s.applied) {
+		err = errors.Join(err, s.checkHealth(ctx))
 	}
 	return err
 }
 
-// advance sets applied, and stalled if the apply is given up.
-func (t *task) advance(ctx context.Context) error {
-	spec := t.delivery.Spec
-	switch t.applied = t.reported(fleetv1.DeliveryConditionApplied); {
-	case t.applied.IsTrue():
+// applyOrPrune sets applied, and stalled if the apply is given up.
+func (s *deliverySync) applyOrPrune(ctx context.Context) error {
+	spec := s.delivery.Spec
+	switch s.applied = s.reported(fleetv1.DeliveryConditionApplied); {
+	case s.applied.IsTrue():
 		return nil
-	case !inPlace(t.applied) && t.reported(fleetv1.DeliveryConditionStalled).IsTrue():
-		t.stalled = t.reported(fleetv1.DeliveryConditionStalled)
+	case !isApplied(s.applied) && s.reported(fleetv1.DeliveryConditionStalled).IsTrue():
+		s.stalled = s.reported(fleetv1.DeliveryConditionStalled)
 		return nil
-	case !inPlace(t.applied) && spec.ApplyDeadline != nil && time.Now().After(spec.ApplyDeadline.Time):
-		return t.failed(conditions.Problemf(fleetv1.ReasonDeadlinePassed,
-			"not applied within the stage's timeout: %s", cmp.Or(t.applied.Message, "the syncer was not running")))
-	case !t.connected.IsTrue():
-		if !inPlace(t.applied) || spec.State == fleetv1.DeliveryAbsent {
-			t.applied = conditions.False(fleetv1.ReasonMemberUnreachable, "%s", t.connected.Message)
+	case !isApplied(s.applied) && spec.ApplyDeadline != nil && time.Now().After(spec.ApplyDeadline.Time):
+		return s.recordFailure(conditions.Problemf(fleetv1.ReasonDeadlinePassed,
+			"not applied within the stage's timeout: %s", cmp.Or(s.applied.Message, "the syncer was not running")))
+	case !s.connected.IsTrue():
+		if !isApplied(s.applied) || spec.State == fleetv1.DeliveryAbsent {
+			s.applied = conditions.False(fleetv1.ReasonMemberUnreachable, "%s", s.connected.Message)
 		}
 		return nil
 	}
@@ -116,88 +116,88 @@ func (t *task) advance(ctx context.Context) error {
 	var err error
 	switch {
 	case spec.State == fleetv1.DeliveryAbsent:
-		done, err = conditions.True(fleetv1.ReasonRemoved, "the objects are removed"), t.cluster.Remove(ctx, t.owner)
-	case inPlace(t.applied):
+		done, err = conditions.True(fleetv1.ReasonRemoved, "the objects are removed"), s.cluster.Remove(ctx, s.owner)
+	case isApplied(s.applied):
 		// Whatever goes wrong, it must not come to applying again: that could adopt, outside any run.
-		if err = t.cluster.Prune(ctx, t.owner); err != nil {
-			t.applied = conditions.False(fleetv1.ReasonPruneFailed, "%v", err)
+		if err = s.cluster.Prune(ctx, s.owner); err != nil {
+			s.applied = conditions.False(fleetv1.ReasonPruneFailed, "%v", err)
 			return err
 		}
 	default:
-		err = t.apply(ctx)
+		err = s.apply(ctx)
 	}
 	if err != nil {
-		return t.failed(err)
+		return s.recordFailure(err)
 	}
-	t.applied = done
+	s.applied = done
 	return nil
 }
 
-func (t *task) apply(ctx context.Context) error {
-	bundle, err := t.bundle(ctx, t.delivery.Spec.DeliveryContent)
+func (s *deliverySync) apply(ctx context.Context) error {
+	bundle, err := s.bundle(ctx, s.delivery.Spec.DeliveryContent)
 	if err != nil {
 		return err
 	}
-	return t.cluster.Apply(ctx, t.owner, apply.Release{
-		Bundle: bundle, Adoption: t.delivery.Spec.AdoptionPolicy, Attempt: fmt.Sprintf("%s/%d", t.delivery.UID, t.delivery.Generation),
+	return s.cluster.Apply(ctx, s.owner, apply.Release{
+		Bundle: bundle, Adoption: s.delivery.Spec.AdoptionPolicy, Attempt: fmt.Sprintf("%s/%d", s.delivery.UID, s.delivery.Generation),
 	})
 }
 
-func (t *task) failed(err error) error {
+func (s *deliverySync) recordFailure(err error) error {
 	if problem, isProblem := conditions.FromProblem(err); isProblem {
-		t.applied, t.stalled = problem, conditions.True(problem.Reason, "%s", problem.Message)
+		s.applied, s.stalled = problem, conditions.True(problem.Reason, "%s", problem.Message)
 		return nil
 	}
-	t.applied = conditions.False(fleetv1.ReasonApplyFailed, "%v", err)
+	s.applied = conditions.False(fleetv1.ReasonApplyFailed, "%v", err)
 	if errors.Is(err, apply.ErrPrune) {
-		t.applied.Reason = fleetv1.ReasonPruneFailed
+		s.applied.Reason = fleetv1.ReasonPruneFailed
 	}
 	return err
 }
 
-func (t *task) checkDrift(ctx context.Context) (err error) {
-	switch policy := t.delivery.Spec.DriftPolicy; {
+func (s *deliverySync) checkDrift(ctx context.Context) (err error) {
+	switch policy := s.delivery.Spec.DriftPolicy; {
 	case policy == fleetv1.DriftPolicyIgnore:
-	case !t.connected.IsTrue():
-		t.drifted = conditions.Unknown(fleetv1.ReasonMemberUnreachable, "%s", t.connected.Message)
+	case !s.connected.IsTrue():
+		s.drifted = conditions.Unknown(fleetv1.ReasonMemberUnreachable, "%s", s.connected.Message)
 	default:
-		t.drifted, err = t.cluster.Drift(ctx, t.owner, policy != fleetv1.DriftPolicyReport, t.bundles(ctx, inPlace(t.applied)))
+		s.drifted, err = s.cluster.Drift(ctx, s.owner, policy != fleetv1.DriftPolicyReport, s.bundles(ctx, isApplied(s.applied)))
 	}
 	return err
 }
 
-func (t *task) checkHealth(ctx context.Context) error {
-	if !t.connected.IsTrue() {
-		t.healthy = conditions.Unknown(fleetv1.ReasonMemberUnreachable, "%s", t.connected.Message)
+func (s *deliverySync) checkHealth(ctx context.Context) error {
+	if !s.connected.IsTrue() {
+		s.healthy = conditions.Unknown(fleetv1.ReasonMemberUnreachable, "%s", s.connected.Message)
 		return nil
 	}
-	verdict, err := t.cluster.Health(ctx, t.owner)
+	health, err := s.cluster.Health(ctx, s.owner)
 	switch {
 	case err != nil:
-		t.healthy = conditions.Unknown(fleetv1.ReasonHealthUnknown, "%v", err)
-	case verdict.IsTrue():
-		t.healthy = verdict.State
+		s.healthy = conditions.Unknown(fleetv1.ReasonHealthUnknown, "%v", err)
+	case health.IsTrue():
+		s.healthy = health.State
 	default:
-		t.healthy = t.word(ctx, verdict)
+		s.healthy = s.throttleMessage(ctx, health)
 	}
-	if t.healthy.Reason == fleetv1.ReasonObjectFailed {
-		t.stalled = conditions.True(t.healthy.Reason, "%s", t.healthy.Message)
+	if s.healthy.Reason == fleetv1.ReasonObjectFailed {
+		s.stalled = conditions.True(s.healthy.Reason, "%s", s.healthy.Message)
 	}
 	return err
 }
 
-// word returns what to report of ill health now.
-func (t *task) word(ctx context.Context, verdict monitor.Health) conditions.State {
+// throttleMessage returns the Healthy condition to report for objects that are not healthy.
+func (s *deliverySync) throttleMessage(ctx context.Context, health monitor.Health) conditions.State {
 	now := time.Now()
-	if last := t.reported(fleetv1.DeliveryConditionHealthy); last.Reason == verdict.Reason && now.Before(t.rewordAt) {
-		t.recheck = t.rewordAt.Sub(now)
+	if last := s.reported(fleetv1.DeliveryConditionHealthy); last.Reason == health.Reason && now.Before(s.nextMessageAt) {
+		s.recheck = s.nextMessageAt.Sub(now)
 		return last
 	}
-	t.rewordAt = now.Add(rewordInterval)
-	// While the run waits, pods can get into trouble without any event on their workload.
-	if deadline := t.delivery.Spec.ApplyDeadline; deadline != nil && deadline.Sub(now) > lastWord {
-		t.recheck = min(rewordInterval, deadline.Sub(now)-lastWord)
-		t.rewordAt = now.Add(t.recheck)
+	s.nextMessageAt = now.Add(messageInterval)
+	// While the run waits, a pod can fail without any event on their workload.
+	if deadline := s.delivery.Spec.ApplyDeadline; deadline != nil && deadline.Sub(now) > finalUpdateLead {
+		s.recheck = min(messageInterval, deadline.Sub(now)-finalUpdateLead)
+		s.nextMessageAt = now.Add(s.recheck)
 	}
-	return t.cluster.Explain(ctx, verdict)
+	return s.cluster.Explain(ctx, health)
 }

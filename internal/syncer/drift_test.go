@@ -78,7 +78,7 @@ var _ = Describe("Drift", func() {
 		Expect(reportDrift()).To(beGone)
 	})
 
-	It("is judged against what each object holds after a release that failed halfway", func() {
+	It("is compared with what each object was given after a release that failed halfway", func() {
 		Expect(apply(configMap("a", "one"), deployment("web:1"))).To(Succeed())
 		Expect(apply(configMap("a", "two"), configMap("Not_Valid", "x"), deployment("web:2"))).NotTo(Succeed())
 		ns.Kubectl(ctx, "delete", "configmap/a", "deployment/web")

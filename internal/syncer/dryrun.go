@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -16,13 +15,15 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 	"github.com/sluice-fleet/sluice/internal/syncer/apply"
 	"github.com/sluice-fleet/sluice/internal/syncer/changes"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
 
 // dryRunner answers one target's DryRuns. It has one worker of its own, so that questions neither
-// hold up a rollout nor multiply the syncer's memory.
+// delay a rollout nor multiply the syncer's memory.
 type dryRunner struct {
 	hub     client.Client
 	live    client.Reader
@@ -61,7 +62,7 @@ func (r *dryRunner) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 	}
 	dryRun.Status.ObservedGeneration = dryRun.Generation
 	conditions.For(&dryRun.Status.Conditions, dryRun.Generation, time.Now()).Set(fleetv1.DryRunConditionSucceeded, outcome)
-	if err := r.hub.Status().Update(ctx, dryRun); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+	if err := r.hub.Status().Update(ctx, dryRun); kubeapi.IgnoreStale(err) != nil {
 		return ctrl.Result{}, fmt.Errorf("answering: %w", err)
 	}
 	return ctrl.Result{}, nil
@@ -75,11 +76,11 @@ func (r *dryRunner) dryRun(ctx context.Context, cluster *Cluster, dryRun *fleetv
 	if spec.State == fleetv1.DeliveryAbsent {
 		return cluster.DryRunRemove(ctx, owner)
 	}
-	snapshot, err := readSnapshot(ctx, r.live, owner, spec.DeliveryContent)
+	stored, err := snapshot.Get(ctx, r.live, snapshotOf(owner, spec.DeliveryContent))
 	if err != nil {
 		return nil, err
 	}
-	bundle, err := render(snapshot, spec.DeliveryContent)
+	bundle, err := render(stored, spec.DeliveryContent)
 	if err != nil {
 		return nil, err
 	}

@@ -75,12 +75,12 @@ var _ = Describe("Health", func() {
 		makeWeb(standin.Done)
 		settle(fleetv1.ReasonHealthy)
 
-		spy.deaf.Store(true)
+		spy.watchesStalled.Store(true)
 		Expect(apply(deployment("web:2"))).To(Succeed())
 		Expect(health()).To(haveReason(fleetv1.ReasonObjectInProgress))
 	})
 
-	It("is judged again after a restart, with no write", func() {
+	It("is assessed again after a restart, with no write", func() {
 		Expect(apply(deployment("web:1"))).To(Succeed())
 		makeWeb(standin.Done)
 		settle(fleetv1.ReasonHealthy)
@@ -95,7 +95,7 @@ var _ = Describe("Health", func() {
 		Eventually(health).Should(And(haveReason(fleetv1.ReasonObjectFailed), HaveField("Message", ContainSubstring("web"))))
 	})
 
-	It("does not hold an old failure against a release that may mend it", func() {
+	It("does not count an old failure against a release that may fix it", func() {
 		Expect(apply(deployment("web:1"))).To(Succeed())
 		makeWeb(standin.Failed)
 		settle(fleetv1.ReasonObjectFailed)

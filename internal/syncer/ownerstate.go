@@ -130,7 +130,7 @@ func (s *ownerState) recordHealth(ctx context.Context, changed []inventory.Entry
 	}
 }
 
-// saveOrRetry returns no error, since a failed write must not hold back a report or a correction.
+// saveOrRetry returns no error, since a failed write must not delay a report or a correction.
 func (s *ownerState) saveOrRetry(ctx context.Context) {
 	if s.inventory.Target != s.target {
 		return

@@ -53,15 +53,15 @@ var _ = BeforeEach(func() {
 	connect()
 })
 
-// traffic watches, and can hold up, what a Cluster sends.
+// traffic records, and can delay, what a Cluster sends.
 type traffic struct {
 	next                   http.RoundTripper
 	reads, writes, changes atomic.Int32
-	// deaf makes watches hang, as if they lagged.
-	deaf atomic.Bool
+	// watchesStalled makes watches hang, as if they lagged.
+	watchesStalled atomic.Bool
 	// beforeWrite is called once, just before the next request with this method.
 	beforeWrite sync.Map
-	// watched holds the URL of each watch.
+	// watched has the URL of each watch.
 	watched sync.Map
 }
 
@@ -94,7 +94,7 @@ type lagging struct {
 
 func (l lagging) Read(buffer []byte) (int, error) {
 	n, err := l.ReadCloser.Read(buffer)
-	if l.traffic.deaf.Load() {
+	if l.traffic.watchesStalled.Load() {
 		<-l.done
 	}
 	return n, err

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -65,7 +66,9 @@ func Run(ctx context.Context, hub *rest.Config, o Options) error {
 	if err != nil {
 		return err
 	}
-	holder := &heartbeat.Holder{Leases: leases.Leases(o.Namespace), Name: names.Syncer(o.Target), Identity: o.Identity, Interval: o.HeartbeatInterval}
+	holder := &heartbeat.Holder{
+		Leases: leases.Leases(o.Namespace), Name: names.Syncer(o.Target), Identity: o.Identity, Interval: o.HeartbeatInterval, Clock: clock.RealClock{},
+	}
 	mgr, err := newManager(hub, o)
 	if err != nil {
 		return err
@@ -126,11 +129,11 @@ func serve(ctx context.Context, mgr ctrl.Manager, holder *heartbeat.Holder, o Op
 	reports := make(chan heartbeat.Report)
 	current := &currentCluster{target: o.Target}
 	r := newReconciler(mgr, current, o.Target)
-	current.changed = r.wake
+	current.changed = r.enqueue
 	connection := &member.Connection{KubeconfigPath: o.MemberKubeconfig, AllowInsecure: o.AllowInsecure, Interval: o.HeartbeatInterval}
 	connection.Changed = func(status member.Status) {
 		current.set(ctx, status)
-		r.wakeAll(ctx)
+		r.enqueueAll(ctx)
 		select {
 		case reports <- status.Report:
 		case <-ctx.Done():

@@ -80,7 +80,8 @@ var _ = Describe("A bundle", Label("rollout"), func() {
 
 			Expect(box.Pods.Signal(hub.Key(names.Syncer("member")), syscall.SIGTERM)).To(Succeed())
 			Eventually(member.watches.Load).Should(BeNumerically(">=", 2*watches))
-			Consistently(member.writes.Load, "2s").Should(Equal(writes), "after a restart")
+			rollOut("third")
+			Expect(member.writes.Load()).To(Equal(writes), "after a restart")
 		})
 	}
 })

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,7 +22,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
-	"github.com/sluice-fleet/sluice/test/tether"
+	"github.com/sluice-fleet/sluice/test/subprocess"
 )
 
 // Several may start at once on two cores.
@@ -34,10 +35,10 @@ type Cluster struct {
 	Config *rest.Config
 	Client client.WithWatch
 
-	dir     string
-	env     *envtest.Environment
-	tether  *tether.Tether
-	cleanup []func() error
+	dir        string
+	env        *envtest.Environment
+	supervisor *subprocess.Supervisor
+	cleanup    []func() error
 }
 
 // Start starts a control plane. It keeps its data in dir/name, and its logs in dir/logs.
@@ -53,10 +54,10 @@ func Start(dir, name string) (_ *Cluster, err error) {
 			return nil, err
 		}
 	}
-	if c.tether, err = tether.New(c.dir); err != nil {
+	if c.supervisor, err = subprocess.NewSupervisor(c.dir); err != nil {
 		return nil, err
 	}
-	c.cleanup = append(c.cleanup, c.tether.Close)
+	c.cleanup = append(c.cleanup, c.supervisor.Close)
 	if err := c.configure(); err != nil {
 		return nil, err
 	}
@@ -98,13 +99,13 @@ func (c *Cluster) configure() error {
 	return nil
 }
 
-// prepare returns a tethered program, and its log.
+// prepare returns a supervised program, and its log.
 func (c *Cluster) prepare(name string) (string, *os.File, error) {
 	program, err := Program(name)
 	if err != nil {
 		return "", nil, err
 	}
-	if program, err = c.tether.Wrap(program); err != nil {
+	if program, err = c.supervisor.Wrap(program); err != nil {
 		return "", nil, err
 	}
 	log, err := os.Create(filepath.Join(c.dir, "..", "logs", c.Name+"-"+name+".log"))
@@ -115,16 +116,22 @@ func (c *Cluster) prepare(name string) (string, *os.File, error) {
 	return program, log, nil
 }
 
-// CollectGarbage runs the real garbage collector, and the namespace and token controllers. Call it
-// after installing CRDs: it finds later ones only every 30 s.
-func (c *Cluster) CollectGarbage() error {
+// controllers are those of kube-controller-manager that need no node.
+var controllers = []string{
+	"garbage-collector-controller", "namespace-controller", "persistentvolumeclaim-protection-controller",
+	"serviceaccount-controller", "serviceaccount-token-controller", "ttl-after-finished-controller",
+}
+
+// StartControllerManager runs the real kube-controller-manager. Call it after installing CRDs: the
+// garbage collector finds later ones only every 30 s.
+func (c *Cluster) StartControllerManager() error {
 	program, log, err := c.prepare("kube-controller-manager")
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	cmd := c.tether.Command(ctx, program, "--kubeconfig", c.KubeconfigPath(), "--leader-elect=false", "--secure-port=0",
-		"--controllers=garbage-collector-controller,namespace-controller,persistentvolumeclaim-protection-controller,serviceaccount-token-controller",
+	cmd := c.supervisor.Command(ctx, program, "--kubeconfig", c.KubeconfigPath(), "--leader-elect=false", "--secure-port=0",
+		"--controllers="+strings.Join(controllers, ","),
 		"--service-account-private-key-file", filepath.Join(c.dir, "certs", "sa-signer.key"))
 	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
@@ -133,7 +140,7 @@ func (c *Cluster) CollectGarbage() error {
 	}
 	c.cleanup = append(c.cleanup, func() error {
 		cancel()
-		_ = c.tether.Wait(cmd) // It reports the signal that it was just sent.
+		_ = c.supervisor.Wait(cmd) // It reports the signal that it was just sent.
 		return nil
 	})
 	return nil
@@ -151,7 +158,7 @@ func (c *Cluster) Stop() (err error) {
 // KubeconfigPath is a kubeconfig file with every right.
 func (c *Cluster) KubeconfigPath() string { return filepath.Join(c.dir, "kubeconfig") }
 
-// Scheme holds the built-in kinds, Sluice's and Cluster API's.
+// Scheme has the built-in kinds, Sluice's and Cluster API's.
 func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(clientgoscheme.AddToScheme(scheme))

@@ -9,7 +9,7 @@ import (
 // etcd keeps running.
 func (c *Cluster) RestartAPIServer() error {
 	server := c.env.ControlPlane.APIServer
-	if err := errors.Join(server.Stop(), c.tether.Sweep()); err != nil {
+	if err := errors.Join(server.Stop(), c.supervisor.ForgetEnded()); err != nil {
 		return err
 	}
 	return server.Start()

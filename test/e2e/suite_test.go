@@ -35,7 +35,7 @@ const (
 
 var (
 	cluster *controlplane.Cluster
-	// hub holds the spec's Sluice objects, and member what they roll out.
+	// hub has the spec's Sluice objects, and member what they roll out.
 	hub, member Namespace
 	ctx         = context.Background()
 )

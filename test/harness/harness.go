@@ -4,6 +4,7 @@ package harness
 
 import (
 	"context"
+	"os"
 	"testing"
 	"time"
 
@@ -31,8 +32,6 @@ func RunSuite(t *testing.T, name string) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(time.Minute)
 	SetDefaultEventuallyPollingInterval(20 * time.Millisecond)
-	SetDefaultConsistentlyDuration(300 * time.Millisecond)
-	SetDefaultConsistentlyPollingInterval(50 * time.Millisecond)
 	EnforceDefaultTimeoutsWhenUsingContexts()
 	RunSpecs(t, name)
 }
@@ -52,6 +51,22 @@ func StartHub(ctx context.Context) *controlplane.Cluster {
 	hub := StartCluster("hub")
 	Expect(hub.InstallSluice(ctx)).To(Succeed())
 	return hub
+}
+
+// StartControllerManager runs kube-controller-manager where there is one. It returns a function for
+// the specs that need it, which skips them for those whose Kubernetes lacks it, but not in CI.
+func StartControllerManager(cluster *controlplane.Cluster) (need func()) {
+	GinkgoHelper()
+	_, missing := controlplane.Program("kube-controller-manager")
+	if missing == nil {
+		Expect(cluster.StartControllerManager()).To(Succeed())
+	}
+	return func() {
+		if missing != nil && os.Getenv("CI") == "" {
+			Skip("there is no kube-controller-manager")
+		}
+		Expect(missing).NotTo(HaveOccurred())
+	}
 }
 
 // Namespace is one spec's part of a cluster. Its methods fail the spec on an error.
@@ -106,6 +121,19 @@ func (n Namespace) Delete(ctx context.Context, object client.Object, options ...
 func (n Namespace) Patch(ctx context.Context, object client.Object, patch string) {
 	GinkgoHelper()
 	Expect(n.Cluster.Client.Patch(ctx, object, client.RawPatch(apitypes.MergePatchType, []byte(patch)))).To(Succeed())
+}
+
+// PatchAndAwait changes an object's spec, and waits until its status has seen that. It shows that a
+// manager in another process has reconciled the object since all that came before.
+func (n Namespace) PatchAndAwait(ctx context.Context, object client.Object, patch string) {
+	GinkgoHelper()
+	Expect(n.Cluster.Client.Get(ctx, client.ObjectKeyFromObject(object), object)).To(Succeed())
+	before := object.GetGeneration()
+	n.Patch(ctx, object, patch)
+	Expect(object.GetGeneration()).To(BeNumerically(">", before), "the patch must change the spec")
+	Eventually(func() (client.Object, error) {
+		return object, n.Cluster.Client.Get(ctx, client.ObjectKeyFromObject(object), object)
+	}).Should(HaveField("Status.ObservedGeneration", object.GetGeneration()))
 }
 
 // Live returns a function for Eventually that reads an object afresh.

@@ -19,12 +19,16 @@ import (
 
 // Manager is the real manager, in this process, with the rights of its ServiceAccount.
 type Manager struct {
-	// Registry holds the metrics since the last Start.
+	// Registry has the metrics since the last Start.
 	Registry *prometheus.Registry
 
 	hub  *controlplane.Cluster
 	args []string
 	stop func()
+
+	clock     offsetClock
+	queues    *queues
+	informers *informers
 
 	mutex     sync.Mutex
 	intercept func(Request) error
@@ -47,7 +51,7 @@ func StartManager(hub *controlplane.Cluster, args ...string) *Manager {
 	return m
 }
 
-// Start starts the manager if it is not running, with nothing remembered. Further flags hold
+// Start starts the manager if it is not running, with nothing remembered. Further flags apply
 // until it stops.
 func (m *Manager) Start(args ...string) {
 	GinkgoHelper()
@@ -64,9 +68,10 @@ func (m *Manager) Start(args ...string) {
 	Expect(err).NotTo(HaveOccurred())
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return interceptor{m, next} })
 
-	m.Registry = prometheus.NewRegistry()
+	m.Registry, m.queues, m.informers = prometheus.NewRegistry(), &queues{clock: &m.clock, controllers: options.Controllers}, &informers{}
+	dependencies := manager.Dependencies{Registry: m.Registry, Clock: &m.clock, NewQueue: m.queues.new, NewInformer: m.informers.new}
 	ended := make(chan error, 1)
-	go func() { ended <- manager.Run(ctx, config, options, m.Registry) }()
+	go func() { ended <- manager.Run(ctx, config, options, dependencies) }()
 	m.stop = func() {
 		cancel()
 		Eventually(ended).Should(Receive(Succeed()))

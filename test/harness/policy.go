@@ -26,7 +26,7 @@ spec: {policyName: %[1]s, validationActions: [Deny]}
 `
 
 // DenyDeletes has the API server refuse to delete a resource in the namespace, until allow is
-// called. It returns once that holds for example.
+// called. It returns once a delete of example is refused.
 func (n Namespace) DenyDeletes(ctx context.Context, resource string, example client.Object) (allow func()) {
 	GinkgoHelper()
 	policy := fmt.Sprintf(denyDeletes, n.Name, resource)

@@ -3,8 +3,6 @@ package harness
 import (
 	"context"
 	"encoding/json"
-	"os"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -16,25 +14,8 @@ import (
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
-	"github.com/sluice-fleet/sluice/test/controlplane"
 	"github.com/sluice-fleet/sluice/test/standin"
 )
-
-// CollectGarbage runs the garbage collector where there is one. It returns a function for the
-// specs that need it, which skips them for those whose Kubernetes lacks it, but not in CI.
-func CollectGarbage(cluster *controlplane.Cluster) (need func()) {
-	GinkgoHelper()
-	_, missing := controlplane.Program("kube-controller-manager")
-	if missing == nil {
-		Expect(cluster.CollectGarbage()).To(Succeed())
-	}
-	return func() {
-		if missing != nil && os.Getenv("CI") == "" {
-			Skip("there is no kube-controller-manager")
-		}
-		Expect(missing).NotTo(HaveOccurred())
-	}
-}
 
 // Template returns a WorkspaceTemplate with an inline module.
 func (n Namespace) Template(name, module string, vars ...infrav1.Var) *infrav1.WorkspaceTemplate {
@@ -76,8 +57,8 @@ func (n Namespace) Record(apply string) func() (*state.Record, error) {
 	}
 }
 
-// PretendRun stands in for a runner's pod, where there is no tofu. It writes what that would.
-type PretendRun struct {
+// FakeRunner stands in for a runner's pod, where there is no tofu. It writes what that would.
+type FakeRunner struct {
 	state.Run
 
 	n     Namespace
@@ -85,20 +66,20 @@ type PretendRun struct {
 }
 
 // AwaitRun waits until an apply has a Job for the operation, whose pod has not started.
-func (n Namespace) AwaitRun(apply string, operation state.Operation) (run PretendRun) {
+func (n Namespace) AwaitRun(apply string, operation state.Operation) (run FakeRunner) {
 	GinkgoHelper()
 	Eventually(func(g Gomega) {
 		record, err := n.Record(apply)()
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(record.Run).To(And(Not(BeNil()), HaveField("Operation", operation), HaveField("Pod", "")))
 		g.Expect(Live[batchv1.Job](n, record.Run.Job)()).Error().NotTo(HaveOccurred())
-		run = PretendRun{*record.Run, n, apply}
+		run = FakeRunner{*record.Run, n, apply}
 	}).Should(Succeed())
 	return run
 }
 
 // Write claims the run, and changes the state Secret.
-func (r PretendRun) Write(change func(*corev1.Secret, *state.Record)) {
+func (r FakeRunner) Write(change func(*corev1.Secret, *state.Record)) {
 	GinkgoHelper()
 	Expect(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		secret := Get[corev1.Secret](r.n, state.SecretName(r.apply))
@@ -113,14 +94,14 @@ func (r PretendRun) Write(change func(*corev1.Secret, *state.Record)) {
 }
 
 // Begin is the runner as it starts to change resources.
-func (r PretendRun) Begin(journal map[string]state.Create) {
+func (r FakeRunner) Begin(journal map[string]state.Create) {
 	GinkgoHelper()
 	r.Write(func(_ *corev1.Secret, record *state.Record) { record.Built, record.Run.Journal = &r.Config, journal })
 }
 
 // Succeed leaves one resource and these outputs after an apply, and nothing after a destroy. The
 // output "password" is sensitive.
-func (r PretendRun) Succeed(outputs map[string]any) {
+func (r FakeRunner) Succeed(outputs map[string]any) {
 	GinkgoHelper()
 	values, resources := map[string]any{}, `[]`
 	for name, value := range outputs {
@@ -139,7 +120,7 @@ func (r PretendRun) Succeed(outputs map[string]any) {
 }
 
 // Report stores a result, and ends the Job.
-func (r PretendRun) Report(result state.Result) {
+func (r FakeRunner) Report(result state.Result) {
 	GinkgoHelper()
 	r.Write(func(_ *corev1.Secret, record *state.Record) { record.Run.Result = &result })
 	if result.Error == "" {
@@ -150,7 +131,7 @@ func (r PretendRun) Report(result state.Result) {
 }
 
 // End ends the Job, and nothing else.
-func (r PretendRun) End(progress standin.Progress) {
+func (r FakeRunner) End(progress standin.Progress) {
 	GinkgoHelper()
 	Expect(standin.Report(context.Background(), r.n.Cluster.Client, Get[batchv1.Job](r.n, r.Job), progress)).To(Succeed())
 }
@@ -165,12 +146,4 @@ func (n Namespace) Jobs() func() ([]string, error) {
 		}
 		return names, err
 	}
-}
-
-// AwaitQuiet expects the manager to stop making requests in the namespace, and to stay so.
-func (m *Manager) AwaitQuiet(n Namespace) {
-	GinkgoHelper()
-	Eventually(func(g Gomega) {
-		g.Consistently(m.Record(n)).WithTimeout(500 * time.Millisecond).Should(BeEmpty())
-	}).Should(Succeed())
 }

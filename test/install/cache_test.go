@@ -13,6 +13,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"github.com/sluice-fleet/sluice/internal/manager"
 )
@@ -56,7 +57,9 @@ var _ = It("watches nobody else's workloads or rights, and the content of no Sec
 
 	running, stop := context.WithCancel(ctx)
 	ended := make(chan error, 1)
-	go func() { ended <- manager.Run(running, config, options, prometheus.NewRegistry()) }()
+	go func() {
+		ended <- manager.Run(running, config, options, manager.Dependencies{Registry: prometheus.NewRegistry(), Clock: clock.RealClock{}})
+	}()
 	DeferCleanup(func() {
 		stop()
 		Eventually(ended).Should(Receive(Succeed()))

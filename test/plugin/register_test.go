@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gexec"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientauthenticationv1 "k8s.io/client-go/pkg/apis/clientauthentication/v1"
@@ -76,6 +77,24 @@ var _ = Describe("register", func() {
 		Expect(register("member-2", "--cluster-role", app)).To(exit(0, "ClusterRole "+app, "expires on", "is Ready"))
 		Expect(release(configMap("a", "")+"---"+web("web:1"), "-n", fleet.Name, "--as=")).To(exit(0))
 		Expect(sluice("diff", run(1), "-n", fleet.Name)).To(exit(2, "create ConfigMap", `cannot get resource "deployments"`))
+	})
+
+	It("waits for a token controller that is slow, rather than take a token that expires", func() {
+		// This spec stands in for member-2's kube-controller-manager.
+		system, inventory := Namespace{Name: metav1.NamespaceSystem, Cluster: prod.Cluster}, Namespace{Name: "sluice-inventory", Cluster: prod.Cluster}
+		defaultAccount := &corev1.ServiceAccount{ObjectMeta: system.Meta("default")}
+		system.Create(ctx, defaultAccount)
+		DeferCleanup(system.Delete, ctx, defaultAccount)
+		session, err := gexec.Start(command("register", "edge", "-n", fleet.Name, "--from-context", "member-2"), GinkgoWriter, GinkgoWriter)
+		Expect(err).NotTo(HaveOccurred())
+
+		account := "sluice-" + fleet.Name + ".edge"
+		Eventually(Live[corev1.Secret](inventory, account)).ShouldNot(BeNil())
+		token := strings.TrimSpace(inventory.Kubectl(ctx, "create", "token", account))
+		inventory.Patch(ctx, &corev1.Secret{ObjectMeta: inventory.Meta(account)}, `{"stringData": {"token": "`+token+`"}}`)
+		Eventually(session).Should(gexec.Exit(0))
+		Expect(string(session.Out.Contents())).NotTo(ContainSubstring("expires"))
+		Expect(string(Get[corev1.Secret](fleet, "edge-kubeconfig").Data["value"])).To(ContainSubstring(token))
 	})
 
 	It("grants nothing when it cannot finish", func() {

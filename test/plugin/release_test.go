@@ -15,8 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 	. "github.com/sluice-fleet/sluice/test/harness"
 	"github.com/sluice-fleet/sluice/test/sandbox"
 )
@@ -25,7 +25,7 @@ import (
 func shipped(name string) (objects []string) {
 	GinkgoHelper()
 	index := Get[fleetv1.UpdateRun](hub, name).Status.ResourceSnapshotIndexUsed
-	bundle, err := manifest.Unpack(Get[fleetv1.ResourceSnapshot](hub, names.Snapshot(app, index)).Spec)
+	bundle, err := snapshot.Unpack(Get[fleetv1.ResourceSnapshot](hub, names.Snapshot(app, index)).Spec)
 	Expect(err).NotTo(HaveOccurred())
 	for _, object := range bundle.Objects {
 		objects = append(objects, object.GetName())

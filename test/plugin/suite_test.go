@@ -33,7 +33,7 @@ var (
 	box *sandbox.Sandbox
 	// hasControllers is true when the hub and member-1 have a kube-controller-manager. member-2 never does.
 	hasControllers bool
-	// hub holds member-1 and member-2. The specs share it, since a syncer takes seconds to start.
+	// hub has member-1 and member-2. The specs share it, since a syncer takes seconds to start.
 	hub Namespace
 	// app names the spec's Placement, and its namespace on canary and prod.
 	app          string
@@ -57,8 +57,8 @@ var _ = BeforeSuite(func() {
 	DeferCleanup(box.Stop)
 	if _, err := controlplane.Program("kube-controller-manager"); err == nil {
 		hasControllers = true
-		Expect(box.Hub.CollectGarbage()).To(Succeed())
-		Expect(box.Members[0].CollectGarbage()).To(Succeed())
+		Expect(box.Hub.StartControllerManager()).To(Succeed())
+		Expect(box.Members[0].StartControllerManager()).To(Succeed())
 	}
 	hub = NewNamespace(ctx, box.Hub)
 	apply(hub, gated)
@@ -83,7 +83,7 @@ func needControllers() {
 
 func program(name string) string { return filepath.Join(controlplane.Root(), "bin", name) }
 
-// command is the plugin in the shared namespace. Its environment holds only the sandbox's kubeconfig.
+// command is the plugin in the shared namespace. Its environment has only the sandbox's kubeconfig.
 func command(args ...string) *exec.Cmd {
 	limited, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	DeferCleanup(cancel)

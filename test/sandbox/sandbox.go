@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,8 +30,14 @@ const ManagerMetricsPort = 8443
 // Manager names the manager's Deployment.
 var Manager = client.ObjectKey{Namespace: "sluice-system", Name: "sluice-manager"}
 
-// There is no Pod to take images from, and one's own metrics on loopback need no token.
-var managerArgs = []string{"--own-pod=", "--syncer-image=sluice", "--runner-image=sluice-runner", "--metrics-secure=false"}
+// editArgs gives the manager default images, since there is no Pod to take them from. Its metrics
+// are on loopback, and need no token.
+func editArgs(workload client.ObjectKey, args []string) []string {
+	if workload != Manager {
+		return args
+	}
+	return slices.Concat([]string{"--syncer-image=sluice", "--runner-image=sluice-runner"}, args, []string{"--own-pod=", "--metrics-secure=false"})
+}
 
 // Options describe a sandbox.
 type Options struct {
@@ -41,11 +48,13 @@ type Options struct {
 	ReadyAfter time.Duration
 	// CRDs are folders of further CRDs for the hub.
 	CRDs []string
-	// CollectGarbage runs kube-controller-manager for every cluster.
-	CollectGarbage bool
-	// Image is the folder that holds the manager, and Installer a file to apply in place of
+	// ControllerManager runs kube-controller-manager for every cluster.
+	ControllerManager bool
+	// Image is the folder that contains the manager, and Installer a file to apply in place of
 	// config/default. The defaults are the checkout's.
 	Image, Installer string
+	// Images are folders for the pods whose image has one of these names.
+	Images map[string]string
 }
 
 // Sandbox is a running hub and its members.
@@ -69,10 +78,10 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	}
 
 	ctx, s.stopStandIns = context.WithCancel(context.WithoutCancel(ctx))
-	s.Pods = &standin.Pods{Hub: s.Hub, Image: o.Image, ExtraArgs: map[client.ObjectKey][]string{Manager: managerArgs}, Dir: o.Dir}
+	s.Pods = &standin.Pods{Hub: s.Hub, Image: o.Image, Images: o.Images, EditArgs: editArgs, Dir: o.Dir}
 	s.standIns.Go(func() error { return s.Pods.Run(ctx) })
 	for _, member := range s.Members {
-		s.standIns.Go(func() error { return standin.PretendWorkloads(ctx, member, o.ReadyAfter) })
+		s.standIns.Go(func() error { return standin.SimulateWorkloads(ctx, member, o.ReadyAfter) })
 	}
 	return s, nil
 }
@@ -109,8 +118,8 @@ func (s *Sandbox) startClusters(ctx context.Context, o Options) error {
 	configs := map[string]*rest.Config{}
 	for _, cluster := range s.clusters() {
 		configs[cluster.Name] = cluster.Config
-		if o.CollectGarbage {
-			if err := cluster.CollectGarbage(); err != nil {
+		if o.ControllerManager {
+			if err := cluster.StartControllerManager(); err != nil {
 				return err
 			}
 		}

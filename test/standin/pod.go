@@ -42,6 +42,7 @@ type pod struct {
 
 type podState struct {
 	progress Progress
+	program  string
 	process  *os.Process
 	// addresses maps container ports to loopback addresses, since pods share this machine's network.
 	addresses map[int32]string
@@ -100,12 +101,13 @@ func (p *pod) runOnce(ctx context.Context, pods *Pods, log *os.File) error {
 		defer cleanUp()
 		launch.env = append(launch.env, env...)
 	}
-	cmd := pods.tether.Command(ctx, filepath.Join(pods.Image, launch.command[0]), append(launch.command[1:], pods.ExtraArgs[p.workload.ObjectKey]...)...)
+	program := filepath.Join(cmp.Or(pods.Images[p.template.Spec.Containers[0].Image], pods.Image), launch.command[0])
+	cmd := pods.supervisor.Command(ctx, program, pods.EditArgs(p.workload.ObjectKey, launch.command[1:])...)
 	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = launch.env, p.dir, log, log
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	state := podState{process: cmd.Process, addresses: launch.addresses}
+	state := podState{program: program, process: cmd.Process, addresses: launch.addresses}
 	p.set(state)
 
 	probing, stopProbing := context.WithCancel(ctx)
@@ -113,7 +115,7 @@ func (p *pod) runOnce(ctx context.Context, pods *Pods, log *os.File) error {
 	if !p.workload.job {
 		prober.Go(func() { p.probe(probing, state) })
 	}
-	err = pods.tether.Wait(cmd)
+	err = pods.supervisor.Wait(cmd)
 	stopProbing()
 	prober.Wait()
 	return err
@@ -125,7 +127,7 @@ func (p *pod) probe(ctx context.Context, state podState) {
 	for ctx.Err() == nil {
 		delay := probeDelay
 		state.progress = Starting
-		if probe == nil || probe.HTTPGet == nil || answers(ctx, "http://"+state.addresses[probe.HTTPGet.Port.IntVal]+probe.HTTPGet.Path) {
+		if probe == nil || probe.HTTPGet == nil || probeSucceeds(ctx, "http://"+state.addresses[probe.HTTPGet.Port.IntVal]+probe.HTTPGet.Path) {
 			state.progress, delay = Done, 2*time.Second
 		}
 		p.set(state)
@@ -133,7 +135,7 @@ func (p *pod) probe(ctx context.Context, state podState) {
 	}
 }
 
-func answers(ctx context.Context, url string) bool {
+func probeSucceeds(ctx context.Context, url string) bool {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)

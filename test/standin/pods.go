@@ -23,22 +23,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/sluice-fleet/sluice/test/controlplane"
-	"github.com/sluice-fleet/sluice/test/tether"
+	"github.com/sluice-fleet/sluice/test/subprocess"
 )
 
 // Pods runs each Deployment and Job labelled app.kubernetes.io/name=sluice as one local process.
 type Pods struct {
 	Hub *controlplane.Cluster
-	// Image is the folder that stands for the image: `/manager` runs Image/manager.
-	Image string
+	// Images are the folders that stand for images, by name, and Image is the one for any other:
+	// `/manager` runs Image/manager.
+	Images map[string]string
+	Image  string
 	// Dir takes the pods' files, and their logs in Dir/logs.
 	Dir string
-	// ExtraArgs go after a workload's own.
-	ExtraArgs map[client.ObjectKey][]string
+	// EditArgs returns the arguments for a workload's process, given those of its container.
+	EditArgs func(workload client.ObjectKey, args []string) []string
 
-	tether *tether.Tether
-	client client.Client
-	queue  workqueue.TypedRateLimitingInterface[workload]
+	supervisor *subprocess.Supervisor
+	client     client.Client
+	queue      workqueue.TypedRateLimitingInterface[workload]
 
 	mutex sync.Mutex
 	pods  map[workload]*pod
@@ -57,7 +59,7 @@ func (p *Pods) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.tether, err = tether.New(p.Dir); err != nil {
+	if p.supervisor, err = subprocess.NewSupervisor(p.Dir); err != nil {
 		return err
 	}
 	p.client = mgr.GetClient()
@@ -72,20 +74,20 @@ func (p *Pods) Run(ctx context.Context) error {
 		})).
 		Watches(&appsv1.Deployment{}, itself).
 		Watches(&batchv1.Job{}, itself).
-		Watches(&corev1.Secret{}, handler.TypedEnqueueRequestsFromMapFunc(p.neighbours)).
+		Watches(&corev1.Secret{}, handler.TypedEnqueueRequestsFromMapFunc(p.workloadsInNamespace)).
 		Complete(reconcile.TypedFunc[workload](p.reconcile))
 	if err == nil {
 		err = mgr.Start(ctx)
 	}
 
-	running := p.snapshot()
-	for _, pod := range running {
+	started := p.running()
+	for _, pod := range started {
 		pod.cancel()
 	}
-	for _, pod := range running {
+	for _, pod := range started {
 		<-pod.done
 	}
-	return errors.Join(err, p.tether.Close())
+	return errors.Join(err, p.supervisor.Close())
 }
 
 // Signal sends a signal to the process of a Deployment. It is started again if it ends.
@@ -99,7 +101,7 @@ func (p *Pods) SignalJob(job client.ObjectKey, signal syscall.Signal) error {
 }
 
 func (p *Pods) signal(w workload, signal syscall.Signal) error {
-	if pod := p.snapshot()[w]; pod != nil {
+	if pod := p.running()[w]; pod != nil {
 		if process := pod.current().process; process != nil {
 			return process.Signal(signal)
 		}
@@ -109,7 +111,7 @@ func (p *Pods) signal(w workload, signal syscall.Signal) error {
 
 // Address returns where a Deployment's container port is served, or "".
 func (p *Pods) Address(deployment client.ObjectKey, port int32) string {
-	if pod := p.snapshot()[workload{ObjectKey: deployment}]; pod != nil {
+	if pod := p.running()[workload{ObjectKey: deployment}]; pod != nil {
 		return pod.current().addresses[port]
 	}
 	return ""
@@ -120,7 +122,7 @@ func (p *Pods) reconcile(ctx context.Context, w workload) (ctrl.Result, error) {
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	pod := p.snapshot()[w]
+	pod := p.running()[w]
 	if pod != nil && (!wanted || pod.owner != object.GetUID() || !equality.Semantic.DeepEqual(pod.template, template)) {
 		pod.cancel()
 		<-pod.done
@@ -128,7 +130,7 @@ func (p *Pods) reconcile(ctx context.Context, w workload) (ctrl.Result, error) {
 		p.put(w, nil)
 	}
 	if !wanted {
-		if deployment, ok := object.(*appsv1.Deployment); ok && ours(object) {
+		if deployment, ok := object.(*appsv1.Deployment); ok && isSluice(object) {
 			return ctrl.Result{}, Report(ctx, p.client, deployment, Starting)
 		}
 		return ctrl.Result{}, nil
@@ -139,7 +141,7 @@ func (p *Pods) reconcile(ctx context.Context, w workload) (ctrl.Result, error) {
 		}
 		p.put(w, pod)
 	}
-	// Also for a new pod: a Secret that arrived before it was listed has woken nobody.
+	// Also for a new pod: a Secret that arrived before it was listed enqueued nothing.
 	if err := pod.mountSecrets(ctx, p.client); err != nil {
 		return ctrl.Result{}, err
 	}
@@ -157,28 +159,30 @@ func (p *Pods) read(ctx context.Context, w workload) (object client.Object, temp
 		err = p.client.Get(ctx, w.ObjectKey, deployment)
 		object, template, wanted = deployment, deployment.Spec.Template, ptr.Deref(deployment.Spec.Replicas, 0) > 0
 	}
-	return object, template, wanted && ours(object) && object.GetDeletionTimestamp() == nil, client.IgnoreNotFound(err)
+	return object, template, wanted && isSluice(object) && object.GetDeletionTimestamp() == nil, client.IgnoreNotFound(err)
 }
 
-func ours(object client.Object) bool { return object.GetLabels()["app.kubernetes.io/name"] == "sluice" }
-
-func (p *Pods) neighbours(_ context.Context, secret client.Object) []workload {
-	return slices.DeleteFunc(slices.Collect(maps.Keys(p.snapshot())), func(w workload) bool { return w.Namespace != secret.GetNamespace() })
+func isSluice(object client.Object) bool {
+	return object.GetLabels()["app.kubernetes.io/name"] == "sluice"
 }
 
-func (p *Pods) snapshot() map[workload]*pod {
+func (p *Pods) workloadsInNamespace(_ context.Context, secret client.Object) []workload {
+	return slices.DeleteFunc(slices.Collect(maps.Keys(p.running())), func(w workload) bool { return w.Namespace != secret.GetNamespace() })
+}
+
+func (p *Pods) running() map[workload]*pod {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return maps.Clone(p.pods)
 }
 
-func (p *Pods) put(w workload, running *pod) {
+func (p *Pods) put(w workload, started *pod) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if p.pods == nil {
 		p.pods = map[workload]*pod{}
 	}
-	if p.pods[w] = running; running == nil {
+	if p.pods[w] = started; started == nil {
 		delete(p.pods, w)
 	}
 }

@@ -2,7 +2,7 @@
 // It is no part of the product.
 //
 // On the hub, [Pods] runs Sluice's own Deployments and Jobs as real local processes. On a member,
-// [PretendWorkloads] runs nothing at all: it only writes the status that a workload would get.
+// [SimulateWorkloads] runs nothing at all: it only writes the status that a workload would get.
 package standin
 
 import (

@@ -15,7 +15,7 @@ import (
 // Progress is how far a workload has come.
 type Progress int
 
-// The points that a workload passes.
+// The values of Progress.
 const (
 	Starting Progress = iota
 	Done
@@ -97,7 +97,7 @@ func setJobStatus(job *batchv1.Job, p Progress) {
 	if job.Status.StartTime == nil {
 		job.Status.StartTime = &now
 	}
-	// The API server wants each final condition to come with the one that announces it.
+	// The API server wants each final condition to come with the interim one that precedes it.
 	end := func(types ...batchv1.JobConditionType) {
 		for _, t := range types {
 			job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{Type: t, Status: corev1.ConditionTrue, LastTransitionTime: now})

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/sluice-fleet/sluice/test/controlplane"
-	"github.com/sluice-fleet/sluice/test/tether"
+	"github.com/sluice-fleet/sluice/test/subprocess"
 )
 
 // provideTofu returns the environment that stands for the runner's image. Without a tofu, the
@@ -20,12 +20,12 @@ func (p *pod) provideTofu() (env []string, cleanUp func(), err error) {
 		return env, func() {}, nil //nolint:nilerr // See above.
 	}
 	// The runner gives tofu a process group of its own, which would outlive a killed pod.
-	t, err := tether.New(p.dir)
+	supervisor, err := subprocess.NewSupervisor(p.dir)
 	if err != nil {
 		return nil, nil, err
 	}
-	cleanUp = func() { _ = t.Close() }
-	if tofu, err = t.Wrap(tofu); err != nil {
+	cleanUp = func() { _ = supervisor.Close() }
+	if tofu, err = supervisor.Wrap(tofu); err != nil {
 		cleanUp()
 		return nil, nil, err
 	}

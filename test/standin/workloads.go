@@ -20,12 +20,12 @@ import (
 	"github.com/sluice-fleet/sluice/test/controlplane"
 )
 
-// ReadyAfterAnnotation holds how long a workload takes to become available.
+// ReadyAfterAnnotation says how long a workload takes to become available.
 const ReadyAfterAnnotation = "sandbox.sluice.dev/ready-after"
 
-// PretendWorkloads marks each new generation of a workload available after readyAfter, or after
+// SimulateWorkloads marks each new generation of a workload available after readyAfter, or after
 // its ReadyAfterAnnotation, until ctx ends. One with "broken" in an image never is.
-func PretendWorkloads(ctx context.Context, member *controlplane.Cluster, readyAfter time.Duration) error {
+func SimulateWorkloads(ctx context.Context, member *controlplane.Cluster, readyAfter time.Duration) error {
 	mgr, err := newManager(member)
 	if err != nil {
 		return err
@@ -34,7 +34,7 @@ func PretendWorkloads(ctx context.Context, member *controlplane.Cluster, readyAf
 		&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &appsv1.ReplicaSet{},
 		&batchv1.Job{}, &corev1.Pod{}, &corev1.PersistentVolumeClaim{},
 	} {
-		p := &pretender{client: mgr.GetClient(), kind: kind, readyAfter: readyAfter, began: map[revision]time.Time{}, running: map[types.UID]*corev1.PodTemplateSpec{}}
+		p := &workloadSimulator{client: mgr.GetClient(), kind: kind, readyAfter: readyAfter, began: map[revision]time.Time{}, running: map[types.UID]*corev1.PodTemplateSpec{}}
 		if err := ctrl.NewControllerManagedBy(mgr).For(kind).Complete(p); err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ type revision struct {
 	generation int64
 }
 
-type pretender struct {
+type workloadSimulator struct {
 	client     client.Client
 	kind       client.Object
 	readyAfter time.Duration
@@ -58,12 +58,12 @@ type pretender struct {
 	running map[types.UID]*corev1.PodTemplateSpec
 }
 
-func (p *pretender) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+func (p *workloadSimulator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	object := p.kind.DeepCopyObject().(client.Object)
 	if err := p.client.Get(ctx, req.NamespacedName, object); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	outcome, after, err := p.fate(object)
+	outcome, after, err := p.outcomeOf(object)
 	if err != nil {
 		return ctrl.Result{}, reconcile.TerminalError(err)
 	}
@@ -79,7 +79,7 @@ func (p *pretender) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 }
 
 // kept returns the replicas that stay available, which they do when a workload is only scaled.
-func (p *pretender) kept(object client.Object) int32 {
+func (p *workloadSimulator) kept(object client.Object) int32 {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if template, available := replicasOf(object); equality.Semantic.DeepEqual(template, p.running[object.GetUID()]) {
@@ -88,8 +88,8 @@ func (p *pretender) kept(object client.Object) int32 {
 	return 0
 }
 
-// fate returns what becomes of a workload, and how long that takes.
-func (p *pretender) fate(object client.Object) (Progress, time.Duration, error) {
+// outcomeOf returns what becomes of a workload, and how long that takes.
+func (p *workloadSimulator) outcomeOf(object client.Object) (Progress, time.Duration, error) {
 	spec := podSpecOf(object)
 	if slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), func(c corev1.Container) bool { return strings.Contains(c.Image, "broken") }) {
 		if deployment, ok := object.(*appsv1.Deployment); ok {
@@ -108,7 +108,7 @@ func (p *pretender) fate(object client.Object) (Progress, time.Duration, error) 
 	return Done, after, nil
 }
 
-func (p *pretender) age(object client.Object) time.Duration {
+func (p *workloadSimulator) age(object client.Object) time.Duration {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	key := revision{object.GetUID(), object.GetGeneration()}

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -46,6 +47,12 @@ var _ = Describe("Manifests", func() {
 	}
 	edit := func() {
 		first.Patch(ctx, &corev1.ConfigMap{ObjectMeta: first.Meta("settings")}, `{"data":{"value":"mine"}}`)
+	}
+	// awaitReconcile shows that the syncer's earlier reconciles have ended, by having it correct an edit.
+	awaitReconcile := func() {
+		GinkgoHelper()
+		edit()
+		Eventually(valueOn(first)).Should(Equal("ours"))
 	}
 	delivery := func() (*fleetv1.Delivery, error) {
 		return Live[fleetv1.Delivery](hub, names.Delivery("shop", "member-1"))()
@@ -92,7 +99,8 @@ overrides:
 			change()
 			Eventually(valueOn(first), 2*time.Second).Should(Equal("ours"))
 		}
-		Consistently(delivery).Should(HaveField("ResourceVersion", before.ResourceVersion), "a correction costs the hub no write")
+		awaitReconcile()
+		Expect(delivery()).To(HaveField("ResourceVersion", before.ResourceVersion), "a correction costs the hub no write")
 
 		ship("report", settings("settings", "ours"), "driftPolicy: Report")
 		awaitPhase("report", fleetv1.RunSucceeded)
@@ -102,11 +110,14 @@ overrides:
 			HaveCondition(fleetv1.DeliveryConditionReady, "True", fleetv1.ReasonReady)))
 		Expect(valueOn(first)()).To(Equal("mine"))
 
-		ship("ignore", settings("settings", "ours"), "driftPolicy: Ignore")
+		ship("ignore", settings("settings", "ours")+settings("marker", "x"), "driftPolicy: Ignore")
 		awaitPhase("ignore", fleetv1.RunSucceeded)
 		Expect(valueOn(first)()).To(Equal("ours"))
 		edit()
-		Consistently(valueOn(first)).Should(Equal("mine"))
+		// One watch brings both events, so a syncer that misses the marker has seen the edit.
+		first.Delete(ctx, &corev1.ConfigMap{ObjectMeta: first.Meta("marker")})
+		Eventually(delivery).Should(HaveField("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring("marker")))))
+		Expect(valueOn(first)()).To(Equal("mine"))
 		Expect(delivery()).To(HaveField("Status.Conditions", Not(ContainElement(HaveField("Type", fleetv1.DeliveryConditionDrifted)))))
 	})
 
@@ -145,17 +156,23 @@ overrides:
 	})
 
 	It("do not run an expired Job again after the syncer restarts", func() {
+		needControllerManager()
+		watcher, err := first.Cluster.Client.Watch(ctx, &batchv1.JobList{}, client.InNamespace(first.Name))
+		Expect(err).NotTo(HaveOccurred())
+		defer watcher.Stop()
 		ship("one", settings("settings", "ours")+`
 ---
 {apiVersion: batch/v1, kind: Job, metadata: {name: migrate},
   spec: {ttlSecondsAfterFinished: 0, template: {spec: {restartPolicy: Never, containers: [{name: migrate, image: migrate}]}}}}`, "")
 		awaitPhase("one", fleetv1.RunSucceeded)
-		job := Get[batchv1.Job](first, "migrate")
+		job := &batchv1.Job{ObjectMeta: first.Meta("migrate")}
+		Eventually(watcher.ResultChan()).Should(Receive(HaveField("Type", watch.Deleted)), "the TTL controller deletes it")
 		Expect(box.Pods.Signal(hub.Key(names.Syncer("member-1")), syscall.SIGKILL)).To(Succeed())
-		first.Delete(ctx, job, client.PropagationPolicy("Background"))
 		edit()
 		Eventually(valueOn(first)).Should(Equal("ours"), "the syncer is back")
-		Consistently(first.Exists(job)).Should(BeFalse())
+		awaitReconcile()
+		Expect(first.Exists(job)()).To(BeFalse())
+		Expect(watcher.ResultChan()).NotTo(Receive(), "nor has it run and expired again")
 		Expect(delivery()).To(HaveCondition(fleetv1.DeliveryConditionReady, "True", fleetv1.ReasonReady))
 	})
 

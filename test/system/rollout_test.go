@@ -29,7 +29,9 @@ var _ = Describe("A rollout", func() {
 
 		makeAvailable(first)
 		Expect(awaitPhase("one", fleetv1.RunStopped).Status.Progress).To(Equal("1/2"))
-		Consistently(imageOn(second)).Should(BeEmpty())
+		hub.PatchAndAwait(ctx, &fleetv1.UpdateRun{ObjectMeta: hub.Meta("one")}, `{"spec":{"started":null}}`)
+		Expect(hub.Exists(&fleetv1.Delivery{ObjectMeta: hub.Meta(names.Delivery("shop", "member-2"))})()).To(BeFalse())
+		Expect(imageOn(second)()).To(BeEmpty())
 
 		hub.Kubectl(ctx, "patch", "updaterun", "one", "--type=merge", "-p", `{"spec":{"started":true}}`)
 		makeAvailable(second)
@@ -50,8 +52,8 @@ var _ = Describe("A rollout", func() {
 		Expect(awaitPhase("invalid", fleetv1.RunFailed).Status.Message).To(ContainSubstring("spec.replicas"))
 		Expect(imageOn(second)()).To(Equal("web:1"))
 
-		release("mended", app("web:2", "0s"))
-		awaitPhase("mended", fleetv1.RunSucceeded)
+		release("fixed", app("web:2", "0s"))
+		awaitPhase("fixed", fleetv1.RunSucceeded)
 		Expect(imageOn(second)()).To(Equal("web:2"))
 	})
 
@@ -71,13 +73,16 @@ var _ = Describe("A rollout", func() {
 	})
 
 	It("removes nothing when its Delivery is lost, and finds its objects again", func() {
-		release("one", app("web:1", "0s")+"\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: old}}")
+		both := app("web:1", "0s") + "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: old}}"
+		release("one", both)
 		awaitPhase("one", fleetv1.RunSucceeded)
-		uid := Get[appsv1.Deployment](first, "web").UID
+		uid, old := Get[appsv1.Deployment](first, "web").UID, Get[corev1.ConfigMap](first, "old")
 		hub.Delete(ctx, &fleetv1.Delivery{ObjectMeta: hub.Meta(names.Delivery("shop", "member-1"))})
 		hub.Kubectl(ctx, "delete", "placement", "shop")
-		old := &corev1.ConfigMap{ObjectMeta: first.Meta("old")}
-		Consistently(first.Exists(old), "1s").Should(BeTrue())
+		// The syncer takes a Placement's events in order, so it has then handled the loss.
+		release("again", both)
+		awaitPhase("again", fleetv1.RunSucceeded)
+		Expect(Get[corev1.ConfigMap](first, "old").UID).To(Equal(old.UID))
 
 		release("two", app("web:2", "0s"))
 		awaitPhase("two", fleetv1.RunSucceeded)

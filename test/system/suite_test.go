@@ -25,9 +25,9 @@ import (
 func TestSystem(t *testing.T) { RunSuite(t, "System") }
 
 var (
-	box             *sandbox.Sandbox
-	logs            string
-	collectsGarbage bool
+	box                  *sandbox.Sandbox
+	logs                 string
+	hasControllerManager bool
 	// hub is the spec's namespace on the hub. Its app goes to one of the same name on each member.
 	hub, first, second Namespace
 	ctx                = context.Background()
@@ -35,10 +35,10 @@ var (
 
 var _ = BeforeSuite(func() {
 	_, err := controlplane.Program("kube-controller-manager")
-	collectsGarbage = err == nil
+	hasControllerManager = err == nil
 	dir := GinkgoT().TempDir()
 	logs = filepath.Join(dir, "logs")
-	box, err = sandbox.Start(ctx, sandbox.Options{Dir: dir, Members: 2, ReadyAfter: 100 * time.Millisecond, CollectGarbage: collectsGarbage})
+	box, err = sandbox.Start(ctx, sandbox.Options{Dir: dir, Members: 2, ReadyAfter: 100 * time.Millisecond, ControllerManager: hasControllerManager})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(box.Stop)
 })
@@ -58,12 +58,12 @@ var _ = BeforeEach(func() {
 	})
 })
 
-// needGarbageCollector skips a spec for those whose Kubernetes came from setup-envtest, but not in CI.
-func needGarbageCollector() {
-	if !collectsGarbage && os.Getenv("CI") == "" {
+// needControllerManager skips a spec for those whose Kubernetes came from setup-envtest, but not in CI.
+func needControllerManager() {
+	if !hasControllerManager && os.Getenv("CI") == "" {
 		Skip("there is no kube-controller-manager")
 	}
-	Expect(collectsGarbage).To(BeTrue(), "kube-controller-manager is missing")
+	Expect(hasControllerManager).To(BeTrue(), "kube-controller-manager is missing")
 }
 
 // app is a Deployment that takes readyAfter to become available.

@@ -37,7 +37,7 @@ var _ = Describe("A syncer", func() {
 		Eventually(Live[fleetv1.SyncTarget](hub, "edge")).Should(HaveCondition(fleetv1.SyncTargetConditionReady, status, reason, parts...))
 	}
 
-	It("says what is wrong with each kubeconfig, and connects once it is mended", func() {
+	It("says what is wrong with each kubeconfig, and connects once it is fixed", func() {
 		becomes("False", fleetv1.ReasonKubeconfigNotFound, "edge-kubeconfig")
 		store([]byte("{apiVersion: v1, kind: Config, users: [{name: u, user: {exec: {command: 'true'}}}]}"))
 		becomes("False", fleetv1.ReasonKubeconfigInvalid, "exec")
@@ -69,7 +69,7 @@ var _ = Describe("A syncer", func() {
 
 	DescribeTable("is gone after its target is deleted", func(policy, cascade, imageLeft string) {
 		if cascade != "background" {
-			needGarbageCollector()
+			needControllerManager()
 		}
 		use(first.Cluster.Config)
 		hub.Patch(ctx, target, `{"spec":{"deletionPolicy":"`+policy+`"}}`)
@@ -81,7 +81,8 @@ var _ = Describe("A syncer", func() {
 		} else {
 			hub.Kubectl(ctx, "delete", "synctarget", "edge", "--cascade="+cascade, "--timeout=60s")
 		}
-		Expect(hub.Kubectl(ctx, "get", "synctargets,deliveries,deployments,serviceaccounts,roles,rolebindings,leases", "-o=name")).To(BeEmpty())
+		Expect(hub.Kubectl(ctx, "get", "synctargets,deliveries,deployments,serviceaccounts,roles,rolebindings,leases", "-o=name",
+			"--field-selector=metadata.name!=default")).To(BeEmpty())
 		Expect(imageOn(first)()).To(Equal(imageLeft))
 	},
 		Entry("leaving the app with Orphan", "Orphan", "background", "web:1"),

@@ -162,7 +162,8 @@ var _ = Describe("An apply", func() {
 		setModule(file("vpc", "1") + file("subnet", "1"))
 		ns.Delete(ctx, apply)
 		Eventually(liveApply).Should(HaveCondition(ready, "False", infrav1.ReasonDeleting, "is gone"))
-		Consistently(liveApply).Should(missing)
+		awaitReconcile()
+		Expect(liveApply()).To(missing)
 		Expect(ns.Jobs()()).To(HaveLen(1))
 		Expect(files()).To(Equal(map[string]string{"vpc": "1"}))
 
@@ -174,7 +175,7 @@ var _ = Describe("An apply", func() {
 })
 
 var _ = Describe("A CAPTCluster", func() {
-	It("names the cause of each mistake in its template, and is Ready once they are mended", func() {
+	It("names the cause of each mistake in its template, and is Ready once they are fixed", func() {
 		live := Live[infrav1.CAPTCluster](ns, "demo")
 		template := ns.Template(name, "\nresource \"terraform_data\" \"vpc\" {")
 		template.Spec.Template.Spec.ForProvider.Env = []infrav1.EnvVar{{Name: "TF_VAR_key", SecretKeyRef: keyOf("cloud", "key")}}

@@ -19,7 +19,7 @@ import (
 
 var _ = Describe("In mid-apply", func() {
 	var job string
-	openGate := func() { Expect(os.WriteFile(filepath.Join(world, "gate"), nil, 0o600)).To(Succeed()) }
+	openGate := func() { Expect(os.WriteFile(filepath.Join(resourceDir, "gate"), nil, 0o600)).To(Succeed()) }
 
 	BeforeEach(func() {
 		ns.Create(ctx, apply, ns.Template(name, file("vpc", "1")+fmt.Sprintf(`
@@ -28,7 +28,7 @@ var _ = Describe("In mid-apply", func() {
 			  input    = terraform_data.vpc.id
 			  provisioner "local-exec" { command = "cd %s; touch waiting; until [ -e gate ]; do sleep 0.1; done" }
 			}
-			resource "terraform_data" "route" { input = terraform_data.nat["a"].id }`, world)))
+			resource "terraform_data" "route" { input = terraform_data.nat["a"].id }`, resourceDir)))
 		Eventually(files).Should(HaveKey("waiting"))
 		Eventually(ns.Record(name)).Should(HaveField("Run.Journal", HaveKeyWithValue(`terraform_data.nat["a"]`, HaveField("Progress", infrav1.CreateBegun))))
 		job = status().JobName
@@ -58,9 +58,10 @@ var _ = Describe("In mid-apply", func() {
 			infrav1.UnaccountedResource{Address: `terraform_data.nat["a"]`, Progress: infrav1.CreateBegun},
 			infrav1.UnaccountedResource{Address: "terraform_data.route", Progress: infrav1.CreatePlanned}))
 		openGate()
-		Consistently(ns.Jobs()).Should(ConsistOf(job))
+		awaitReconcile()
+		Expect(ns.Jobs()()).To(ConsistOf(job))
 
-		Expect(os.Remove(filepath.Join(world, "vpc"))).To(Succeed())
+		Expect(os.Remove(filepath.Join(resourceDir, "vpc"))).To(Succeed())
 		ns.Patch(ctx, apply, fmt.Sprintf(`{"spec": {"acknowledgedInterruption": %q}}`, job))
 		Eventually(liveApply).Should(And(beSynced, HaveField("Status.UnaccountedResources", BeEmpty())))
 		Expect(files()).To(HaveKeyWithValue("vpc", "1"))

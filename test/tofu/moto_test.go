@@ -17,7 +17,7 @@ import (
 	"github.com/onsi/gomega/gbytes"
 
 	"github.com/sluice-fleet/sluice/test/controlplane"
-	"github.com/sluice-fleet/sluice/test/tether"
+	"github.com/sluice-fleet/sluice/test/subprocess"
 )
 
 // moto is the address of a stand-in for AWS, on loopback.
@@ -25,7 +25,7 @@ type moto string
 
 func startMoto() moto {
 	GinkgoHelper()
-	t, err := tether.New(GinkgoT().TempDir())
+	t, err := subprocess.NewSupervisor(GinkgoT().TempDir())
 	Expect(err).NotTo(HaveOccurred())
 	running, stop := context.WithCancel(ctx)
 	cmd, log := t.Command(running, filepath.Join(controlplane.OpenTofu(), "moto_server"), "-H", "127.0.0.1", "-p", "0"), gbytes.NewBuffer()

@@ -39,9 +39,9 @@ var (
 
 	ns    Namespace
 	apply *infrav1.WorkspaceTemplateApply
-	// world is a folder in which modules make files, as they would resources in a cloud.
-	world string
-	ctx   = context.Background()
+	// resourceDir is a folder in which modules make files, as they would resources in a cloud.
+	resourceDir string
+	ctx         = context.Background()
 
 	beSynced = HaveCondition(synced, "True", infrav1.ReasonApplied)
 )
@@ -60,7 +60,7 @@ var _ = BeforeSuite(func() {
 })
 
 var _ = BeforeEach(func() {
-	ns, world = NewNamespace(ctx, box.Hub), GinkgoT().TempDir()
+	ns, resourceDir = NewNamespace(ctx, box.Hub), GinkgoT().TempDir()
 	apply = ns.Apply(name, name)
 	DeferCleanup(func() {
 		if CurrentSpecReport().Failed() {
@@ -102,16 +102,16 @@ resource "terraform_data" %[1]q {
     command = "rm %[3]s"
   }
 }
-`, name, version, filepath.Join(world, name))
+`, name, version, filepath.Join(resourceDir, name))
 }
 
 // files returns what is in world.
 func files() map[string]string {
 	found := map[string]string{}
-	entries, err := os.ReadDir(world)
+	entries, err := os.ReadDir(resourceDir)
 	Expect(err).NotTo(HaveOccurred())
 	for _, entry := range entries {
-		text, _ := os.ReadFile(filepath.Join(world, entry.Name()))
+		text, _ := os.ReadFile(filepath.Join(resourceDir, entry.Name()))
 		found[entry.Name()] = strings.TrimSpace(string(text))
 	}
 	return found
@@ -121,6 +121,12 @@ func build(module string) {
 	GinkgoHelper()
 	ns.Create(ctx, ns.Template(name, module), apply)
 	Eventually(liveApply).Should(beSynced)
+}
+
+// awaitReconcile approves a plan that does not exist, which changes nothing but the generation.
+func awaitReconcile() {
+	GinkgoHelper()
+	ns.PatchAndAwait(ctx, ns.Apply(name, name), `{"spec": {"approvedPlan": "none"}}`)
 }
 
 func setModule(module string) { setParameters(map[string]any{"module": module}) }

@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Delivery tells one syncer which snapshot of one Placement to hold, and carries its report.
+// Delivery tells one syncer which snapshot of one Placement to apply, and carries its report.
 // Sluice writes it. Deleting it removes nothing from the cluster.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -23,7 +23,7 @@ type Delivery struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec is what the cluster should hold.
+	// spec is what the cluster should have.
 	// +required
 	Spec DeliverySpec `json:"spec"`
 
@@ -33,7 +33,7 @@ type Delivery struct {
 	Status DeliveryStatus `json:"status,omitzero"`
 }
 
-// DeliverySpec is what one cluster should hold of one Placement.
+// DeliverySpec is what one cluster should have of one Placement.
 type DeliverySpec struct {
 	// placementName is the Placement. It cannot change.
 	// +required
@@ -52,7 +52,7 @@ type DeliverySpec struct {
 	// +kubebuilder:default=Present
 	State DeliveryState `json:"state,omitempty"`
 
-	// The content to hold.
+	// The content to apply.
 	DeliveryContent `json:",inline"`
 
 	// lastHealthy is the content that was last healthy on the cluster before this one. A rollback
@@ -88,7 +88,7 @@ type DeliverySpec struct {
 
 // DeliveryContent fixes the objects that one cluster gets. Equal contents give equal objects.
 type DeliveryContent struct {
-	// resourceSnapshotIndex is the snapshot to hold.
+	// resourceSnapshotIndex is the snapshot to apply.
 	// +required
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=2147483647

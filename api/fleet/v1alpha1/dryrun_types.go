@@ -72,7 +72,7 @@ type DryRunStatus struct {
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions holds Succeeded, once there is an answer or there can be none.
+	// conditions has Succeeded, once there is an answer or there can be none.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the kinds that connect clusters to a hub and roll manifests across them.
+// Package v1alpha1 has the kinds that connect clusters to a hub and roll manifests across them.
 //
 // +kubebuilder:object:generate=true
 // +groupName=fleet.sluice.dev

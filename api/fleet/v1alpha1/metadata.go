@@ -12,9 +12,9 @@ const (
 
 // Annotations and finalizers on the hub.
 const (
-	// SyncTargetFinalizer holds a SyncTarget until its Deliveries and its syncer are gone.
+	// SyncTargetFinalizer keeps a SyncTarget until its Deliveries and its syncer are gone.
 	SyncTargetFinalizer = "fleet.sluice.dev/synctarget"
-	// InitializedAnnotation holds an UpdateRun's own name once it has initialized. It survives a
+	// InitializedAnnotation is set to an UpdateRun's own name once it has initialized. It survives a
 	// restore that drops the status, and so tells a restored run from a new one.
 	InitializedAnnotation = "fleet.sluice.dev/initialized"
 )

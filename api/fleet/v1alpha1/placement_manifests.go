@@ -59,7 +59,7 @@ type PatchTarget struct {
 	AnnotationSelector string `json:"annotationSelector,omitempty"`
 }
 
-// HealthRule judges the objects of one kind with CEL expressions, in which `self` is the object.
+// HealthRule assesses the objects of one kind with CEL expressions, in which `self` is the object.
 // An expression that reads a missing field counts as false.
 type HealthRule struct {
 	// group is the kind's API group, such as cert-manager.io. The default is the core group.

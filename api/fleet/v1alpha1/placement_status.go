@@ -5,27 +5,27 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// PlacementFinalizer holds a Placement until its deletionPolicy has been carried out.
+// PlacementFinalizer keeps a Placement until its deletionPolicy has been carried out.
 const PlacementFinalizer = "fleet.sluice.dev/placement"
 
 // PlacementConditionReady is True unless the Placement is being deleted. It says nothing of the
 // clusters: runs and Deliveries do.
 const PlacementConditionReady = "Ready"
 
-// PlacementStatus holds the lock that lets one run at a time change a Placement's clusters.
+// PlacementStatus records the lock that lets one run at a time change a Placement's clusters.
 type PlacementStatus struct {
 	// observedGeneration is the generation that this status describes.
 	// +optional
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions holds Ready, which says what a deletion is waiting for.
+	// conditions has Ready, which says what a deletion is waiting for.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// activeRun names the run that holds the Placement, from its start to its end, stopped or not.
+	// activeRun names the run that holds the lock, from its start to its end, stopped or not.
 	// +optional
 	ActiveRun string `json:"activeRun,omitempty"`
 

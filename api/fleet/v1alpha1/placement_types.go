@@ -23,7 +23,7 @@ type Placement struct {
 	// +required
 	Spec PlacementSpec `json:"spec"`
 
-	// status says which run holds the Placement.
+	// status says which run holds the Placement's lock.
 	// +optional
 	// +kubebuilder:default={}
 	Status PlacementStatus `json:"status,omitzero"`
@@ -67,14 +67,14 @@ type PlacementSpec struct {
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
 	// revisionHistoryLimit is how many of the newest snapshots to keep. An older one stays while
-	// a cluster holds it or could roll back to it, or an unfinished run ships it.
+	// a cluster has it or could roll back to it, or an unfinished run ships it.
 	// +optional
 	// +kubebuilder:default=10
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
 
-	// sources hold the manifests, and are read in order.
+	// sources contain the manifests, and are read in order.
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
@@ -88,7 +88,7 @@ type PlacementSpec struct {
 	// +kubebuilder:validation:MaxItems=100
 	Overrides []Override `json:"overrides,omitempty"`
 
-	// healthRules say when objects of a kind are healthy, in place of the built-in judgement.
+	// healthRules say when objects of a kind are healthy, in place of the built-in rules.
 	// +optional
 	// +listType=map
 	// +listMapKey=group

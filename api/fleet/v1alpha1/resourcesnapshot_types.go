@@ -65,7 +65,7 @@ type ResourceSnapshotSpec struct {
 	// +kubebuilder:validation:MaxItems=100
 	Overrides []OverrideSummary `json:"overrides,omitempty"`
 
-	// content holds the objects.
+	// content is the objects, encoded.
 	// +required
 	Content []byte `json:"content"`
 }

@@ -14,7 +14,7 @@ type LabelSelector struct {
 	// +kubebuilder:validation:MaxProperties=32
 	MatchLabels map[string]LabelValue `json:"matchLabels,omitempty"`
 
-	// matchExpressions must all hold.
+	// matchExpressions must all match.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32

@@ -29,6 +29,9 @@ const (
 	ReasonTooManyTargets      = "TooManyTargets"
 	ReasonUnassignedTargets   = "UnassignedTargets"
 	ReasonEmptyStage          = "EmptyStage"
+	ReasonUnknownSourceKind   = "UnknownSourceKind"
+	ReasonUnknownTaskType     = "UnknownTaskType"
+	ReasonUnknownPolicy       = "UnknownPolicy"
 )
 
 // Reasons for Started.
@@ -40,7 +43,7 @@ const (
 	ReasonStopped          = "Stopped"
 )
 
-// Reasons for Progressing, which also uses Stopping, Stopped, Succeeded and Failed.
+// Reasons for Progressing, which also uses Stopping, Stopped, Succeeded and UnknownTaskType.
 const (
 	ReasonUpdating            = "Updating"
 	ReasonWaitingForPlacement = "WaitingForPlacement"

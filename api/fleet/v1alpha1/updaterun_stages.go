@@ -37,7 +37,7 @@ type StageStatus struct {
 	ReadinessWait *Stopwatch `json:"readinessWait,omitempty"`
 
 	// healthWait is present while clusters that this stage updated are unhealthy or disconnected,
-	// beyond maxFailures, and so hold up the run.
+	// beyond maxFailures, and so block the run.
 	// +optional
 	HealthWait *Stopwatch `json:"healthWait,omitempty"`
 
@@ -94,7 +94,7 @@ type TaskStatus struct {
 	// +required
 	Type TaskType `json:"type"`
 
-	// state says whether the task still holds up the run.
+	// state says whether the task still blocks the run.
 	// +required
 	State TaskState `json:"state"`
 

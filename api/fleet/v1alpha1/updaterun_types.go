@@ -152,7 +152,7 @@ type UpdateRunStatus struct {
 	// +listType=atomic
 	StagesStatus []StageStatus `json:"stagesStatus,omitempty"`
 
-	// deletionStageStatus lists the clusters that hold the Placement but were no longer selected
+	// deletionStageStatus lists the clusters that have the Placement's objects but were no longer selected
 	// when the run initialized. They lose it after the last stage. It is absent when there are none.
 	// +optional
 	DeletionStageStatus *StageStatus `json:"deletionStageStatus,omitempty"`

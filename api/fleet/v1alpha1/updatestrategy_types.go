@@ -55,7 +55,7 @@ const (
 	FailurePolicyRollback FailurePolicy = "Rollback"
 )
 
-// DeletionStage holds the settings of the deletion stage.
+// DeletionStage has the settings of the deletion stage.
 type DeletionStage struct {
 	// requireApproval makes the run ask before it removes anything.
 	// +optional

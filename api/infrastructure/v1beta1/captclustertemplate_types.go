@@ -14,11 +14,11 @@ type CAPTClusterTemplate struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec holds the template.
+	// spec contains the template.
 	Spec CAPTClusterTemplateSpec `json:"spec"`
 }
 
-// CAPTClusterTemplateSpec holds a template.
+// CAPTClusterTemplateSpec contains a template.
 type CAPTClusterTemplateSpec struct {
 	// template is copied into each CAPTCluster.
 	Template CAPTClusterTemplateResource `json:"template"`

@@ -1,4 +1,4 @@
-// Package v1beta1 holds the kinds that build a cluster's network with OpenTofu, for Cluster API.
+// Package v1beta1 has the kinds that build a cluster's network with OpenTofu, for Cluster API.
 //
 // +kubebuilder:object:generate=true
 // +groupName=infrastructure.cluster.x-k8s.io

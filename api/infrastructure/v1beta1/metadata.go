@@ -10,10 +10,10 @@ const (
 
 // Annotations on a WorkspaceTemplateApply.
 const (
-	// HasStateAnnotation holds the apply's own name once it has a state Secret. It survives a move
+	// HasStateAnnotation is set to the apply's own name once it has a state Secret. It survives a move
 	// or a restore that drops the status, and so tells lost state from none yet.
 	HasStateAnnotation = "provisioning.sluice.dev/has-state"
-	// DestroyedAnnotation holds the apply's UID once its deletion has nothing left to destroy.
+	// DestroyedAnnotation is set to the apply's UID once its deletion has nothing left to destroy.
 	DestroyedAnnotation = "provisioning.sluice.dev/destroyed"
 	// RetainedByClusterAnnotation says that retainWorkspaceOnDelete was set by the CAPTCluster,
 	// which may therefore unset it.
@@ -22,12 +22,12 @@ const (
 
 // Finalizers.
 const (
-	// CAPTClusterFinalizer holds a CAPTCluster until its WorkspaceTemplateApply is gone.
+	// CAPTClusterFinalizer keeps a CAPTCluster until its WorkspaceTemplateApply is gone.
 	CAPTClusterFinalizer = "provisioning.sluice.dev/captcluster"
-	// ApplyFinalizer holds a WorkspaceTemplateApply until its resources are destroyed or retained.
+	// ApplyFinalizer keeps a WorkspaceTemplateApply until its resources are destroyed or retained.
 	ApplyFinalizer = "provisioning.sluice.dev/apply"
-	// StateFinalizer holds a state Secret until its resources are destroyed.
+	// StateFinalizer keeps a state Secret until its resources are destroyed.
 	StateFinalizer = "provisioning.sluice.dev/state"
-	// InUseFinalizerPrefix, followed by an apply's name, holds a Secret that its runs need.
+	// InUseFinalizerPrefix, followed by an apply's name, keeps a Secret that its runs need.
 	InUseFinalizerPrefix = "in-use.provisioning.sluice.dev/"
 )

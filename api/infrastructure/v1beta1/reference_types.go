@@ -17,7 +17,7 @@ type Reference struct {
 type KeyReference struct {
 	Reference `json:",inline"`
 
-	// key that holds the value.
+	// key that contains the value.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[-._a-zA-Z0-9]+$`
 	Key string `json:"key"`

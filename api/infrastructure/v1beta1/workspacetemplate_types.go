@@ -20,11 +20,11 @@ type WorkspaceTemplate struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec holds the template.
+	// spec contains the template.
 	Spec WorkspaceTemplateSpec `json:"spec"`
 }
 
-// WorkspaceTemplateSpec holds a template.
+// WorkspaceTemplateSpec contains a template.
 type WorkspaceTemplateSpec struct {
 	// template describes a workspace.
 	Template WorkspaceTemplateDefinition `json:"template"`
@@ -76,7 +76,7 @@ type WorkspaceSpec struct {
 	Runner RunnerSpec `json:"runner,omitzero"`
 }
 
-// ModuleSource says what the field module holds: Inline is HCL, Remote is an address.
+// ModuleSource says what the field module contains: Inline is HCL, Remote is an address.
 // +kubebuilder:validation:Enum=Inline;Remote
 type ModuleSource string
 
@@ -89,7 +89,7 @@ const (
 // WorkspaceParameters are a module and its inputs.
 // +kubebuilder:validation:XValidation:rule="self.source == 'Remote' || !has(self.entrypoint) || size(self.entrypoint) == 0",message="is only for source Remote",fieldPath=".entrypoint"
 type WorkspaceParameters struct {
-	// source says what module holds.
+	// source says what module contains.
 	// +optional
 	// +kubebuilder:default=Inline
 	Source ModuleSource `json:"source,omitempty"`

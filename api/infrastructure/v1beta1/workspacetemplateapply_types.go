@@ -123,7 +123,7 @@ type WorkspaceTemplateApplyStatus struct {
 	// +optional
 	LastAppliedTime *metav1.Time `json:"lastAppliedTime,omitempty"`
 
-	// stateSecretName is the Secret that holds the state.
+	// stateSecretName is the Secret that contains the state.
 	// +optional
 	StateSecretName string `json:"stateSecretName,omitempty"`
 

@@ -50,7 +50,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Delivery tells one syncer which snapshot of one Placement to hold, and carries its report.
+          Delivery tells one syncer which snapshot of one Placement to apply, and carries its report.
           Sluice writes it. Deleting it removes nothing from the cluster.
         properties:
           apiVersion:
@@ -71,7 +71,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec is what the cluster should hold.
+            description: spec is what the cluster should have.
             properties:
               adoptionPolicy:
                 description: adoptionPolicy is the Placement's, as the run found it.
@@ -115,7 +115,7 @@ spec:
                       numbers its snapshots afresh, so the index alone could name other content.
                     type: string
                   resourceSnapshotIndex:
-                    description: resourceSnapshotIndex is the snapshot to hold.
+                    description: resourceSnapshotIndex is the snapshot to apply.
                     format: int32
                     maximum: 2147483647
                     minimum: 1
@@ -154,7 +154,7 @@ spec:
                   numbers its snapshots afresh, so the index alone could name other content.
                 type: string
               resourceSnapshotIndex:
-                description: resourceSnapshotIndex is the snapshot to hold.
+                description: resourceSnapshotIndex is the snapshot to apply.
                 format: int32
                 maximum: 2147483647
                 minimum: 1

@@ -145,7 +145,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: conditions holds Succeeded, once there is an answer or
+                description: conditions has Succeeded, once there is an answer or
                   there can be none.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -254,7 +254,7 @@ spec:
                           numbers its snapshots afresh, so the index alone could name other content.
                         type: string
                       resourceSnapshotIndex:
-                        description: resourceSnapshotIndex is the snapshot to hold.
+                        description: resourceSnapshotIndex is the snapshot to apply.
                         format: int32
                         maximum: 2147483647
                         minimum: 1
@@ -293,7 +293,7 @@ spec:
                       numbers its snapshots afresh, so the index alone could name other content.
                     type: string
                   resourceSnapshotIndex:
-                    description: resourceSnapshotIndex is the snapshot to hold.
+                    description: resourceSnapshotIndex is the snapshot to apply.
                     format: int32
                     maximum: 2147483647
                     minimum: 1

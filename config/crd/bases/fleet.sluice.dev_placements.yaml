@@ -96,10 +96,10 @@ spec:
                 type: string
               healthRules:
                 description: healthRules say when objects of a kind are healthy, in
-                  place of the built-in judgement.
+                  place of the built-in rules.
                 items:
                   description: |-
-                    HealthRule judges the objects of one kind with CEL expressions, in which `self` is the object.
+                    HealthRule assesses the objects of one kind with CEL expressions, in which `self` is the object.
                     An expression that reads a missing field counts as false.
                   properties:
                     failed:
@@ -197,7 +197,7 @@ spec:
                         picks every one.
                       properties:
                         matchExpressions:
-                          description: matchExpressions must all hold.
+                          description: matchExpressions must all match.
                           items:
                             description: LabelRequirement is one test of a label.
                             properties:
@@ -261,13 +261,13 @@ spec:
                 default: 10
                 description: |-
                   revisionHistoryLimit is how many of the newest snapshots to keep. An older one stays while
-                  a cluster holds it or could roll back to it, or an unfinished run ships it.
+                  a cluster has it or could roll back to it, or an unfinished run ships it.
                 format: int32
                 maximum: 1000
                 minimum: 1
                 type: integer
               sources:
-                description: sources hold the manifests, and are read in order.
+                description: sources contain the manifests, and are read in order.
                 items:
                   description: Source is one place to read manifests from.
                   properties:
@@ -308,7 +308,7 @@ spec:
                   every one in the namespace.
                 properties:
                   matchExpressions:
-                    description: matchExpressions must all hold.
+                    description: matchExpressions must all match.
                     items:
                       description: LabelRequirement is one test of a label.
                       properties:
@@ -365,15 +365,15 @@ spec:
             type: object
           status:
             default: {}
-            description: status says which run holds the Placement.
+            description: status says which run holds the Placement's lock.
             properties:
               activeRun:
-                description: activeRun names the run that holds the Placement, from
-                  its start to its end, stopped or not.
+                description: activeRun names the run that holds the lock, from its
+                  start to its end, stopped or not.
                 type: string
               conditions:
-                description: conditions holds Ready, which says what a deletion is
-                  waiting for.
+                description: conditions has Ready, which says what a deletion is waiting
+                  for.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

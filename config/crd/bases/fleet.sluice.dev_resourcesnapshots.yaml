@@ -61,7 +61,7 @@ spec:
             description: spec is the content.
             properties:
               content:
-                description: content holds the objects.
+                description: content is the objects, encoded.
                 format: byte
                 type: string
               digest:
@@ -100,7 +100,7 @@ spec:
                         patches.
                       properties:
                         matchExpressions:
-                          description: matchExpressions must all hold.
+                          description: matchExpressions must all match.
                           items:
                             description: LabelRequirement is one test of a label.
                             properties:

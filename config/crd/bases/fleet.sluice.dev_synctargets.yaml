@@ -83,7 +83,8 @@ spec:
                   API writes for a Cluster of the same name. Changing it restarts the syncer.
                 properties:
                   key:
-                    description: key that holds the kubeconfig. The default is `value`.
+                    description: key that contains the kubeconfig. The default is
+                      `value`.
                     maxLength: 253
                     pattern: ^[-._a-zA-Z0-9]+$
                     type: string

@@ -199,7 +199,7 @@ spec:
                 x-kubernetes-list-type: map
               deletionStageStatus:
                 description: |-
-                  deletionStageStatus lists the clusters that hold the Placement but were no longer selected
+                  deletionStageStatus lists the clusters that have the Placement's objects but were no longer selected
                   when the run initialized. They lose it after the last stage. It is absent when there are none.
                 properties:
                   afterStageTaskStatus:
@@ -216,8 +216,8 @@ spec:
                           description: comment is the approver's.
                           type: string
                         state:
-                          description: state says whether the task still holds up
-                            the run.
+                          description: state says whether the task still blocks the
+                            run.
                           type: string
                         type:
                           description: type is the task's type.
@@ -251,8 +251,8 @@ spec:
                           description: comment is the approver's.
                           type: string
                         state:
-                          description: state says whether the task still holds up
-                            the run.
+                          description: state says whether the task still blocks the
+                            run.
                           type: string
                         type:
                           description: type is the task's type.
@@ -413,7 +413,7 @@ spec:
                   healthWait:
                     description: |-
                       healthWait is present while clusters that this stage updated are unhealthy or disconnected,
-                      beyond maxFailures, and so hold up the run.
+                      beyond maxFailures, and so block the run.
                     properties:
                       elapsedMilliseconds:
                         description: elapsedMilliseconds is how long the stage waited
@@ -527,7 +527,7 @@ spec:
                             description: comment is the approver's.
                             type: string
                           state:
-                            description: state says whether the task still holds up
+                            description: state says whether the task still blocks
                               the run.
                             type: string
                           type:
@@ -562,7 +562,7 @@ spec:
                             description: comment is the approver's.
                             type: string
                           state:
-                            description: state says whether the task still holds up
+                            description: state says whether the task still blocks
                               the run.
                             type: string
                           type:
@@ -724,7 +724,7 @@ spec:
                     healthWait:
                       description: |-
                         healthWait is present while clusters that this stage updated are unhealthy or disconnected,
-                        beyond maxFailures, and so hold up the run.
+                        beyond maxFailures, and so block the run.
                       properties:
                         elapsedMilliseconds:
                           description: elapsedMilliseconds is how long the stage waited
@@ -892,7 +892,7 @@ spec:
                             `{}` takes every one that no earlier stage took.
                           properties:
                             matchExpressions:
-                              description: matchExpressions must all hold.
+                              description: matchExpressions must all match.
                               items:
                                 description: LabelRequirement is one test of a label.
                                 properties:

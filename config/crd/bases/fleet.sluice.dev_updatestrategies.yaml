@@ -171,7 +171,7 @@ spec:
                         `{}` takes every one that no earlier stage took.
                       properties:
                         matchExpressions:
-                          description: matchExpressions must all hold.
+                          description: matchExpressions must all match.
                           items:
                             description: LabelRequirement is one test of a label.
                             properties:

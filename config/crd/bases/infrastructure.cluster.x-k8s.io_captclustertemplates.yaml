@@ -54,7 +54,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec holds the template.
+            description: spec contains the template.
             properties:
               template:
                 description: template is copied into each CAPTCluster.

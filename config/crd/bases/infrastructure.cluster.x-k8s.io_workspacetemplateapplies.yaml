@@ -341,7 +341,7 @@ spec:
                 - summary
                 type: object
               stateSecretName:
-                description: stateSecretName is the Secret that holds the state.
+                description: stateSecretName is the Secret that contains the state.
                 type: string
               unaccountedResources:
                 description: |-

@@ -59,7 +59,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec holds the template.
+            description: spec contains the template.
             properties:
               template:
                 description: template describes a workspace.
@@ -107,7 +107,7 @@ spec:
                                   description: configMapKeyRef names the value.
                                   properties:
                                     key:
-                                      description: key that holds the value.
+                                      description: key that contains the value.
                                       maxLength: 253
                                       pattern: ^[-._a-zA-Z0-9]+$
                                       type: string
@@ -135,7 +135,7 @@ spec:
                                   description: secretKeyRef names the value.
                                   properties:
                                     key:
-                                      description: key that holds the value.
+                                      description: key that contains the value.
                                       maxLength: 253
                                       pattern: ^[-._a-zA-Z0-9]+$
                                       type: string
@@ -180,7 +180,7 @@ spec:
                             type: string
                           source:
                             default: Inline
-                            description: source says what module holds.
+                            description: source says what module contains.
                             enum:
                             - Inline
                             - Remote
@@ -196,7 +196,7 @@ spec:
                                     source ConfigMapKey.
                                   properties:
                                     key:
-                                      description: key that holds the value.
+                                      description: key that contains the value.
                                       maxLength: 253
                                       pattern: ^[-._a-zA-Z0-9]+$
                                       type: string
@@ -227,7 +227,7 @@ spec:
                                     SecretKey.
                                   properties:
                                     key:
-                                      description: key that holds the value.
+                                      description: key that contains the value.
                                       maxLength: 253
                                       pattern: ^[-._a-zA-Z0-9]+$
                                       type: string

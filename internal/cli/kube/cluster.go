@@ -75,7 +75,7 @@ func newScheme() *runtime.Scheme {
 	return scheme
 }
 
-// staticMapper spares every command, and every press of Tab, the round trips of discovery.
+// staticMapper saves every command, and every press of Tab, the round trips of discovery.
 func staticMapper(scheme *runtime.Scheme) meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	for kind := range scheme.AllKnownTypes() {

@@ -9,6 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 )
 
 // Explain rewords an error from this cluster as a cause and a cure. The result no longer wraps
@@ -37,7 +39,7 @@ func (c *Cluster) explainStatus(err *apierrors.StatusError) string {
 		return fmt.Sprintf("%s at %s refuses your credentials; log in again", c.title, c.Config.Host)
 	case apierrors.IsForbidden(err) && strings.Contains(status.Message, " cannot "):
 		return fmt.Sprintf("%s; ask an administrator of %s for that right", status.Message, c.title)
-	case unserved(err):
+	case kubeapi.IsKindNotServed(err):
 		return fmt.Sprintf("%s at %s lacks Sluice's CRDs; check --context, or install or upgrade Sluice there", c.title, c.Config.Host)
 	case apierrors.IsNotFound(err):
 		return c.explainNotFound(status.Details)
@@ -53,16 +55,4 @@ func (c *Cluster) explainNotFound(details *metav1.StatusDetails) string {
 		return fmt.Sprintf("%s has no ClusterRole %q; create it first", c.title, details.Name)
 	}
 	return fmt.Sprintf("%s %q not found in namespace %s; list them with `kubectl get %[1]s -n %[3]s`", details.Kind, details.Name, c.Namespace)
-}
-
-// Absent reports whether an object does not exist, as opposed to its whole kind.
-func Absent(err error) bool { return apierrors.IsNotFound(err) && !unserved(err) }
-
-func unserved(err error) bool {
-	failure, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || !apierrors.IsNotFound(err) {
-		return false
-	}
-	details := failure.Status().Details
-	return apierrors.IsUnexpectedServerError(err) || details == nil || details.Name == ""
 }

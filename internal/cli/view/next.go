@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/runview"
 )
 
 // Commands words the commands that the plugin suggests.
@@ -32,69 +32,36 @@ func (c Commands) suggest(lead string, words ...string) Line {
 }
 
 func (s Status) next() []Line {
-	c, run := s.Commands, s.Run.Name
-	switch s.phase() {
-	case fleetv1.RunPending:
-		return nil
-	case fleetv1.RunInitialized:
+	c, run, placement := s.Commands, s.Run.Name, s.Run.Spec.PlacementName
+	switch situation, cluster := s.Situation(); situation {
+	case runview.NothingToDo:
+	case runview.NotStarted:
 		return []Line{c.Next("diff", run), c.Then("start", run)}
-	case fleetv1.RunSucceeded:
-		return []Line{c.Next("fleet")}
-	case fleetv1.RunFailed:
-		return s.afterFailure()
-	case fleetv1.RunStopped:
-		if cluster := s.first(fleetv1.ClusterFailed); cluster != "" && s.Run.Status.Rollback == nil {
-			return []Line{c.Next("retry", run), c.Or("skip", run, cluster), c.Then("start", run)}
+	case runview.InProgress:
+		if s.Watching {
+			return []Line{c.suggest("To stop", "stop", run)}
 		}
-		return []Line{c.Next("start", run)}
-	case fleetv1.RunStopping:
-		return []Line{c.Next("stop", run, "--wait")}
-	default:
-		return s.whileStarted()
-	}
-}
-
-func (s Status) whileStarted() []Line {
-	c, run := s.Commands, s.Run.Name
-	if _, _, open := OpenApproval(s.Run); open {
+		return []Line{c.Next("status", run, "--watch")}
+	case runview.NeedsApproval:
 		return []Line{c.Next("approve", run), c.Or("reject", run)}
-	}
-	reason := s.progressing().Reason
-	if reason == fleetv1.ReasonWaitingForPlacement {
+	case runview.WaitsForLock:
 		return []Line{c.suggest("To go first", "start", run, "--take-over")}
-	}
-	for _, g := range s.groups() {
-		if g.standing == notReady && reason == fleetv1.ReasonWaitingForTargets || g.standing == unhealthy && reason == fleetv1.ReasonWaitingForHealth {
-			return []Line{c.suggest("To go on without it", "skip", run, g.names[0])}
-		}
-	}
-	if s.Watching {
-		return []Line{c.suggest("To stop", "stop", run)}
-	}
-	return []Line{c.Next("status", run, "--watch")}
-}
-
-func (s Status) afterFailure() []Line {
-	c, placement := s.Commands, s.Run.Spec.PlacementName
-	switch reason := s.outcome().Reason; {
-	case reason == fleetv1.ReasonPlacementNotFound:
-		return nil
-	case reason != fleetv1.ReasonClustersFailed && reason != fleetv1.ReasonRejected && s.Run.Status.Rollback == nil:
+	case runview.WaitsForCluster:
+		return []Line{c.suggest("To go on without it", "skip", run, cluster)}
+	case runview.Stopping:
+		return []Line{c.Next("stop", run, "--wait")}
+	case runview.Stopped:
+		return []Line{c.Next("start", run)}
+	case runview.StoppedWithFailure:
+		return []Line{c.Next("retry", run), c.Or("skip", run, cluster), c.Then("start", run)}
+	case runview.Succeeded:
+		return []Line{c.Next("fleet")}
+	case runview.Aborted:
 		return []Line{c.Next("history", placement)}
-	case reason == fleetv1.ReasonRolledBack || s.Run.Status.ResourceSnapshotIndexUsed == 1:
-		return []Line{Text("Release a fix if the manifests are at fault."), c.suggest("If not", "retry", s.Run.Name)}
+	case runview.Failed:
+		return []Line{c.Next("rollback", placement), c.Or("retry", run)}
+	case runview.FailedNoRollback:
+		return []Line{Text("Release a fix if the manifests are at fault."), c.suggest("If not", "retry", run)}
 	}
-	return []Line{c.Next("rollback", placement), c.Or("retry", s.Run.Name)}
-}
-
-// first names the first cluster in a phase, if there is one.
-func (s Status) first(phase fleetv1.ClusterPhase) string {
-	for _, stage := range Stages(s.Run) {
-		for _, cluster := range stage.Clusters {
-			if cluster.Phase == phase {
-				return cluster.ClusterName
-			}
-		}
-	}
-	return ""
+	return nil
 }

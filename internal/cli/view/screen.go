@@ -29,7 +29,7 @@ func NewScreen(out io.Writer) Screen {
 	return Screen{out, isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
-// Size is read each time, since a window may be resized. It spares the last row for the prompt,
+// Size is read each time, since a window may be resized. It leaves the last row for the prompt,
 // and the last column because terminals differ on what writing there does.
 func (s Screen) Size() Size {
 	if file, isFile := s.out.(*os.File); isFile {
@@ -46,14 +46,14 @@ func (s Screen) Print(lines ...Line) { s.write(s.join(lines, "\n")) }
 // Printf writes one line.
 func (s Screen) Printf(format string, args ...any) { s.Print(Text(format, args...)) }
 
-// TakeOver switches to the terminal's second page, until the returned function is called. Redrawing
+// EnterAltScreen switches to the terminal's alternate screen, until the returned function is called. Redrawing
 // there survives a resize, and leaves the scrollback alone.
-func (s Screen) TakeOver() (giveBack func()) {
+func (s Screen) EnterAltScreen() (giveBack func()) {
 	s.write("\x1b[?1049h")
 	return func() { s.write("\x1b[?1049l") }
 }
 
-// Redraw replaces the page that TakeOver took, in one write so that it does not flicker.
+// Redraw replaces the alternate screen, in one write so that it does not flicker.
 func (s Screen) Redraw(lines []Line) { s.write("\x1b[H" + s.join(lines, "\x1b[K\n") + "\x1b[J") }
 
 func (s Screen) join(lines []Line, end string) string {
@@ -65,5 +65,5 @@ func (s Screen) join(lines []Line, end string) string {
 }
 
 func (s Screen) write(text string) {
-	_, _ = fmt.Fprint(s.out, text) // There is nowhere to say that there is nowhere to write.
+	_, _ = fmt.Fprint(s.out, text) // A failed write to the terminal cannot be reported.
 }

@@ -4,43 +4,23 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/runview"
 )
-
-// Stages returns a run's stages in order, the deletion stage last.
-func Stages(run *fleetv1.UpdateRun) []fleetv1.StageStatus {
-	if deletion := run.Status.DeletionStageStatus; deletion != nil {
-		return append(slices.Clip(run.Status.StagesStatus), *deletion)
-	}
-	return run.Status.StagesStatus
-}
-
-// OpenApproval returns the stage that waits for a decision, and the name of its ApprovalRequest.
-func OpenApproval(run *fleetv1.UpdateRun) (stage, request string, found bool) {
-	for _, stage := range Stages(run) {
-		for _, task := range slices.Concat(stage.BeforeStageTaskStatus, stage.AfterStageTaskStatus) {
-			if task.State == fleetv1.TaskWaiting && task.ApprovalRequestName != "" {
-				return stage.StageName, task.ApprovalRequestName, rollout.Active(run) && run.Status.Rollback == nil
-			}
-		}
-	}
-	return "", "", false
-}
 
 // stageLines shows the stages around the current one when there is no room for all.
 func (s Status) stageLines(size Size, fancy bool) []Line {
 	const gap, minRows = 2, 3
-	stages := Stages(s.Run)
+	stages := s.Stages()
 	from, to := 0, len(stages)
 	if rows := max(size.Rows, minRows); len(stages) > rows {
 		shown := rows - 2
-		from = min(max(currentStage(stages)-shown/2, 0), len(stages)-shown)
+		from = min(max(runview.CurrentStage(stages)-shown/2, 0), len(stages)-shown)
 		to = from + shown
 	}
 
@@ -55,26 +35,13 @@ func (s Status) stageLines(size Size, fancy bool) []Line {
 	for i, row := range table(rows, gap) {
 		name, count := row[:2], row[2:]
 		line := slices.Concat(Text("  "), name, bar(stages[from+i].Counts, min(20, size.Columns/4+1), fancy), Text("  "), count)
-		note := s.stageNote(from+i, stages[from+i])
+		note := s.stageNote(stages[from+i])
 		lines = append(lines, append(line, styled(note.style, shorten(note.text, size.Columns-line.width()))))
 	}
 	if to < len(stages) {
 		lines = append(lines, Line{styled(faint, "  "+conditions.Count(len(stages)-to, "later stage"))})
 	}
 	return lines
-}
-
-// currentStage is the one with clusters in flight, or else the last that has begun.
-func currentStage(stages []fleetv1.StageStatus) (current int) {
-	for i, stage := range stages {
-		if stage.Counts.Updating > 0 {
-			return i
-		}
-		if stage.StartTime != nil {
-			current = i
-		}
-	}
-	return current
 }
 
 // bar gives every phase that has a cluster at least one cell, so that one failure in a thousand shows.
@@ -114,8 +81,8 @@ func bar(counts fleetv1.ClusterCounts, width int, fancy bool) (line Line) {
 }
 
 // stageNote says what a stage waits for, and counts its clusters that are neither pending nor done.
-func (s Status) stageNote(index int, stage fleetv1.StageStatus) span {
-	notes, tone := s.waits(index, stage), plain
+func (s Status) stageNote(stage runview.Stage) span {
+	notes, tone := s.waitNotes(stage), plain
 	if len(notes) > 0 {
 		tone = yellow
 	}
@@ -128,49 +95,35 @@ func (s Status) stageNote(index int, stage fleetv1.StageStatus) span {
 			notes = append(notes, fmt.Sprintf("%d %s", part.count, part.word))
 		}
 	}
-	succeeded := conditions.Get(stage.Conditions, fleetv1.StagedUpdateRunConditionSucceeded).IsTrue()
-	if succeeded && counts.RolledBack == 0 && stage.StartTime != nil && stage.EndTime != nil {
-		notes = append(notes, "done in "+duration.HumanDuration(stage.EndTime.Sub(stage.StartTime.Time)))
+	if took, done := stage.Duration(); done {
+		notes = append(notes, "done in "+duration.HumanDuration(took))
 	}
-	if gates := s.gates(index); stage.StartTime == nil && gates != "" && rollout.Active(s.Run) && len(notes) == 0 {
+	if gates := describeGates(stage); stage.StartTime == nil && gates != "" && rollout.Active(s.Run) && len(notes) == 0 {
 		return styled(faint, gates)
 	}
 	return styled(tone, strings.Join(notes, ", "))
 }
 
-func (s Status) waits(index int, stage fleetv1.StageStatus) (notes []string) {
-	waiting := rollout.Active(s.Run) && s.Run.Status.Rollback == nil
-	for _, task := range slices.Concat(stage.BeforeStageTaskStatus, stage.AfterStageTaskStatus) {
-		switch {
-		case task.State == fleetv1.TaskRejected:
+func (s Status) waitNotes(stage runview.Stage) (notes []string) {
+	for _, wait := range stage.Waits {
+		switch wait.Kind {
+		case runview.WaitRejected:
 			notes = append(notes, "rejected")
-		case task.State != fleetv1.TaskWaiting || !waiting:
-		case task.Until == nil:
+		case runview.WaitApproval:
 			notes = append(notes, "needs approval")
-		case task.Until.After(s.Now):
-			notes = append(notes, s.left(task.Until.Time)+" left to wait")
-		}
-	}
-	for _, watch := range []*fleetv1.Stopwatch{stage.ReadinessWait, stage.HealthWait} {
-		if timeout := s.timeout(index); waiting && watch != nil && watch.Since != nil && timeout > 0 {
-			notes = append(notes, "gives up in "+s.left(watch.Since.Add(timeout-time.Duration(watch.ElapsedMilliseconds)*time.Millisecond)))
+		case runview.WaitTimer:
+			if wait.Until.After(s.Now) {
+				notes = append(notes, s.left(wait.Until)+" left to wait")
+			}
+		case runview.WaitTimeout:
+			notes = append(notes, "gives up in "+s.left(wait.Until))
 		}
 	}
 	return notes
 }
 
-// gates says what a stage that has not begun will wait for.
-func (s Status) gates(index int) string {
-	strategy := s.Run.Status.StrategyUsed
-	if strategy == nil {
-		return ""
-	}
-	if index >= len(strategy.Stages) {
-		if require := strategy.DeletionStage.RequireApproval; require == nil || *require {
-			return "approval first"
-		}
-		return ""
-	}
+// describeGates says what a stage that has not begun will wait for.
+func describeGates(stage runview.Stage) string {
 	var notes []string
 	describe := func(format string, tasks []fleetv1.StageTask) {
 		var words []string
@@ -178,24 +131,14 @@ func (s Status) gates(index int) string {
 			if task.WaitTime != nil {
 				words = append(words, duration.HumanDuration(task.WaitTime.Duration)+" wait")
 			} else {
-				words = append(words, "approval")
+				words = append(words, strings.ToLower(string(task.Type)))
 			}
 		}
 		if len(words) > 0 {
 			notes = append(notes, fmt.Sprintf(format, strings.Join(words, " and ")))
 		}
 	}
-	describe("%s first", strategy.Stages[index].BeforeStageTasks)
-	describe("then %s", strategy.Stages[index].AfterStageTasks)
+	describe("%s first", stage.BeforeTasks)
+	describe("then %s", stage.AfterTasks)
 	return strings.Join(notes, ", ")
-}
-
-// timeout is 0 when the run does not say. The deletion stage has the last stage's.
-func (s Status) timeout(index int) time.Duration {
-	if strategy := s.Run.Status.StrategyUsed; strategy != nil && len(strategy.Stages) > 0 {
-		if timeout := strategy.Stages[min(index, len(strategy.Stages)-1)].Timeout; timeout != nil {
-			return timeout.Duration
-		}
-	}
-	return 0
 }

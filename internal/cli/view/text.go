@@ -1,14 +1,15 @@
-// Package view lays out what the plugin prints. It has no client and no clock.
+// Package view lays out, for a terminal, what package runview has worked out. It has no client and no clock.
 package view
 
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/width"
+
+	"github.com/sluice-fleet/sluice/internal/escape"
 )
 
 // style is the parameter of the escape sequence that turns it on.
@@ -24,7 +25,7 @@ const (
 	cyan   style = "36"
 )
 
-// span is text in one style. Only styled makes one, so none holds a control code.
+// span is text in one style. Only styled makes one, so none contains a control code.
 type span struct {
 	text  string
 	style style
@@ -33,26 +34,10 @@ type span struct {
 // Line is one line of output.
 type Line []span
 
-func styled(s style, text string) span { return span{printable(text), s} }
+func styled(s style, text string) span { return span{escape.Line(text), s} }
 
 // Text returns a Line without a style.
 func Text(format string, args ...any) Line { return Line{styled(plain, fmt.Sprintf(format, args...))} }
-
-// printable spells out whatever a terminal would act on rather than show.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		switch {
-		case r == '\n' || r == '\t':
-			out.WriteByte(' ')
-		case unicode.IsGraphic(r):
-			out.WriteRune(r)
-		default:
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
-}
 
 func (l Line) String() string { return l.render(false) }
 
@@ -112,7 +97,7 @@ func shorten(text string, columns int) string {
 
 // wrap breaks text between words, into at most rows lines.
 func wrap(text string, columns, rows int) (lines []string) {
-	for text = printable(text); widthOf(text) > columns && len(lines) < rows-1; {
+	for text = escape.Line(text); widthOf(text) > columns && len(lines) < rows-1; {
 		head := prefix(text, columns)
 		if space := strings.LastIndexByte(head, ' '); space > 0 {
 			head = head[:space]

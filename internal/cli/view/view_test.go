@@ -14,6 +14,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/cli/view"
+	"github.com/sluice-fleet/sluice/internal/runview"
 )
 
 var now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -29,7 +30,7 @@ func text(lines []view.Line) string {
 }
 
 func running(phase fleetv1.RunPhase, reason string) view.Status {
-	return view.Status{Now: now, Run: &fleetv1.UpdateRun{
+	return view.Status{Now: now, Status: runview.Status{Run: &fleetv1.UpdateRun{
 		ObjectMeta: metav1.ObjectMeta{Name: "shop-2"},
 		Spec:       fleetv1.UpdateRunSpec{PlacementName: "shop", Started: new(true)},
 		Status: fleetv1.UpdateRunStatus{
@@ -39,7 +40,7 @@ func running(phase fleetv1.RunPhase, reason string) view.Status {
 				{Type: fleetv1.StagedUpdateRunConditionProgressing, Status: metav1.ConditionTrue, Reason: reason},
 			},
 		},
-	}}
+	}}}
 }
 
 // addStage adds a stage with these counts. why gives the message of the nth cluster that failed.
@@ -100,7 +101,7 @@ func TestManyFailuresHideNeitherTheirCauseNorTheClustersInFlight(t *testing.T) {
   Failed     prod-6, prod-7, prod-8, prod-9, prod-10, prod-11 and 29 more
   Updating   prod-41, prod-42, prod-43, prod-44 and 246 more  times out in 9m
 `))
-	g.Expect(strings.Count(text(s.News(nil)), "Insufficient memory")).To(Equal(40))
+	g.Expect(strings.Count(text(s.NewLines(nil)), "Insufficient memory")).To(Equal(40))
 }
 
 func TestAWaitCountsDownOnScreenAndNotInALog(t *testing.T) {
@@ -113,8 +114,8 @@ func TestAWaitCountsDownOnScreenAndNotInALog(t *testing.T) {
 	later.Now = now.Add(time.Minute)
 	g.Expect(text(s.Frame(view.Size{Columns: 79, Rows: 23}, true))).To(ContainSubstring("4m30s left to wait"))
 	g.Expect(text(later.Frame(view.Size{Columns: 79, Rows: 23}, true))).To(ContainSubstring("3m30s left to wait"))
-	g.Expect(text(s.News(nil))).To(HavePrefix("12:00:00  Waiting"))
-	g.Expect(later.News(&s)).To(BeEmpty())
+	g.Expect(text(s.NewLines(nil))).To(HavePrefix("12:00:00  Waiting"))
+	g.Expect(later.NewLines(&s)).To(BeEmpty())
 }
 
 func TestAnyRunFitsTheScreenAndHoldsNoControlCode(t *testing.T) {
@@ -140,7 +141,7 @@ func TestAnyRunFitsTheScreenAndHoldsNoControlCode(t *testing.T) {
 }
 
 func TestDiffPrintsAThousandEqualAnswersOnce(t *testing.T) {
-	diff := view.NewDiff()
+	diff := runview.NewDiff()
 	for i := range 1000 {
 		diff.Add(fmt.Sprintf("edge-%03d", i), &fleetv1.DryRunStatus{
 			Conditions: []metav1.Condition{{Type: fleetv1.DryRunConditionSucceeded, Status: metav1.ConditionTrue}},
@@ -148,7 +149,7 @@ func TestDiffPrintsAThousandEqualAnswersOnce(t *testing.T) {
 		})
 	}
 	diff.Add("mute", &fleetv1.DryRunStatus{})
-	NewWithT(t).Expect(text(diff.Lines(false))).To(Equal(`== On 1000 clusters: edge-000, edge-001, edge-002, edge-003 and 996 more
+	NewWithT(t).Expect(text(view.Diff(diff, false))).To(Equal(`== On 1000 clusters: edge-000, edge-001, edge-002, edge-003 and 996 more
 
 update Node a\a
 + \x1b]0;title

@@ -11,14 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
-	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/cluster-api/util/annotations"
-	capilabels "sigs.k8s.io/cluster-api/util/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/provisioning"
 )
 
 // Name is this controller's name in --controllers, logs and metrics.
@@ -58,18 +58,17 @@ func (f *facts) ownsApply() bool { return f.apply != nil && metav1.IsControlledB
 
 func (f *facts) deleting() bool { return !f.cluster.DeletionTimestamp.IsZero() }
 
-// Reconcile builds a CAPTCluster's VPC while it has a parent, and otherwise takes it down.
+// Reconcile builds a CAPTCluster's VPC while it has a parent, and otherwise destroys it.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	cluster := &infrav1.CAPTCluster{}
 	if err := r.Client.Get(ctx, req.NamespacedName, cluster); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	switch {
-	case r.WatchFilter != "" && !capilabels.HasWatchLabel(cluster, r.WatchFilter),
-		metav1.HasAnnotation(cluster.ObjectMeta, clusterctlv1.DeleteForMoveAnnotation):
+	case !provisioning.IsManaged(cluster, r.WatchFilter):
 		return ctrl.Result{}, nil
 	case annotations.IsExternallyManaged(cluster):
-		return ctrl.Result{}, ignoreStale(r.handOver(ctx, cluster))
+		return ctrl.Result{}, kubeapi.IgnoreStale(r.releaseToExternalManager(ctx, cluster))
 	}
 	f, err := r.gather(ctx, cluster)
 	if err != nil {
@@ -88,11 +87,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	default:
 		workErr = r.cleanUpOrphan(ctx, f)
 	}
-	if workErr != nil && ignoreStale(workErr) == nil {
+	if workErr != nil && kubeapi.IgnoreStale(workErr) == nil {
 		return ctrl.Result{}, nil
 	}
 
-	if err := errors.Join(f.parent.err, workErr, ignoreStale(r.writeStatus(ctx, f, workErr))); err != nil {
+	if err := errors.Join(f.parent.err, workErr, kubeapi.IgnoreStale(r.writeStatus(ctx, f, workErr))); err != nil {
 		return ctrl.Result{}, err
 	}
 	if deadline := r.orphanDeadline(cluster); deadline.After(f.now) {
@@ -118,13 +117,4 @@ func (r *Reconciler) gather(ctx context.Context, cluster *infrav1.CAPTCluster) (
 	}
 	f.parent = r.findParent(ctx, cluster, f.ownsApply() && !f.deleting())
 	return f, nil
-}
-
-// ignoreStale drops the errors of a write that the cache was behind on. The event that catches it
-// up reconciles again.
-func ignoreStale(err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return client.IgnoreNotFound(err)
 }

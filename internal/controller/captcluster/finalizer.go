@@ -10,42 +10,34 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 )
 
-// editFinalizer stores the result of controllerutil's AddFinalizer or RemoveFinalizer.
-func (r *Reconciler) editFinalizer(ctx context.Context, cluster *infrav1.CAPTCluster, edit func(client.Object, string) bool) error {
-	patch := client.MergeFromWithOptions(cluster.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	if !edit(cluster, infrav1.CAPTClusterFinalizer) {
-		return nil
-	}
-	return r.Client.Patch(ctx, cluster, patch)
-}
-
-// finalize deletes the apply, and lets the CAPTCluster go once that is gone. An orphaning
+// finalize deletes the apply, and removes the finalizer once that is gone. An orphaning
 // deletion leaves the apply, as it asks.
 func (r *Reconciler) finalize(ctx context.Context, f *facts) error {
 	if f.ownsApply() && !controllerutil.ContainsFinalizer(f.cluster, metav1.FinalizerOrphanDependents) {
 		return r.deleteApply(ctx, f)
 	}
-	return r.editFinalizer(ctx, f.cluster, controllerutil.RemoveFinalizer)
+	return kubeapi.EditFinalizer(ctx, r.Client, f.cluster, controllerutil.RemoveFinalizer, infrav1.CAPTClusterFinalizer)
 }
 
-// handOver lets a CAPTCluster that something else now manages be deleted. Its VPC stays.
-func (r *Reconciler) handOver(ctx context.Context, cluster *infrav1.CAPTCluster) error {
+// releaseToExternalManager lets a CAPTCluster that something else now manages be deleted. Its VPC stays.
+func (r *Reconciler) releaseToExternalManager(ctx context.Context, cluster *infrav1.CAPTCluster) error {
 	if cluster.DeletionTimestamp.IsZero() {
 		return nil
 	}
-	return r.editFinalizer(ctx, cluster, controllerutil.RemoveFinalizer)
+	return kubeapi.EditFinalizer(ctx, r.Client, cluster, controllerutil.RemoveFinalizer, infrav1.CAPTClusterFinalizer)
 }
 
 // cleanUpOrphan deletes the apply of a CAPTCluster that has had no parent for the grace period.
-// The parent was looked for on the API server, since a VPC is at stake.
+// The parent was looked for on the API server, since a stale cache could get a VPC destroyed.
 func (r *Reconciler) cleanUpOrphan(ctx context.Context, f *facts) error {
 	if !f.ownsApply() {
 		return nil
 	}
 	if deadline := r.orphanDeadline(f.cluster); f.parent.err != nil || deadline.IsZero() || f.now.Before(deadline) {
-		return r.editApply(ctx, f, passOnRetain)
+		return r.editApply(ctx, f, copyRetain)
 	}
 	return r.deleteApply(ctx, f)
 }
@@ -59,7 +51,7 @@ func (r *Reconciler) orphanDeadline(cluster *infrav1.CAPTCluster) time.Time {
 }
 
 func (r *Reconciler) deleteApply(ctx context.Context, f *facts) error {
-	if err := r.editApply(ctx, f, passOnRetain); err != nil || !f.apply.DeletionTimestamp.IsZero() {
+	if err := r.editApply(ctx, f, copyRetain); err != nil || !f.apply.DeletionTimestamp.IsZero() {
 		return err
 	}
 	// The version guards against the garbage collector having orphaned it meanwhile.

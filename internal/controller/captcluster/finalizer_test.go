@@ -22,7 +22,7 @@ import (
 var _ = Describe("Deleting a CAPTCluster", func() {
 	for _, propagation := range []client.PropagationPolicy{"Background", "Foreground"} {
 		Context("in the "+string(propagation), func() {
-			BeforeEach(func() { needGarbageCollector() })
+			BeforeEach(func() { needControllerManager() })
 
 			It("waits until the VPC is destroyed, through a failure", func() {
 				provision()
@@ -30,7 +30,7 @@ var _ = Describe("Deleting a CAPTCluster", func() {
 				ns.AwaitRun(applyName, state.Destroy).Report(state.Result{Error: "DependencyViolation"})
 				Eventually(liveCluster).Should(HaveCondition(ready, "False", infrav1.ReasonDeleting, "DependencyViolation"))
 
-				mgr.Restart("--runner-image=runner:2") // Spares the backoff.
+				mgr.Restart("--runner-image=runner:2") // Skips the backoff.
 				DeferCleanup(mgr.Stop)
 				ns.AwaitRun(applyName, state.Destroy).Succeed(nil)
 				Eventually(ns.Exists(cluster)).Should(BeFalse())
@@ -91,18 +91,19 @@ var _ = Describe("Deleting a CAPTCluster", func() {
 	})
 
 	It("with --cascade=orphan leaves the apply, for a successor", func() {
-		needGarbageCollector()
+		needControllerManager()
 		provision()
 		ns.Delete(ctx, cluster, client.PropagationPolicy(metav1.DeletePropagationOrphan))
 		Eventually(ns.Exists(cluster)).Should(BeFalse())
-		Consistently(liveApply).Should(And(HaveField("DeletionTimestamp", BeNil()), HaveField("OwnerReferences", BeEmpty())))
+		mgr.AwaitReconciled(ns)
+		Expect(liveApply()).To(And(HaveField("DeletionTimestamp", BeNil()), HaveField("OwnerReferences", BeEmpty())))
 
 		ns.Create(ctx, ns.CAPTCluster("demo", "vpc"))
 		Eventually(liveCluster).Should(HaveField("Status.VPCID", "vpc-1"))
 	})
 
 	It("by stripping its finalizer destroys nothing", func() {
-		needGarbageCollector()
+		needControllerManager()
 		provision()
 		mgr.Stop()
 		ns.Patch(ctx, cluster, `{"metadata": {"finalizers": null}}`)
@@ -126,7 +127,7 @@ var _ = Describe("Deleting a CAPTCluster", func() {
 			ns.Delete(ctx, ns.CAPTCluster(name, ""))
 		}
 		Eventually(func() string {
-			return ns.Kubectl(ctx, "get", "captclusters,wtapply,jobs,secrets,roles,rolebindings,serviceaccounts", "-o=name")
+			return ns.Kubectl(ctx, "get", "captclusters,wtapply,jobs,secrets,roles,rolebindings,serviceaccounts", "-o=name", "--field-selector=metadata.name!=default")
 		}).Should(BeEmpty())
 	})
 })
@@ -134,7 +135,7 @@ var _ = Describe("Deleting a CAPTCluster", func() {
 // The steps are those of clusterctl's mover, with another namespace for the other hub.
 var _ = Describe("clusterctl move", func() {
 	It("is held while a Job runs, destroys nothing here, and builds nothing there", func() {
-		needGarbageCollector()
+		needControllerManager()
 		ns.Create(ctx, parent)
 		cluster.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(parent, clusterv1.GroupVersion.WithKind("Cluster"))}
 		ns.Create(ctx, cluster)
@@ -179,7 +180,8 @@ var _ = Describe("clusterctl move", func() {
 				// Unpaused, to show that the annotation alone is enough.
 				if _, isApply := object.(*infrav1.WorkspaceTemplateApply); isApply {
 					source.Patch(ctx, parent, `{"spec": {"paused": false}}`)
-					Consistently(source.Record(applyName)).Should(HaveField("Run", BeNil()))
+					mgr.AwaitReconciled(ns)
+					Expect(source.Record(applyName)()).To(HaveField("Run", BeNil()))
 					source.Patch(ctx, parent, `{"spec": {"paused": true}}`)
 					Eventually(liveCluster).Should(HaveCondition(paused, "True", infrav1.ReasonPaused))
 				}

@@ -21,14 +21,14 @@ var errUnserved = errors.New("this hub does not serve Cluster API's cluster.x-k8
 // parent is the result of looking for a CAPTCluster's Cluster.
 type parent struct {
 	cluster *clusterv1.Cluster
-	// namesake is true if a Cluster that is not the parent has the CAPTCluster's name.
-	namesake bool
-	unserved bool
-	// err is why nobody knows whether there is one.
+	// hasSameNameCluster is true if a Cluster that is not the parent has the CAPTCluster's name.
+	hasSameNameCluster bool
+	unserved           bool
+	// err is why the lookup failed.
 	err error
 }
 
-// findParent believes the cache when it has a parent, or when no VPC is at stake.
+// findParent trusts the cache when that has a parent, or when there is no VPC to destroy.
 func (r *Reconciler) findParent(ctx context.Context, cluster *infrav1.CAPTCluster, atStake bool) parent {
 	if r.clusters.synced.Load() {
 		candidates, err := r.cachedCandidates(ctx, cluster)
@@ -78,7 +78,7 @@ func pickParent(cluster *infrav1.CAPTCluster, candidates []clusterv1.Cluster) pa
 			return parent{cluster: &candidates[i]}
 		}
 	}
-	return parent{namesake: slices.ContainsFunc(candidates, func(c clusterv1.Cluster) bool { return c.Name == cluster.Name })}
+	return parent{hasSameNameCluster: slices.ContainsFunc(candidates, func(c clusterv1.Cluster) bool { return c.Name == cluster.Name })}
 }
 
 // infrastructureName is the CAPTCluster that a Cluster refers to, or "".
@@ -89,7 +89,7 @@ func infrastructureName(cluster *clusterv1.Cluster) string {
 	return ""
 }
 
-// relatedNames are those of the Clusters that a CAPTCluster leads to: its namesake and its owners.
+// relatedNames are those of the Clusters that a CAPTCluster leads to: the one of its name, and its owners.
 func relatedNames(cluster client.Object) []string {
 	names := []string{cluster.GetName()}
 	for _, ref := range cluster.GetOwnerReferences() {

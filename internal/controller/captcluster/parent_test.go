@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
@@ -28,7 +27,7 @@ var _ = Describe("Without a parent, a CAPTCluster", func() {
 	})
 
 	It("builds nothing, asks nothing, and is deleted at once", func() {
-		mgr.AwaitQuiet(ns)
+		mgr.AwaitIdle(ns)
 		Expect(applyExists()).To(BeFalse())
 		Expect(liveCluster()).To(And(HaveCondition(ready, "False", infrav1.ReasonClusterNotFound), HaveField("Status.Ready", false)))
 		ns.Delete(ctx, cluster)
@@ -60,14 +59,15 @@ var _ = Describe("Without a parent, a CAPTCluster", func() {
 		Eventually(liveApply).Should(HaveField("Spec.Variables", HaveKeyWithValue("cluster_name", "owner")))
 	})
 
-	It("does not take a namesake, and says what that lacks", func() {
-		namesake := ns.Parent("demo", "demo")
-		namesake.Spec.InfrastructureRef.Kind = "AWSCluster"
-		ns.Create(ctx, namesake)
+	It("does not take a Cluster that only has its name, and says what that lacks", func() {
+		sameName := ns.Parent("demo", "demo")
+		sameName.Spec.InfrastructureRef.Kind = "AWSCluster"
+		ns.Create(ctx, sameName)
 		Eventually(liveCluster).Should(HaveCondition(waiting, "True", infrav1.ReasonClusterNotFound, "spec.infrastructureRef"))
-		Consistently(applyExists).Should(BeFalse())
+		mgr.AwaitReconciled(ns)
+		Expect(applyExists()).To(BeFalse())
 
-		ns.Patch(ctx, namesake, `{"spec": {"infrastructureRef": {"kind": "CAPTCluster"}}}`)
+		ns.Patch(ctx, sameName, `{"spec": {"infrastructureRef": {"kind": "CAPTCluster"}}}`)
 		Eventually(applyExists).Should(BeTrue())
 	})
 })
@@ -78,12 +78,6 @@ var _ = Describe("When the parent is lost, the VPC", func() {
 		ns.Delete(ctx, parent)
 		Eventually(liveCluster).Should(And(beWaiting, HaveCondition(ready, "False", infrav1.ReasonClusterLost)))
 	}
-	// leave moves the stored time, so that only this much of the hour's grace is left.
-	leave := func(left time.Duration) {
-		GinkgoHelper()
-		since := time.Now().Add(left - time.Hour).UTC().Format(time.RFC3339)
-		Expect(hub.Client.Status().Patch(ctx, cluster, client.RawPatch("application/merge-patch+json", []byte(`{"status": {"orphanedSince": "`+since+`"}}`)))).To(Succeed())
-	}
 	untouched := HaveField("DeletionTimestamp", BeNil())
 
 	It("stays through the grace period and a restart, and is safe once the parent is back", func() {
@@ -93,8 +87,9 @@ var _ = Describe("When the parent is lost, the VPC", func() {
 		since := Get[infrav1.CAPTCluster](ns, "demo").Status.OrphanedSince
 		Expect(since).NotTo(BeNil())
 		mgr.Restart()
-		Consistently(liveApply).Should(untouched)
-		mgr.AwaitQuiet(ns)
+		mgr.AwaitReconciled(ns)
+		Expect(liveApply()).To(untouched)
+		mgr.AwaitIdle(ns)
 		Expect(liveCluster()).To(And(HaveField("Status.OrphanedSince", Equal(since)), HaveField("Status.VPCID", "vpc-1")))
 
 		ns.Create(ctx, ns.Parent("restored", "demo"))
@@ -117,7 +112,7 @@ var _ = Describe("When the parent is lost, the VPC", func() {
 	It("is destroyed when the grace period ends", func() {
 		provision()
 		lose()
-		leave(2 * time.Second)
+		mgr.Advance(ns, grace)
 		ns.AwaitRun(applyName, state.Destroy).Succeed(nil)
 		Eventually(applyExists).Should(BeFalse())
 		Eventually(liveCluster).Should(And(beWaiting, HaveField("Status.VPCID", ""), HaveField("Status.Ready", false), HaveField("Status.OrphanedSince", BeNil())))
@@ -128,7 +123,7 @@ var _ = Describe("When the parent is lost, the VPC", func() {
 		provision()
 		lose()
 		ns.Patch(ctx, cluster, `{"spec": {"retainVpcOnDelete": true}}`)
-		leave(0)
+		mgr.Advance(ns, grace)
 		expectRetained()
 	})
 
@@ -141,9 +136,10 @@ var _ = Describe("When the parent is lost, the VPC", func() {
 			}
 			return nil
 		})
-		leave(-time.Minute)
+		mgr.Advance(ns, grace+time.Minute)
 		Eventually(liveCluster).Should(HaveCondition(waiting, "Unknown", infrav1.ReasonClusterUnreadable, "the network is down"))
-		Consistently(liveApply).Should(untouched)
+		mgr.AwaitReconciled(ns)
+		Expect(liveApply()).To(untouched)
 
 		mgr.Intercept(ns, nil)
 		ns.AwaitRun(applyName, state.Destroy)
@@ -157,7 +153,7 @@ var _ = Describe("On a hub without Cluster API, the manager", func() {
 		enter(bare)
 		ns.Create(ctx, cluster)
 		Eventually(liveCluster).Should(And(beWaiting, HaveCondition(ready, "False", infrav1.ReasonClusterNotFound, "does not serve")))
-		late.AwaitQuiet(ns)
+		late.AwaitIdle(ns)
 
 		Expect(bare.InstallClusterAPI(ctx)).To(Succeed())
 		ns.Create(ctx, parent)
@@ -167,6 +163,7 @@ var _ = Describe("On a hub without Cluster API, the manager", func() {
 		Eventually(func() error { return bare.Client.List(ctx, &clusterv1.ClusterList{}) }).Should(HaveOccurred())
 		late.Restart("--orphan-grace-period=0s")
 		Eventually(liveCluster).Should(HaveCondition(waiting, "Unknown", infrav1.ReasonClusterUnreadable, "does not serve"))
-		Consistently(liveApply).Should(HaveField("DeletionTimestamp", BeNil()))
+		late.AwaitReconciled(ns)
+		Expect(liveApply()).To(HaveField("DeletionTimestamp", BeNil()))
 	})
 })

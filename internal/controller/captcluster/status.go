@@ -48,12 +48,12 @@ func (r *Reconciler) writeStatus(ctx context.Context, f *facts, workErr error) e
 	if err := r.Client.Status().Update(ctx, f.cluster); err != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
-	r.announce(f.cluster, conditions.Get(before.Conditions, infrav1.ReadyCondition))
+	r.recordEvents(f.cluster, conditions.Get(before.Conditions, infrav1.ReadyCondition))
 	return nil
 }
 
-// announce leaves the steps of a run to the apply's own Events.
-func (r *Reconciler) announce(cluster *infrav1.CAPTCluster, was conditions.State) {
+// recordEvents leaves the steps of a run to the apply's own Events.
+func (r *Reconciler) recordEvents(cluster *infrav1.CAPTCluster, was conditions.State) {
 	switch is := conditions.Get(cluster.Status.Conditions, infrav1.ReadyCondition); is.Reason {
 	case was.Reason:
 	case infrav1.ReasonClusterLost, infrav1.ReasonClusterUnreadable, infrav1.ReasonChildNotOwned, infrav1.ReasonChildRefused, infrav1.ReasonVPCIDMissing:
@@ -108,7 +108,7 @@ func waitingForCluster(f *facts) conditions.State {
 		return conditions.False(infrav1.ReasonClusterFound, "the parent is Cluster %s", f.parent.cluster.Name)
 	case f.parent.err != nil:
 		return conditions.Unknown(infrav1.ReasonClusterUnreadable, "nothing is built or destroyed until the Cluster can be read: %v", f.parent.err)
-	case f.parent.namesake:
+	case f.parent.hasSameNameCluster:
 		return conditions.True(infrav1.ReasonClusterNotFound,
 			"%s. Cluster %[2]s only shares the name; give it spec.infrastructureRef {apiGroup: %s, kind: %s, name: %[2]s}",
 			waitingMessage, f.cluster.Name, infrav1.GroupVersion.Group, kind)
@@ -190,9 +190,9 @@ func (r *Reconciler) orphanWarning(f *facts, vpcReady conditions.State) string {
 	if !f.apply.DeletionTimestamp.IsZero() {
 		return "the Cluster is gone; " + vpcReady.Message
 	}
-	fate := "the VPC will be destroyed"
+	outcome := "the VPC will be destroyed"
 	if f.apply.Spec.RetainWorkspaceOnDelete {
-		fate = "the VPC will be let go, and retained"
+		outcome = "the VPC will be retained, and no longer managed"
 	}
-	return fmt.Sprintf("the Cluster is gone; unless it is back %s after status.orphanedSince, %s", r.OrphanGracePeriod, fate)
+	return fmt.Sprintf("the Cluster is gone; unless it is back %s after status.orphanedSince, %s", r.OrphanGracePeriod, outcome)
 }

@@ -3,6 +3,7 @@ package captcluster_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -20,6 +21,8 @@ func TestCAPTCluster(t *testing.T) { RunSuite(t, "CAPTCluster") }
 
 const (
 	applyName = "demo-vpc"
+	// grace is shorter than a Job has to start in, since the API server's clock is not advanced.
+	grace = 5 * time.Minute
 
 	waiting  = infrav1.WaitingForClusterCondition
 	vpcReady = infrav1.VPCReadyCondition
@@ -28,10 +31,10 @@ const (
 )
 
 var (
-	hub                  *controlplane.Cluster
-	mgr                  *Manager
-	needGarbageCollector func()
-	flags                = []string{"--controllers=captcluster,workspace", "--runner-image=runner:1", "--max-concurrent-applies=1000", "--orphan-grace-period=1h"}
+	hub                   *controlplane.Cluster
+	mgr                   *Manager
+	needControllerManager func()
+	flags                 = []string{"--controllers=captcluster,workspace", "--runner-image=runner:1", "--max-concurrent-applies=1000", "--orphan-grace-period=" + grace.String()}
 
 	ns      Namespace
 	cluster *infrav1.CAPTCluster
@@ -42,7 +45,7 @@ var (
 var _ = BeforeSuite(func() {
 	hub = StartHub(ctx)
 	Expect(hub.InstallClusterAPI(ctx)).To(Succeed())
-	needGarbageCollector = CollectGarbage(hub)
+	needControllerManager = StartControllerManager(hub)
 	mgr = StartManager(hub, flags...)
 })
 

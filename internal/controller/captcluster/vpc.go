@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 )
 
 const kind = "CAPTCluster"
@@ -48,14 +49,14 @@ func (r *Reconciler) reconcileVPC(ctx context.Context, f *facts) error {
 	case f.apply != nil && (!belongsTo(f.apply, f.cluster) || !f.ownsApply() && !f.apply.DeletionTimestamp.IsZero()):
 		return nil // The status reports it.
 	}
-	if err := r.editFinalizer(ctx, f.cluster, controllerutil.AddFinalizer); err != nil {
+	if err := kubeapi.EditFinalizer(ctx, r.Client, f.cluster, controllerutil.AddFinalizer, infrav1.CAPTClusterFinalizer); err != nil {
 		return err
 	}
 	if f.apply != nil {
-		return r.editApply(ctx, f, describeApply)
+		return r.editApply(ctx, f, fillApply)
 	}
 	apply := &infrav1.WorkspaceTemplateApply{ObjectMeta: metav1.ObjectMeta{Namespace: f.cluster.Namespace, Name: applyName(f.cluster.Name)}}
-	describeApply(f, apply)
+	fillApply(f, apply)
 	if err := r.Client.Create(ctx, apply); err != nil {
 		return fmt.Errorf("creating WorkspaceTemplateApply %s: %w", apply.Name, err)
 	}
@@ -72,9 +73,9 @@ func belongsTo(apply *infrav1.WorkspaceTemplateApply, cluster *infrav1.CAPTClust
 	return apply.Labels[infrav1.CAPTClusterLabel] == cluster.Name
 }
 
-// describeApply sets the fields that come from the CAPTCluster. The others, such as approvedPlan,
+// fillApply sets the fields that come from the CAPTCluster. The others, such as approvedPlan,
 // are the user's.
-func describeApply(f *facts, apply *infrav1.WorkspaceTemplateApply) {
+func fillApply(f *facts, apply *infrav1.WorkspaceTemplateApply) {
 	cluster := f.cluster
 	if !metav1.IsControlledBy(apply, cluster) {
 		apply.OwnerReferences = append(
@@ -98,11 +99,11 @@ func describeApply(f *facts, apply *infrav1.WorkspaceTemplateApply) {
 		"environment":  "production",
 	}
 	maps.Copy(apply.Spec.Variables, cluster.Spec.Variables)
-	passOnRetain(f, apply)
+	copyRetain(f, apply)
 }
 
-// passOnRetain never unsets a retain that someone put on the apply itself.
-func passOnRetain(f *facts, apply *infrav1.WorkspaceTemplateApply) {
+// copyRetain never unsets a retain that someone put on the apply itself.
+func copyRetain(f *facts, apply *infrav1.WorkspaceTemplateApply) {
 	switch retain := f.cluster.Spec.RetainVPCOnDelete; {
 	case retain && !apply.Spec.RetainWorkspaceOnDelete:
 		apply.Spec.RetainWorkspaceOnDelete = true

@@ -30,7 +30,7 @@ var _ = Describe("With a parent, a CAPTCluster", func() {
 		Expect(liveCluster()).To(And(
 			HaveCondition(vpcReady, "True", infrav1.ReasonVPCCreated), HaveCondition(waiting, "False", infrav1.ReasonClusterFound),
 			HaveField("Status.VPCID", "vpc-1"), HaveField("Status.Ready", true), HaveField("Status.Initialization.Provisioned", HaveValue(BeTrue()))))
-		mgr.AwaitQuiet(ns)
+		mgr.AwaitIdle(ns)
 		Expect(Get[clusterv1.Cluster](ns, "prod").ResourceVersion).To(Equal(parent.ResourceVersion))
 	})
 
@@ -43,7 +43,7 @@ var _ = Describe("With a parent, a CAPTCluster", func() {
 			HaveField("ApplyPolicy", infrav1.ApplyPolicyAutomatic), HaveField("RetainWorkspaceOnDelete", true))))
 
 		ns.Patch(ctx, ns.Template("vpc", ""), `{"spec": {"template": {"spec": {"forProvider": {"module": "# Another."}}}}}`)
-		ns.AwaitRun(applyName, state.Apply).Report(state.Result{Held: &infrav1.Plan{
+		ns.AwaitRun(applyName, state.Apply).Report(state.Result{PendingPlan: &infrav1.Plan{
 			ID: "p1", Summary: "1 to delete", Changes: []infrav1.PlannedChange{{Address: "aws_vpc.this", Action: infrav1.ChangeDelete}}}})
 		Eventually(liveCluster).Should(And(
 			HaveCondition(infrav1.VPCSyncedCondition, "False", infrav1.ReasonPlanPending, "p1"), HaveCondition(ready, "True", infrav1.ReasonReady)))
@@ -54,7 +54,7 @@ var _ = Describe("With a parent, a CAPTCluster", func() {
 		ns.AwaitRun(applyName, state.Apply).Report(state.Result{Error: "no such zone"})
 		Eventually(liveCluster).Should(HaveCondition(ready, "False", infrav1.ReasonRunFailed, "no such zone"))
 
-		ns.Patch(ctx, ns.Template("vpc", ""), `{"spec": {"template": {"spec": {"forProvider": {"module": "# Mended."}}}}}`)
+		ns.Patch(ctx, ns.Template("vpc", ""), `{"spec": {"template": {"spec": {"forProvider": {"module": "# Fixed."}}}}}`)
 		ns.AwaitRun(applyName, state.Apply).Succeed(map[string]any{"id": "vpc-1"})
 		Eventually(liveCluster).Should(And(HaveCondition(vpcReady, "False", infrav1.ReasonVPCIDMissing, "vpc_id"), HaveField("Status.Ready", false)))
 	})
@@ -98,7 +98,8 @@ var _ = Describe("Nothing is started", func() {
 		parent.Spec.Paused = new(true)
 		ns.Create(ctx, parent, cluster)
 		Eventually(liveCluster).Should(HaveCondition(paused, "True", infrav1.ReasonPaused, "prod"))
-		Consistently(applyExists).Should(BeFalse())
+		mgr.AwaitReconciled(ns)
+		Expect(applyExists()).To(BeFalse())
 		ns.Patch(ctx, parent, `{"spec": {"paused": false}}`)
 		finishBuilding()
 
@@ -107,7 +108,8 @@ var _ = Describe("Nothing is started", func() {
 		ns.Delete(ctx, cluster)
 		ns.Delete(ctx, ns.Apply(applyName, ""))
 		Eventually(liveCluster).Should(HaveCondition(ready, "False", infrav1.ReasonDeleting, "spec.paused"))
-		Consistently(ns.Record(applyName)).Should(HaveField("Run", BeNil()))
+		mgr.AwaitReconciled(ns)
+		Expect(ns.Record(applyName)()).To(HaveField("Run", BeNil()))
 		ns.Patch(ctx, parent, `{"spec": {"paused": false}}`)
 		ns.AwaitRun(applyName, state.Destroy)
 	})
@@ -118,7 +120,8 @@ var _ = Describe("Nothing is started", func() {
 		ns.Patch(ctx, ns.Template("vpc", ""), `{"spec": {"template": {"spec": {"forProvider": {"module": "# Another."}}}}}`)
 		Eventually(liveCluster).Should(HaveCondition(paused, "True", infrav1.ReasonPaused))
 		Eventually(liveApply).Should(HaveCondition(paused, "True", infrav1.ReasonPaused))
-		Consistently(ns.Record(applyName)).Should(HaveField("Run", BeNil()))
+		mgr.AwaitReconciled(ns)
+		Expect(ns.Record(applyName)()).To(HaveField("Run", BeNil()))
 		ns.Kubectl(ctx, "annotate", "captcluster/demo", clusterv1.PausedAnnotation+"-")
 		ns.AwaitRun(applyName, state.Apply)
 	})
@@ -127,7 +130,8 @@ var _ = Describe("Nothing is started", func() {
 		cluster.Annotations = map[string]string{clusterv1.ManagedByAnnotation: "other"}
 		ns.Create(ctx, parent, cluster, ns.CAPTCluster("later", "vpc"))
 		Eventually(Live[infrav1.CAPTCluster](ns, "later")).Should(beWaiting)
-		Consistently(liveCluster).Should(HaveField("ResourceVersion", cluster.ResourceVersion))
+		mgr.AwaitReconciled(ns)
+		Expect(liveCluster()).To(HaveField("ResourceVersion", cluster.ResourceVersion))
 		Expect(applyExists()).To(BeFalse())
 	})
 

@@ -45,7 +45,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 	r.clusters.cache = mgr.GetCache()
 	r.clusters.crds = metadataClient.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
 	return ctrl.NewControllerManagedBy(mgr).Named(Name).WithOptions(options).For(&infrav1.CAPTCluster{}).
-		// By name, not by owner: someone else's apply must also end a wait when it goes.
+		// By name, not by owner: someone else's apply must also end a wait when it is deleted.
 		Watches(&infrav1.WorkspaceTemplateApply{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, apply client.Object) []ctrl.Request {
 			return r.matching(ctx, client.InNamespace(apply.GetNamespace()), client.MatchingFields{applyIndex: apply.GetName()})
 		})).

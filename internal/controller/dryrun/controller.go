@@ -1,5 +1,5 @@
 // Package dryrun is the manager's part of a DryRun. It works out what the run would ask of the
-// cluster, which a syncer may not read, and deletes the DryRun when its time is up.
+// cluster, which a syncer may not read, and deletes the DryRun after its TTL.
 package dryrun
 
 import (
@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,6 +14,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 )
 
 // Name is the controller's name in --controllers, logs and metrics.
@@ -41,7 +41,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 	return ctrl.NewControllerManagedBy(mgr).Named(Name).WithOptions(options).For(&fleetv1.DryRun{}).Complete(r)
 }
 
-// Reconcile hands a new DryRun to its syncer, and deletes an old one.
+// Reconcile fills in a new DryRun for its syncer, and deletes an old one.
 func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	dryRun := &fleetv1.DryRun{}
 	if err := r.Client.Get(ctx, request.NamespacedName, dryRun); err != nil {
@@ -52,14 +52,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, client.IgnoreNotFound(r.Client.Delete(ctx, dryRun, client.Preconditions{UID: &dryRun.UID}))
 	}
 	if dryRun.Status.Delivery == nil && len(dryRun.Status.Conditions) == 0 {
-		if err := r.handOver(ctx, dryRun); err != nil {
+		if err := r.fillDelivery(ctx, dryRun); err != nil {
 			return ctrl.Result{}, err
 		}
 	}
 	return ctrl.Result{RequeueAfter: left}, nil
 }
 
-func (r *Reconciler) handOver(ctx context.Context, dryRun *fleetv1.DryRun) (err error) {
+func (r *Reconciler) fillDelivery(ctx context.Context, dryRun *fleetv1.DryRun) (err error) {
 	dryRun.Status.Delivery, err = r.delivery(ctx, dryRun)
 	if refusal, isProblem := conditions.FromProblem(err); isProblem {
 		dryRun.Status.ObservedGeneration = dryRun.Generation
@@ -67,8 +67,7 @@ func (r *Reconciler) handOver(ctx context.Context, dryRun *fleetv1.DryRun) (err 
 	} else if err != nil {
 		return err
 	}
-	// After a conflict, the event that catches the cache up reconciles again.
-	if err := r.Client.Status().Update(ctx, dryRun); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+	if err := r.Client.Status().Update(ctx, dryRun); kubeapi.IgnoreStale(err) != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
 	return nil

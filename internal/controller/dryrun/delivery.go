@@ -2,7 +2,6 @@ package dryrun
 
 import (
 	"context"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -10,8 +9,8 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/manifest"
-	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 )
 
 // delivery returns what the run would write if it admitted the cluster now.
@@ -20,7 +19,7 @@ func (r *Reconciler) delivery(ctx context.Context, dryRun *fleetv1.DryRun) (*fle
 	if err != nil {
 		return nil, err
 	}
-	state, found := stateIn(&run.Status, dryRun.Spec.TargetName)
+	stage, found := rollout.StageOf(&run.Status, dryRun.Spec.TargetName)
 	if !found {
 		return nil, conditions.Problemf(fleetv1.ReasonTargetNotInRun, "no stage of run %s has %s", run.Name, dryRun.Spec.TargetName)
 	}
@@ -28,17 +27,17 @@ func (r *Reconciler) delivery(ctx context.Context, dryRun *fleetv1.DryRun) (*fle
 	if err != nil {
 		return nil, err
 	}
-	spec := &fleetv1.DeliverySpec{
-		PlacementName: run.Spec.PlacementName, TargetName: target.Name, State: state, RunName: run.Name, RunUID: run.UID,
-		AdoptionPolicy: run.Status.AdoptionPolicyUsed, DriftPolicy: run.Status.DriftPolicyUsed,
-	}
-	spec.ResourceSnapshotIndex = run.Status.ResourceSnapshotIndexUsed
-	if state == fleetv1.DeliveryPresent {
-		if spec.DeliveryContent, err = r.content(ctx, run, target); err != nil {
+	var content fleetv1.DeliveryContent
+	if !stage.IsDeletion {
+		used, err := snapshot.Get(ctx, r.Live, snapshot.UsedBy(run))
+		if err != nil {
+			return nil, err
+		}
+		if content, err = manifest.Resolve(&used.Spec, target); err != nil {
 			return nil, err
 		}
 	}
-	return spec, nil
+	return new(stage.DeliverySpec(run, target.Name, content)), nil
 }
 
 // run prefers the cache, since a large run would otherwise be fetched once for each of its clusters.
@@ -58,17 +57,7 @@ func (r *Reconciler) run(ctx context.Context, key client.ObjectKey) (*fleetv1.Up
 	return run, nil
 }
 
-func stateIn(status *fleetv1.UpdateRunStatus, target string) (fleetv1.DeliveryState, bool) {
-	hasTarget := func(stage fleetv1.StageStatus) bool {
-		return slices.ContainsFunc(stage.Clusters, func(c fleetv1.ClusterStatus) bool { return c.ClusterName == target })
-	}
-	if status.DeletionStageStatus != nil && hasTarget(*status.DeletionStageStatus) {
-		return fleetv1.DeliveryAbsent, true
-	}
-	return fleetv1.DeliveryPresent, slices.ContainsFunc(status.StagesStatus, hasTarget)
-}
-
-// readyTarget spares the asker a wait for a syncer that is known to be away.
+// readyTarget fails for a target that is not Ready, so that nobody waits for its syncer.
 func (r *Reconciler) readyTarget(ctx context.Context, key client.ObjectKey) (*fleetv1.SyncTarget, error) {
 	target := &fleetv1.SyncTarget{}
 	if err := r.Live.Get(ctx, key, target); apierrors.IsNotFound(err) {
@@ -80,15 +69,4 @@ func (r *Reconciler) readyTarget(ctx context.Context, key client.ObjectKey) (*fl
 		return nil, conditions.Problemf(fleetv1.ReasonTargetNotReady, "not Ready: %s", ready.Message)
 	}
 	return target, nil
-}
-
-func (r *Reconciler) content(ctx context.Context, run *fleetv1.UpdateRun, target *fleetv1.SyncTarget) (fleetv1.DeliveryContent, error) {
-	key := client.ObjectKey{Namespace: run.Namespace, Name: names.Snapshot(run.Spec.PlacementName, run.Status.ResourceSnapshotIndexUsed)}
-	snapshot := &fleetv1.ResourceSnapshot{}
-	if err := r.Live.Get(ctx, key, snapshot); client.IgnoreNotFound(err) != nil {
-		return fleetv1.DeliveryContent{}, err
-	} else if err != nil || snapshot.Spec.Digest != run.Status.ResourceSnapshotDigestUsed {
-		return fleetv1.DeliveryContent{}, conditions.Problemf(fleetv1.ReasonSnapshotNotFound, "the run's ResourceSnapshot %s is gone; create a new run", key.Name)
-	}
-	return manifest.Resolve(&snapshot.Spec, target)
 }

@@ -1,4 +1,4 @@
-// Package placement looks after what a Placement leaves on the hub: it bounds the snapshot
+// Package placement manages a Placement's children on the hub: it bounds the snapshot
 // history, and carries out the deletionPolicy. Rolling out is package updaterun's job.
 package placement
 
@@ -16,6 +16,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 )
 
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=placements,verbs=get;list;watch;patch
@@ -31,7 +32,7 @@ type Reconciler struct {
 	Clock  clock.PassiveClock
 }
 
-// Reconcile tidies up after a Placement's runs, or takes its deletion a step further.
+// Reconcile deletes the snapshots and Deliveries that a Placement no longer needs, or takes its deletion a step further.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	placement := &fleetv1.Placement{}
 	if err := r.Client.Get(ctx, req.NamespacedName, placement); err != nil {
@@ -54,47 +55,31 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	case err != nil:
 		waiting = conditions.False(fleetv1.ReasonDeleteFailed, "%v", err)
 	case !waiting.IsPresent():
-		return ctrl.Result{}, ignoreStale(r.editFinalizer(ctx, placement, controllerutil.RemoveFinalizer))
+		return ctrl.Result{}, kubeapi.IgnoreStale(kubeapi.EditFinalizer(ctx, r.Client, placement, controllerutil.RemoveFinalizer, fleetv1.PlacementFinalizer))
 	}
-	return ctrl.Result{}, errors.Join(err, r.report(ctx, placement, waiting))
+	return ctrl.Result{}, errors.Join(err, r.writeStatus(ctx, placement, waiting))
 }
 
 func (r *Reconciler) maintain(ctx context.Context, placement *fleetv1.Placement) error {
-	if err := r.editFinalizer(ctx, placement, controllerutil.AddFinalizer); err != nil {
-		return ignoreStale(err)
+	if err := kubeapi.EditFinalizer(ctx, r.Client, placement, controllerutil.AddFinalizer, fleetv1.PlacementFinalizer); err != nil {
+		return kubeapi.IgnoreStale(err)
 	}
-	if err := r.report(ctx, placement, conditions.True(fleetv1.ReasonReady, "")); err != nil {
+	if err := r.writeStatus(ctx, placement, conditions.True(fleetv1.ReasonReady, "")); err != nil {
 		return err
 	}
 	return errors.Join(r.collectUninstalled(ctx, placement), r.trimHistory(ctx, placement))
 }
 
-func (r *Reconciler) editFinalizer(ctx context.Context, placement *fleetv1.Placement, edit func(client.Object, string) bool) error {
-	patch := client.MergeFromWithOptions(placement.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	if !edit(placement, fleetv1.PlacementFinalizer) {
-		return nil
-	}
-	return r.Client.Patch(ctx, placement, patch)
-}
-
-// report is a locked write, because the same status holds the runs' lock.
-func (r *Reconciler) report(ctx context.Context, placement *fleetv1.Placement, ready conditions.State) error {
+// writeStatus is a locked write, because the same status records the runs' lock.
+func (r *Reconciler) writeStatus(ctx context.Context, placement *fleetv1.Placement, ready conditions.State) error {
 	before := placement.Status.DeepCopy()
 	placement.Status.ObservedGeneration = placement.Generation
 	conditions.For(&placement.Status.Conditions, placement.Generation, r.Clock.Now()).Set(fleetv1.PlacementConditionReady, ready)
 	if equality.Semantic.DeepEqual(before, &placement.Status) {
 		return nil
 	}
-	if err := ignoreStale(r.Client.Status().Update(ctx, placement)); err != nil {
+	if err := kubeapi.IgnoreStale(r.Client.Status().Update(ctx, placement)); err != nil {
 		return fmt.Errorf("writing the status: %w", err)
 	}
 	return nil
-}
-
-// ignoreStale is for writes to the Placement: the event that catches the cache up reconciles again.
-func ignoreStale(err error) error {
-	if apierrors.IsConflict(err) {
-		return nil
-	}
-	return client.IgnoreNotFound(err)
 }

@@ -9,6 +9,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 	"github.com/sluice-fleet/sluice/internal/teardown"
 )
 
@@ -25,11 +26,11 @@ func (r *Reconciler) finalize(ctx context.Context, placement *fleetv1.Placement)
 			return waiting, err
 		}
 	}
-	snapshots, err := listSnapshots(ctx, r.Live, placement)
+	snapshots, err := snapshot.List(ctx, r.Live, placement)
 	if err != nil {
 		return conditions.State{}, err
 	}
-	return conditions.State{}, r.deleteSnapshots(ctx, snapshots)
+	return conditions.State{}, snapshot.Delete(ctx, r.Client, snapshots)
 }
 
 func (r *Reconciler) removeDeliveries(ctx context.Context, reader client.Reader, placement *fleetv1.Placement) (conditions.State, error) {

@@ -2,45 +2,34 @@ package placement
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 	"github.com/sluice-fleet/sluice/internal/teardown"
 )
 
-const defaultHistoryLimit = 10
-
-// trimHistory deletes the snapshots that the cache, and then the API server, show to be expendable.
+// trimHistory deletes the snapshots that the cache, and then the API server, show to be unused.
 func (r *Reconciler) trimHistory(ctx context.Context, placement *fleetv1.Placement) error {
-	snapshots, err := expendable(ctx, r.Client, placement)
-	if err == nil && len(snapshots) > 0 {
-		snapshots, err = expendable(ctx, r.Live, placement)
+	unused, err := unusedSnapshots(ctx, r.Client, placement)
+	if err == nil && len(unused) > 0 {
+		unused, err = unusedSnapshots(ctx, r.Live, placement)
 	}
 	if err != nil {
 		return err
 	}
-	return r.deleteSnapshots(ctx, snapshots)
+	return snapshot.Delete(ctx, r.Client, unused)
 }
 
-func expendable(ctx context.Context, reader client.Reader, placement *fleetv1.Placement) ([]metav1.PartialObjectMetadata, error) {
-	limit := int(ptr.Deref(placement.Spec.RevisionHistoryLimit, defaultHistoryLimit))
-	snapshots, err := listSnapshots(ctx, reader, placement)
-	if err != nil || len(snapshots) <= limit {
+func unusedSnapshots(ctx context.Context, reader client.Reader, placement *fleetv1.Placement) ([]metav1.PartialObjectMetadata, error) {
+	all, err := snapshot.List(ctx, reader, placement)
+	old := snapshot.OverLimit(placement, all)
+	if err != nil || len(old) == 0 {
 		return nil, err
-	}
-	byIndex := map[int32]metav1.PartialObjectMetadata{}
-	for _, snapshot := range snapshots {
-		if index, ok := names.SnapshotIndex(placement.Name, snapshot.Name); ok {
-			byIndex[index] = snapshot
-		}
 	}
 	// Runs first: one that ends between the two lists has left its snapshot in the Deliveries.
 	runs, err := listRuns(ctx, reader, placement)
@@ -51,21 +40,7 @@ func expendable(ctx context.Context, reader client.Reader, placement *fleetv1.Pl
 	if err != nil {
 		return nil, err
 	}
-	var found []metav1.PartialObjectMetadata
-	for _, index := range rollout.Expendable(slices.Collect(maps.Keys(byIndex)), limit, deliveries, runs) {
-		found = append(found, byIndex[index])
-	}
-	return found, nil
-}
-
-func (r *Reconciler) deleteSnapshots(ctx context.Context, snapshots []metav1.PartialObjectMetadata) error {
-	for _, snapshot := range snapshots {
-		object := &fleetv1.ResourceSnapshot{ObjectMeta: metav1.ObjectMeta{Namespace: snapshot.Namespace, Name: snapshot.Name}}
-		if err := r.Client.Delete(ctx, object, client.Preconditions{UID: &snapshot.UID}); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting ResourceSnapshot %s: %w", snapshot.Name, err)
-		}
-	}
-	return nil
+	return snapshot.Unused(old, deliveries, runs), nil
 }
 
 // collectUninstalled deletes the Deliveries that a deletion stage has emptied, once no run can be

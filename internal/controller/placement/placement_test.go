@@ -25,13 +25,14 @@ func TestPlacement(t *testing.T) { RunSuite(t, "Placement") }
 
 var (
 	hub *controlplane.Cluster
+	mgr *Manager
 	ns  Namespace
 	ctx = context.Background()
 )
 
 var _ = BeforeSuite(func() {
 	hub = StartHub(ctx)
-	StartManager(hub, "--controllers=placement,updaterun")
+	mgr = StartManager(hub, "--controllers=placement,updaterun")
 })
 
 var _ = BeforeEach(func() {
@@ -108,7 +109,8 @@ var _ = Describe("The snapshot history", func() {
 		waiting := prepare("v4")
 		ns.Delete(ctx, prepare("v5"))
 		ns.Delete(ctx, prepare("v6"))
-		Consistently(snapshots).Should(Equal("1 2 3 4 5 6"))
+		mgr.AwaitReconciled(ns)
+		Expect(snapshots()).To(Equal("1 2 3 4 5 6"))
 
 		ns.Patch(ctx, placement(), `{"spec":{"revisionHistoryLimit":1}}`)
 		Eventually(snapshots).Should(Equal("2 3 4 6"))
@@ -123,7 +125,8 @@ var _ = Describe("A Delivery that has been uninstalled", func() {
 	It("is collected, but not before", func() {
 		release("v1")
 		ns.Patch(ctx, delivery(), `{"spec":{"state":"Absent"}}`)
-		Consistently(ns.Exists(delivery())).Should(BeTrue())
+		mgr.AwaitReconciled(ns)
+		Expect(ns.Exists(delivery())()).To(BeTrue())
 		reportReady()
 		Eventually(ns.Exists(delivery())).Should(BeFalse())
 	})
@@ -153,7 +156,8 @@ var _ = Describe("Deleting a Placement", func() {
 		removing := func() {
 			GinkgoHelper()
 			Eventually(livePlacement()).Should(HaveCondition(fleetv1.PlacementConditionReady, "False", fleetv1.ReasonRemovingObjects, "from a"))
-			Consistently(liveDelivery()).Should(HaveField("Spec.State", fleetv1.DeliveryAbsent))
+			mgr.AwaitReconciled(ns)
+			Expect(liveDelivery()()).To(HaveField("Spec.State", fleetv1.DeliveryAbsent))
 		}
 
 		It("waits until the syncers have removed them, also in the foreground", func() {
@@ -166,7 +170,7 @@ var _ = Describe("Deleting a Placement", func() {
 			Expect(ns.Exists(delivery())()).To(BeFalse())
 		})
 
-		It("can be let go by changing the policy", func() {
+		It("can be unblocked by changing the policy", func() {
 			ns.Delete(ctx, placement())
 			removing()
 			ns.Patch(ctx, placement(), `{"spec":{"deletionPolicy":"Orphan"}}`)

@@ -29,25 +29,25 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 	if err != nil {
 		return err
 	}
-	wake := handler.EnqueueRequestsFromMapFunc
+	enqueue := handler.EnqueueRequestsFromMapFunc
 	return ctrl.NewControllerManagedBy(mgr).
 		Named(Name).
 		WithOptions(options).
 		For(&fleetv1.Placement{}).
-		Watches(&fleetv1.UpdateRun{}, wake(placementOfRun), builder.WithPredicates(needsChanged)).
-		Watches(&fleetv1.Delivery{}, wake(r.idlePlacementOf), builder.WithPredicates(holdingChanged)).
-		Watches(&fleetv1.SyncTarget{}, wake(r.deletedPlacements), builder.WithPredicates(onlyDeletes)).
-		WatchesMetadata(&fleetv1.ResourceSnapshot{}, wake(r.idlePlacementOf)).
+		Watches(&fleetv1.UpdateRun{}, enqueue(placementOfRun), builder.WithPredicates(snapshotsNeededChanged)).
+		Watches(&fleetv1.Delivery{}, enqueue(r.idlePlacementOf), builder.WithPredicates(snapshotsInUseChanged)).
+		Watches(&fleetv1.SyncTarget{}, enqueue(r.deletedPlacements), builder.WithPredicates(onlyDeletes)).
+		WatchesMetadata(&fleetv1.ResourceSnapshot{}, enqueue(r.idlePlacementOf)).
 		Complete(r)
 }
 
-// needsChanged passes a run that may now need other snapshots.
-var needsChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+// snapshotsNeededChanged passes a run that may now need other snapshots.
+var snapshotsNeededChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	was, is := e.ObjectOld.(*fleetv1.UpdateRun), e.ObjectNew.(*fleetv1.UpdateRun)
 	return was.Status.Phase == "" || rollout.Finished(was) != rollout.Finished(is)
 }}
 
-var holdingChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+var snapshotsInUseChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || rollout.Uninstalled(e.ObjectNew.(*fleetv1.Delivery))
 }}
 
@@ -73,7 +73,7 @@ func placementOfRun(_ context.Context, object client.Object) []ctrl.Request {
 	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: object.(*fleetv1.UpdateRun).Spec.PlacementName}}}
 }
 
-// idlePlacementOf ignores the many writes of a rollout. The Placement's release follows them.
+// idlePlacementOf ignores the many writes of a rollout. The release of the Placement's lock enqueues it afterwards.
 func (r *Reconciler) idlePlacementOf(ctx context.Context, object client.Object) []ctrl.Request {
 	key, placement := client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[fleetv1.PlacementLabel]}, &fleetv1.Placement{}
 	if r.Client.Get(ctx, key, placement, client.UnsafeDisableDeepCopy) != nil || placement.Status.ActiveRun != "" {

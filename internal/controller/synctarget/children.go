@@ -60,8 +60,8 @@ func (r *Reconciler) ensureChildren(ctx context.Context, target *fleetv1.SyncTar
 	return r.ensureDeployment(ctx, target, account.UID)
 }
 
-// getChild asks the API server when the cache has nothing, since it never holds other people's
-// objects, and after a change to the spec, when it may hold the Deployment from before.
+// getChild asks the API server when the cache has nothing, since it never contains other people's
+// objects, and after a change to the spec, when it may have an outdated Deployment.
 func (r *Reconciler) getChild(ctx context.Context, target *fleetv1.SyncTarget, child client.Object) error {
 	if target.Status.ObservedGeneration == target.Generation {
 		if err := r.Client.Get(ctx, childKey(target), child); !apierrors.IsNotFound(err) {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -19,6 +18,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/heartbeat"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 )
 
 // Name is this controller's name in --controllers, logs and metrics.
@@ -46,7 +46,7 @@ type Reconciler struct {
 	heartbeats heartbeat.Observer
 }
 
-// Reconcile keeps a SyncTarget's syncer running, or takes it down.
+// Reconcile keeps a SyncTarget's syncer running, or deletes it.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	target := &fleetv1.SyncTarget{}
 	if err := r.Client.Get(ctx, req.NamespacedName, target); err != nil {
@@ -57,16 +57,16 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	var deletion conditions.State
 	var workErr error
 	if target.DeletionTimestamp.IsZero() {
-		if err := r.editFinalizer(ctx, target, controllerutil.AddFinalizer); err != nil {
-			return ctrl.Result{}, ignoreStale(err)
+		if err := kubeapi.EditFinalizer(ctx, r.Client, target, controllerutil.AddFinalizer, fleetv1.SyncTargetFinalizer); err != nil {
+			return ctrl.Result{}, kubeapi.IgnoreStale(err)
 		}
 		workErr = r.ensureChildren(ctx, target)
 	} else if deletion, workErr = r.finalize(ctx, target); workErr == nil && !deletion.IsPresent() {
-		return ctrl.Result{}, ignoreStale(r.editFinalizer(ctx, target, controllerutil.RemoveFinalizer))
+		return ctrl.Result{}, kubeapi.IgnoreStale(kubeapi.EditFinalizer(ctx, r.Client, target, controllerutil.RemoveFinalizer, fleetv1.SyncTargetFinalizer))
 	}
 
 	expiry, err := r.writeStatus(ctx, target, deletion, workErr)
-	if err := errors.Join(workErr, ignoreStale(err)); err != nil || expiry.IsZero() {
+	if err := errors.Join(workErr, kubeapi.IgnoreStale(err)); err != nil || expiry.IsZero() {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: max(expiry.Sub(r.Clock.Now()), time.Millisecond)}, nil
@@ -90,7 +90,7 @@ func labelledTarget(_ context.Context, object client.Object) []ctrl.Request {
 	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
 }
 
-// deletingTarget keeps the Deliveries of a rollout from waking targets that do not care.
+// deletingTarget keeps the Deliveries of a rollout from enqueueing targets that are not being deleted.
 func (r *Reconciler) deletingTarget(ctx context.Context, delivery client.Object) []ctrl.Request {
 	requests := labelledTarget(ctx, delivery)
 	target := &fleetv1.SyncTarget{}
@@ -98,13 +98,4 @@ func (r *Reconciler) deletingTarget(ctx context.Context, delivery client.Object)
 		return nil
 	}
 	return requests
-}
-
-// ignoreStale drops the errors of a write to a SyncTarget that the cache was behind on. The
-// event that catches it up reconciles again.
-func ignoreStale(err error) error {
-	if apierrors.IsConflict(err) {
-		return nil
-	}
-	return client.IgnoreNotFound(err)
 }

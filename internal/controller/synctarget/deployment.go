@@ -29,7 +29,7 @@ const (
 	probePort      = 8081
 	nonRootUser    = 65532
 
-	// A pod's token dies with its ServiceAccount, so a new account must roll the pod.
+	// A pod's token is revoked with its ServiceAccount, so a new account must roll the pod.
 	accountAnnotation = "fleet.sluice.dev/service-account-uid"
 )
 

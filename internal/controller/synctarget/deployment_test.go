@@ -11,7 +11,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -23,14 +22,13 @@ import (
 const tuning = `{"spec":{"kubeconfigSecretRef":{"name":"other","key":"config"},"syncer":{
 	"nodeSelector":{"pool":"ops"},"tolerations":[{"key":"ops","operator":"Exists"}],"resources":{"limits":{"memory":"0.5Gi"}}}}}`
 
-// expectQuiet wakes the reconciler, and expects it to find nothing to ask or write.
+// expectQuiet expects a reconcile to find nothing to ask or write.
 func expectQuiet() {
 	GinkgoHelper()
-	Eventually(func(g Gomega) {
-		requests := mgr.Record(ns)
-		ns.Kubectl(ctx, "annotate", "--overwrite", "synctarget", target.Name, "nudge="+rand.String(8))
-		g.Consistently(requests).Should(BeEmpty())
-	}, "10s").Should(Succeed())
+	mgr.AwaitReconciled(ns)
+	requests := mgr.Record(ns)
+	mgr.AwaitReconciled(ns)
+	Expect(requests()).To(BeEmpty())
 }
 
 var _ = Describe("A new SyncTarget", func() {

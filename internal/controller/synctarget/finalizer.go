@@ -13,15 +13,6 @@ import (
 	"github.com/sluice-fleet/sluice/internal/teardown"
 )
 
-// editFinalizer stores the result of controllerutil's AddFinalizer or RemoveFinalizer.
-func (r *Reconciler) editFinalizer(ctx context.Context, target *fleetv1.SyncTarget, edit func(client.Object, string) bool) error {
-	patch := client.MergeFromWithOptions(target.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	if !edit(target, fleetv1.SyncTargetFinalizer) {
-		return nil
-	}
-	return r.Client.Patch(ctx, target, patch)
-}
-
 // finalize removes what belongs to a deleted target, in order. It returns what it is waiting
 // for, which is nothing once only the finalizer is left. It never relies on the garbage
 // collector, and confirms each absence with the API server.
@@ -86,7 +77,7 @@ func (r *Reconciler) removeChildren(ctx context.Context, target *fleetv1.SyncTar
 	return conditions.State{}, nil
 }
 
-// remove deletes an object, and reports whether it is gone or is held by a finalizer.
+// remove deletes an object, and reports whether it is gone or waits for a finalizer.
 func (r *Reconciler) remove(ctx context.Context, object client.Object) (gone bool, err error) {
 	if object.GetDeletionTimestamp().IsZero() {
 		err = r.Client.Delete(ctx, object,

@@ -57,7 +57,8 @@ var _ = Describe("Deleting a SyncTarget", func() {
 		ns.Delete(ctx, target)
 		Eventually(liveTarget).Should(And(
 			HaveCondition(deleting, "True", fleetv1.ReasonRemovingSyncer, "Deployment"), HaveCondition(ready, "False", fleetv1.ReasonDeleting)))
-		Consistently(Live[corev1.ServiceAccount](ns, child)).ShouldNot(BeNil())
+		mgr.AwaitReconciled(ns)
+		Expect(Live[corev1.ServiceAccount](ns, child)()).NotTo(BeNil())
 
 		ns.Patch(ctx, deployment, `{"metadata":{"finalizers":null}}`)
 		expectAllGone()
@@ -67,7 +68,8 @@ var _ = Describe("Deleting a SyncTarget", func() {
 		allow := ns.DenyDeletes(ctx, "deployments", deployment)
 		ns.Delete(ctx, target)
 		Eventually(liveTarget).Should(HaveCondition(deleting, "True", fleetv1.ReasonDeleteFailed, "Deployment "+child, "frozen"))
-		Consistently(Live[corev1.ServiceAccount](ns, child)).ShouldNot(BeNil())
+		mgr.AwaitReconciled(ns)
+		Expect(Live[corev1.ServiceAccount](ns, child)()).NotTo(BeNil())
 
 		allow()
 		expectAllGone()
@@ -91,7 +93,7 @@ var _ = Describe("Deleting a SyncTarget", func() {
 		}
 
 		It("keeps the syncer, or brings it back, until it has removed the objects", func() {
-			beat(holder("pod", time.Minute), reaching)
+			keepLease(holder("pod", time.Minute), connectedReport)
 			reportReady()
 			ns.Delete(ctx, target)
 			Eventually(liveDelivery).Should(HaveField("Spec.State", fleetv1.DeliveryAbsent))
@@ -99,14 +101,15 @@ var _ = Describe("Deleting a SyncTarget", func() {
 
 			ns.Delete(ctx, deployment)
 			Eventually(liveDeployment).Should(HaveField("OwnerReferences", BeEmpty()))
-			Consistently(ns.Exists(delivery)).Should(BeTrue(), "the report from before does not count")
+			mgr.AwaitReconciled(ns)
+			Expect(ns.Exists(delivery)()).To(BeTrue(), "the report from before does not count")
 
 			reportReady()
 			expectAllGone()
 		})
 
 		It("names the way out when the member is unreachable, and Orphan takes it", func() {
-			beat(holder("pod", time.Minute), conditions.False(fleetv1.ReasonUnreachable, "no answer"))
+			keepLease(holder("pod", time.Minute), conditions.False(fleetv1.ReasonUnreachable, "no answer"))
 			ns.Delete(ctx, target)
 			Eventually(liveTarget).Should(HaveCondition(deleting, "True", fleetv1.ReasonMemberUnreachable, "Orphan", "no answer"))
 			ns.Patch(ctx, target, `{"spec":{"deletionPolicy":"Orphan"}}`)

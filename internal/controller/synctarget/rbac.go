@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/names"
 )
 
-// The manager holds every right that it grants, so that it needs neither escalate nor bind.
+// The manager has every right that it grants, so that it needs neither escalate nor bind.
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=dryruns,verbs=list;watch
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=deliveries/status;dryruns/status,verbs=update
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=resourcesnapshots,verbs=get

@@ -56,11 +56,11 @@ func (r *Reconciler) writeStatus(ctx context.Context, target *fleetv1.SyncTarget
 	if err := r.Client.Status().Update(ctx, target); err != nil {
 		return expiry, fmt.Errorf("writing the status: %w", err)
 	}
-	r.announce(target, conditions.Get(before.Conditions, fleetv1.SyncTargetConditionReady))
+	r.recordEvents(target, conditions.Get(before.Conditions, fleetv1.SyncTargetConditionReady))
 	return expiry, nil
 }
 
-func (r *Reconciler) announce(target *fleetv1.SyncTarget, was conditions.State) {
+func (r *Reconciler) recordEvents(target *fleetv1.SyncTarget, was conditions.State) {
 	is := conditions.Get(target.Status.Conditions, fleetv1.SyncTargetConditionReady)
 	starting := is.Reason == fleetv1.ReasonDeploymentNotReady || is.Reason == fleetv1.ReasonWaitingForSyncer
 	if is.Reason == was.Reason || starting && !was.IsTrue() {

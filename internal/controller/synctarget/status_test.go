@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -24,7 +25,7 @@ var _ = Describe("A SyncTarget's status", func() {
 			HaveCondition(ready, "False", fleetv1.ReasonWaitingForSyncer),
 			HaveField("Status.AvailableReplicas", BeEquivalentTo(1))))
 
-		beat(holder("pod", time.Minute), reaching)
+		keepLease(holder("pod", time.Minute), connectedReport)
 		Eventually(liveTarget).Should(And(HaveCondition(ready, "True", fleetv1.ReasonReady), HaveField("Status.KubernetesVersion", "v1.34.0")))
 
 		setAvailable(0)
@@ -42,52 +43,72 @@ var _ = Describe("A SyncTarget's status", func() {
 	})
 
 	It("names the Secret when the syncer cannot use it", func() {
-		beat(holder("pod", time.Minute), conditions.False(fleetv1.ReasonKubeconfigNotFound, ""))
+		keepLease(holder("pod", time.Minute), conditions.False(fleetv1.ReasonKubeconfigNotFound, ""))
 		Eventually(liveTarget).Should(HaveCondition(connected, "False", fleetv1.ReasonKubeconfigNotFound, "edge.1-kubeconfig"))
 	})
 
 	It("is not written for heartbeats or a manager restart, but shows a dead syncer", func() {
 		setAvailable(1)
-		kill := beat(holder("pod", 4*time.Second), reaching)
+		kill := keepLease(holder("pod", time.Minute), connectedReport)
 		Eventually(liveTarget).Should(HaveCondition(ready, "True", fleetv1.ReasonReady))
 		idle, renewed := Get[fleetv1.SyncTarget](ns, target.Name).ResourceVersion, lease().Spec.RenewTime
 		mgr.Restart()
-		Consistently(liveTarget, "13s").Should(HaveField("ResourceVersion", idle))
+		for range 4 { // More than a term.
+			awaitRenewal()
+			mgr.Advance(ns, time.Minute)
+		}
+		mgr.AwaitReconciled(ns)
+		Expect(liveTarget()).To(HaveField("ResourceVersion", idle))
 		Expect(lease().Spec.RenewTime).NotTo(Equal(renewed))
 
 		Expect(kill()).To(Succeed())
+		mgr.Advance(ns, 3*time.Minute)
 		Eventually(liveTarget).Should(HaveCondition(ready, "False", fleetv1.ReasonHeartbeatLost))
-		beat(holder("pod", time.Minute), reaching)
+		keepLease(holder("pod", time.Minute), connectedReport)
 		Eventually(liveTarget).Should(HaveCondition(ready, "True", fleetv1.ReasonReady))
 	})
 })
 
 var _ = Describe("The Lease", func() {
-	BeforeEach(func() { register() })
+	var secondClock *clocktesting.FakeClock
+	BeforeEach(func() {
+		register()
+		secondClock = clocktesting.NewFakeClock(syncerClock.Now())
+	})
 	contend := func() chan error {
 		second, acquired := holder("second", time.Minute), make(chan error, 1)
 		waiting, cancel := context.WithCancel(ctx)
 		DeferCleanup(cancel)
+		// Its own clock, on which only it waits.
+		second.Clock = secondClock
 		go func() { acquired <- second.Acquire(waiting) }()
+		Eventually(secondClock.HasWaiters).Should(BeTrue(), "it has seen the first holder, and waits for the term to end")
 		return acquired
 	}
 
-	It("keeps a second syncer out until the first lets go", func() {
+	It("keeps a second syncer out until the first releases it", func() {
 		first := holder("first", time.Hour)
-		stop := beat(first, reaching)
+		stop := keepLease(first, connectedReport)
 		acquired := contend()
-		Consistently(acquired, "1s").ShouldNot(Receive())
+		Expect(acquired).NotTo(Receive())
 		Expect(stop()).To(Succeed())
 		Expect(first.Release(ctx)).To(Succeed())
 		Eventually(acquired).Should(Receive(Succeed()))
 	})
 
 	It("passes on after a whole silent term, when the first has given up", func() {
-		first, before := holder("first", time.Second), time.Now()
+		first := holder("first", time.Second)
 		Expect(first.Acquire(ctx)).To(Succeed())
-		Eventually(contend()).Should(Receive(Succeed()))
-		Expect(time.Since(before)).To(BeNumerically(">=", 3*time.Second))
-		Expect(first.Keep(ctx, nil)).To(MatchError(heartbeat.ErrLost))
+		acquired := contend()
+		secondClock.Step(3*time.Second - time.Millisecond)
+		Expect(secondClock.HasWaiters()).To(BeTrue(), "it still waits")
+		secondClock.Step(time.Millisecond)
+		Eventually(acquired).Should(Receive(Succeed()))
+
+		syncerClock.Step(3 * time.Second)
+		reports := make(chan heartbeat.Report, 1)
+		reports <- heartbeat.Report{}
+		Expect(first.Keep(ctx, reports)).To(MatchError(heartbeat.ErrLost))
 		Expect(lease().Spec.HolderIdentity).To(HaveValue(Equal("second")))
 	})
 
@@ -102,9 +123,13 @@ var _ = Describe("The Lease", func() {
 	})
 
 	It("is taken again by its holder when it is deleted and comes back", func() {
-		beat(holder("first", 4*time.Second), reaching)
+		keepLease(holder("first", time.Minute), connectedReport)
 		Eventually(liveTarget).Should(HaveCondition(connected, "True", fleetv1.ReasonConnected))
 		ns.Delete(ctx, lease())
-		Eventually(Live[coordinationv1.Lease](ns, child)).Should(HaveField("Spec.HolderIdentity", HaveValue(Equal("first"))))
+		Eventually(Live[coordinationv1.Lease](ns, child)).ShouldNot(BeNil())
+		Eventually(func() (*coordinationv1.Lease, error) {
+			syncerClock.Step(time.Second)
+			return Live[coordinationv1.Lease](ns, child)()
+		}).Should(HaveField("Spec.HolderIdentity", HaveValue(Equal("first"))))
 	})
 })

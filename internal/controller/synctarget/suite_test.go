@@ -11,6 +11,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -38,7 +39,9 @@ var (
 	mgr    *Manager
 	ns     Namespace
 	target *fleetv1.SyncTarget
-	ctx    = context.Background()
+	// syncerClock is the Lease holders'. It stands still unless a spec steps it.
+	syncerClock *clocktesting.FakeClock
+	ctx         = context.Background()
 )
 
 var _ = BeforeSuite(func() {
@@ -48,7 +51,7 @@ var _ = BeforeSuite(func() {
 
 var _ = BeforeEach(func() {
 	mgr.Start()
-	ns = NewNamespace(ctx, hub)
+	ns, syncerClock = NewNamespace(ctx, hub), clocktesting.NewFakeClock(time.Now())
 	target = &fleetv1.SyncTarget{ObjectMeta: ns.Meta("edge.1")}
 })
 
@@ -84,27 +87,39 @@ func holder(identity string, interval time.Duration) *heartbeat.Holder {
 	config, err := hub.As(ctx, ns.Name, child)
 	Expect(err).NotTo(HaveOccurred())
 	leases := kubernetes.NewForConfigOrDie(config).CoordinationV1().Leases(ns.Name)
-	return &heartbeat.Holder{Leases: leases, Name: child, Identity: identity, Interval: interval}
+	return &heartbeat.Holder{Leases: leases, Name: child, Identity: identity, Interval: interval, Clock: syncerClock}
 }
 
-// beat keeps the Lease until the returned function is called, which is like killing the syncer.
-func beat(h *heartbeat.Holder, state conditions.State) (kill func() error) {
+// keepLease keeps the Lease until the returned function is called, which is like killing the syncer.
+func keepLease(h *heartbeat.Holder, state conditions.State) (kill func() error) {
 	GinkgoHelper()
-	beating, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	running, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	DeferCleanup(cancel)
-	Expect(h.Acquire(beating)).To(Succeed())
+	Expect(h.Acquire(running)).To(Succeed())
 	reports, ended := make(chan heartbeat.Report, 1), make(chan error, 1)
 	reports <- heartbeat.Report{Connected: state, KubernetesVersion: "v1.34.0"}
-	go func() { ended <- h.Keep(beating, reports) }()
+	// A renewal at the same instant would be no renewal.
+	syncerClock.Step(time.Second)
+	go func() { ended <- h.Keep(running, reports) }()
 	return func() error {
 		cancel()
 		return <-ended
 	}
 }
 
+// awaitRenewal steps the holders' clock until the Lease is renewed.
+func awaitRenewal() {
+	GinkgoHelper()
+	before := lease().Spec.RenewTime
+	Eventually(func() (*coordinationv1.Lease, error) {
+		syncerClock.Step(time.Second)
+		return Live[coordinationv1.Lease](ns, child)()
+	}).Should(HaveField("Spec.RenewTime", And(Not(BeNil()), Not(Equal(before)))))
+}
+
 func lease() *coordinationv1.Lease { return Get[coordinationv1.Lease](ns, child) }
 
-var reaching = conditions.True(fleetv1.ReasonConnected, "")
+var connectedReport = conditions.True(fleetv1.ReasonConnected, "")
 
 func deliver(to string) *fleetv1.Delivery {
 	GinkgoHelper()

@@ -19,7 +19,7 @@ const eventApprovalRequestRefused = "ApprovalRequestRefused"
 
 // openRequests returns the ApprovalRequests that exist of those that the run is waiting for.
 func (r *Reconciler) openRequests(ctx context.Context, run *fleetv1.UpdateRun) (requests []*fleetv1.ApprovalRequest, err error) {
-	for _, name := range rollout.Undecided(&run.Status) {
+	for _, name := range rollout.PendingApprovals(&run.Status) {
 		request := &fleetv1.ApprovalRequest{}
 		if err := r.Client.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: name}, request); client.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("reading ApprovalRequest %s: %w", name, err)
@@ -39,8 +39,8 @@ func (r *Reconciler) approvals(ctx context.Context, run *fleetv1.UpdateRun) (map
 	return specs, err
 }
 
-// ask creates ApprovalRequests, which go when their run does.
-func (r *Reconciler) ask(ctx context.Context, run *fleetv1.UpdateRun, specs map[string]fleetv1.ApprovalRequestSpec) error {
+// createRequests creates ApprovalRequests, which go when their run does.
+func (r *Reconciler) createRequests(ctx context.Context, run *fleetv1.UpdateRun, specs map[string]fleetv1.ApprovalRequestSpec) error {
 	for name, spec := range specs {
 		request := &fleetv1.ApprovalRequest{Spec: spec, ObjectMeta: metav1.ObjectMeta{
 			Namespace: run.Namespace,
@@ -60,8 +60,8 @@ func (r *Reconciler) ask(ctx context.Context, run *fleetv1.UpdateRun, specs map[
 	return nil
 }
 
-// withdraw deletes the questions that a finished run left open, so that nobody answers in vain.
-func (r *Reconciler) withdraw(ctx context.Context, run *fleetv1.UpdateRun) error {
+// deleteOpenRequests deletes a finished run's undecided ApprovalRequests, since a decision would have no effect.
+func (r *Reconciler) deleteOpenRequests(ctx context.Context, run *fleetv1.UpdateRun) error {
 	requests, err := r.openRequests(ctx, run)
 	for _, request := range requests {
 		if request.Spec.Decision != "" || !metav1.IsControlledBy(request, run) {

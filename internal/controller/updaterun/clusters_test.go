@@ -12,7 +12,7 @@ import (
 )
 
 var _ = Describe("A cluster", func() {
-	DescribeTable("is not judged by a report from an earlier run", func(t conditions.Type, content string) {
+	DescribeTable("is not assessed by a report from an earlier run", func(t conditions.Type, content string) {
 		givenFleet(1, "a")
 		first := run("one").create().start()
 		report(first.delivered("a"), t, conditions.True("Old", ""))
@@ -35,6 +35,7 @@ var _ = Describe("A cluster", func() {
 		givenTimeout(5 * time.Second)
 		r := run("one").create().start()
 		report(r.delivered("a"), fleetv1.DeliveryConditionReady, conditions.False(fleetv1.ReasonObjectInProgress, "Deployment web: Available: 0/1"))
+		mgr.Advance(ns, 5*time.Second)
 		Expect(r.reaches(fleetv1.RunFailed, "Failed Pending")).To(
 			HaveCondition(succeeded, "False", fleetv1.ReasonClustersFailed, "a failed", "5s", "Deployment web"))
 		Eventually(ns.EventReasons("one")).Should(ContainElements("ClusterFailed", fleetv1.ReasonClustersFailed))
@@ -42,13 +43,15 @@ var _ = Describe("A cluster", func() {
 
 	It("fails untouched when it stays not Ready", func() {
 		givenFleet(1, "a")
-		givenTimeout(time.Second)
+		givenTimeout(time.Hour)
 		setReady("a", conditions.False(fleetv1.ReasonUnreachable, "no answer"))
-		mgr.Restart() // So that the cache cannot still show it Ready.
+		mgr.AwaitReconciled(ns) // So that the cache cannot still show it Ready.
 		r := run("one").create().start()
+		mgr.Advance(ns, time.Hour)
 		Expect(r.reaches(fleetv1.RunFailed, "Failed")).To(HaveCondition(succeeded, "False", fleetv1.ReasonClustersFailed, "no answer"))
 		setReady("a", conditions.True(fleetv1.ReasonReady, ""))
-		Consistently(deliveries).Should(BeEmpty())
+		mgr.AwaitReconciled(ns)
+		Expect(deliveries()).To(BeEmpty())
 	})
 
 	It("is skipped when deleted, unschedulable or named, also in flight", func() {

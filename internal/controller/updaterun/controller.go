@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
@@ -18,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
@@ -38,15 +38,15 @@ type Reconciler struct {
 	Metrics  *Metrics
 	Clock    clock.PassiveClock
 
-	// upSince is the time of the first reconcile, which follows leader election.
-	upSince func() time.Time
+	// managerStart is the time of the first reconcile, which follows leader election.
+	managerStart func() time.Time
 	// initializing makes a Placement's runs initialize one by one, so that the run with the
 	// later time has the later content.
 	initializing keymutex.KeyMutex
 	// delivering bounds the Delivery writes of all runs together. More would only queue in the API
 	// server, ahead of the status write that answers a stop.
 	delivering *semaphore.Weighted
-	memories   memories
+	caches     runCaches
 }
 
 // Reconcile takes a run one step further.
@@ -55,61 +55,71 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.Client.Get(ctx, req.NamespacedName, run); client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, err
 	} else if err != nil || !run.DeletionTimestamp.IsZero() {
-		r.Metrics.forget(req.NamespacedName)
-		r.memories.forget(req.NamespacedName)
-		return ctrl.Result{}, ignoreStale(r.release(ctx, req.NamespacedName, nil))
+		r.caches.forget(req.NamespacedName)
+		return ctrl.Result{}, kubeapi.IgnoreStale(r.releaseLock(ctx, req.NamespacedName, nil))
 	}
-	if run.ResourceVersion == r.memories.of(run).overwritten {
+	if run.ResourceVersion == r.caches.of(run).replacedVersion {
 		return ctrl.Result{}, nil // The event of the last write is still to come.
 	}
-	r.Metrics.track(run)
+	r.Metrics.initCounters(run)
 
 	deadline, err := r.advance(ctx, run)
 	if err != nil || deadline.IsZero() {
-		return ctrl.Result{}, ignoreStale(err)
+		return ctrl.Result{}, kubeapi.IgnoreStale(err)
 	}
 	// A requeue would keep this request's priority, and pass it on to every event until the deadline.
-	return ctrl.Result{RequeueAfter: max(deadline.Sub(r.Clock.Now()), time.Millisecond), Priority: new(ordinary)}, nil
+	return ctrl.Result{RequeueAfter: max(deadline.Sub(r.Clock.Now()), time.Millisecond), Priority: new(normalPriority)}, nil
 }
 
 func (r *Reconciler) advance(ctx context.Context, run *fleetv1.UpdateRun) (deadline time.Time, err error) {
 	if err := r.markInitialized(ctx, run); err != nil {
 		return time.Time{}, err
 	}
-	if err := r.release(ctx, client.ObjectKeyFromObject(run), run); err != nil {
+	if err := r.releaseLock(ctx, client.ObjectKeyFromObject(run), run); err != nil {
 		return time.Time{}, err
 	}
-	step, err := r.decide(ctx, run)
+	var step rollout.Step
+	switch {
+	case rollout.Finished(run):
+		step.Status = rollout.CurrentStatus(run)
+	case rollout.StatusLost(run):
+		step.Status = rollout.LostStatus(run, r.Clock.Now())
+	case !rollout.Initialized(run):
+		step, err = r.initialize(ctx, run)
+	default:
+		step, err = r.lockAndDecide(ctx, run)
+	}
 	if err != nil {
 		return time.Time{}, err
 	}
 	// Either call fails on a stale run, so that nothing is written from an old decision.
 	if !equality.Semantic.DeepEqual(run.Status, step.Status) {
-		err = r.store(ctx, run, step.Status)
-	} else if len(step.Deliver)+len(step.Ask) > 0 {
+		err = r.writeStatus(ctx, run, step.Status)
+	} else if len(step.Deliveries)+len(step.ApprovalRequests) > 0 {
 		err = r.confirmCurrent(ctx, run)
 	}
 	if err != nil {
 		return time.Time{}, err
 	}
 	if rollout.Finished(run) {
-		r.memories.forget(client.ObjectKeyFromObject(run))
-		return time.Time{}, r.withdraw(ctx, run)
+		r.caches.forget(client.ObjectKeyFromObject(run))
+		return time.Time{}, r.deleteOpenRequests(ctx, run)
 	}
-	err = errors.Join(r.deliver(ctx, run, step.Deliver), r.ask(ctx, run, step.Ask))
-	return r.memories.of(run).recheck(step.Deadline, r.Clock.Now()), err
+	err = errors.Join(r.deliver(ctx, run, step.Deliveries), r.createRequests(ctx, run, step.ApprovalRequests))
+	return r.caches.of(run).recheck(step.Deadline, r.Clock.Now()), err
 }
 
-func (r *Reconciler) decide(ctx context.Context, run *fleetv1.UpdateRun) (rollout.Step, error) {
-	switch {
-	case rollout.Finished(run):
-		return rollout.Step{Status: rollout.Reaffirmed(run)}, nil
-	case rollout.StatusLost(run):
-		return rollout.Step{Status: rollout.Lost(run, r.Clock.Now())}, nil
-	case !rollout.Initialized(run):
-		return r.initialize(ctx, run)
+// lockAndDecide takes the Placement's lock if it is the run's turn, and returns an active run's next step.
+func (r *Reconciler) lockAndDecide(ctx context.Context, run *fleetv1.UpdateRun) (rollout.Step, error) {
+	placement, err := r.placement(ctx, run)
+	if err != nil {
+		return rollout.Step{}, err
 	}
-	facts, err := r.gather(ctx, run)
+	lock, err := r.acquireLock(ctx, run, placement)
+	if err != nil {
+		return rollout.Step{}, err
+	}
+	facts, err := r.gather(ctx, run, placement, lock)
 	if err != nil {
 		return rollout.Step{}, err
 	}
@@ -117,60 +127,40 @@ func (r *Reconciler) decide(ctx context.Context, run *fleetv1.UpdateRun) (rollou
 	return step, r.confirmRemovals(ctx, run, step)
 }
 
-// store is the only write to a run's status. It is locked on the resourceVersion that the
+// writeStatus is the only write to a run's status. It is locked on the resourceVersion that the
 // decision was made from, so nothing can be admitted once the API server has accepted a stop.
-func (r *Reconciler) store(ctx context.Context, run *fleetv1.UpdateRun, status fleetv1.UpdateRunStatus) error {
+func (r *Reconciler) writeStatus(ctx context.Context, run *fleetv1.UpdateRun, status fleetv1.UpdateRunStatus) error {
 	before, version := run.Status, run.ResourceVersion
 	run.Status = status
 	if err := r.Client.Status().Update(ctx, run); err != nil {
-		return fmt.Errorf("writing the status: %w", staleIfGone(err))
+		return fmt.Errorf("writing the status: %w", err)
 	}
 	if run.ResourceVersion != version {
-		r.memories.of(run).overwritten = version
+		r.caches.of(run).replacedVersion = version
 	}
 	changes := rollout.Compare(&before, &status, r.Clock.Now())
-	r.Metrics.track(run)
 	r.Metrics.count(run, changes)
-	r.announce(ctx, run, changes.Events)
+	r.recordEvents(ctx, run, changes.Events)
 	return nil
 }
 
-// markInitialized runs after the plan is stored and before it is executed, so the annotation
-// never claims too much and is in every backup of a run that changed a cluster.
+// markInitialized runs after the plan is stored and before it is executed. So a run with the
+// annotation had a plan, and every backup of a run that changed a cluster has the annotation.
 func (r *Reconciler) markInitialized(ctx context.Context, run *fleetv1.UpdateRun) error {
 	if !rollout.Initialized(run) || run.Annotations[fleetv1.InitializedAnnotation] == run.Name {
 		return nil
 	}
-	patch := client.MergeFromWithOptions(run.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	metav1.SetMetaDataAnnotation(&run.ObjectMeta, fleetv1.InitializedAnnotation, run.Name)
-	return staleIfGone(r.Client.Patch(ctx, run, patch))
+	return kubeapi.EditMetadata(ctx, r.Client, run, func() { metav1.SetMetaDataAnnotation(&run.ObjectMeta, fleetv1.InitializedAnnotation, run.Name) })
 }
 
 func (r *Reconciler) confirmCurrent(ctx context.Context, run *fleetv1.UpdateRun) error {
 	live := &metav1.PartialObjectMetadata{}
 	live.SetGroupVersionKind(fleetv1.GroupVersion.WithKind("UpdateRun"))
 	if err := r.Live.Get(ctx, client.ObjectKeyFromObject(run), live); err != nil {
-		return staleIfGone(err)
+		return err
 	}
 	if live.ResourceVersion != run.ResourceVersion {
-		return errStale
+		return kubeapi.ErrStale
 	}
 	return nil
-}
-
-// errStale means that the cache is behind. The event that catches it up reconciles again.
-var errStale = errors.New("the cache is behind")
-
-func staleIfGone(err error) error {
-	if apierrors.IsNotFound(err) {
-		return errStale
-	}
-	return err
-}
-
-func ignoreStale(err error) error {
-	if errors.Is(err, errStale) || apierrors.IsConflict(err) {
-		return nil
-	}
-	return err
 }

@@ -22,11 +22,11 @@ const (
 	eventDeliveryRefused = "DeliveryRefused"
 )
 
-// deliver writes the Deliveries of admitted clusters. One that fails does not hold up the others.
+// deliver writes the Deliveries of admitted clusters. One that fails does not delay the others.
 func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, specs []fleetv1.DeliverySpec) error {
 	results := make([]*fleetv1.Delivery, len(specs))
 	var group errgroup.Group
-	// r.delivering is first come, first served: without this limit, a large run would fill its line.
+	// r.delivering is first come, first served: without this limit, a large run would fill its queue.
 	group.SetLimit(parallelDeliveries)
 	for i, spec := range specs {
 		group.Go(func() (err error) {
@@ -41,10 +41,10 @@ func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, specs 
 		})
 	}
 	err := group.Wait()
-	memory, until := r.memories.of(run), r.Clock.Now().Add(cacheLag)
+	cached, until := r.caches.of(run), r.Clock.Now().Add(cacheLag)
 	for _, delivery := range results {
 		if delivery != nil {
-			memory.written[delivery.Spec.TargetName] = written{delivery, until}
+			cached.written[delivery.Spec.TargetName] = written{delivery, until}
 		}
 	}
 	if err != nil && ctx.Err() == nil {
@@ -57,7 +57,7 @@ func (r *Reconciler) deliver(ctx context.Context, run *fleetv1.UpdateRun, specs 
 // deliverOne returns the Delivery if it was written. It gets no owner: a foreground deletion
 // would collect it before it could tell its syncer to uninstall.
 func (r *Reconciler) deliverOne(ctx context.Context, run *fleetv1.UpdateRun, spec fleetv1.DeliverySpec) (*fleetv1.Delivery, error) {
-	// A target's finalizer may sweep its Deliveries at any time, so look both before and after.
+	// A target's finalizer may delete its Deliveries at any time, so look both before and after.
 	targetKey, target := client.ObjectKey{Namespace: run.Namespace, Name: spec.TargetName}, &fleetv1.SyncTarget{}
 	if err := r.Client.Get(ctx, targetKey, target); err != nil || !target.DeletionTimestamp.IsZero() {
 		return nil, client.IgnoreNotFound(err)
@@ -70,7 +70,7 @@ func (r *Reconciler) deliverOne(ctx context.Context, run *fleetv1.UpdateRun, spe
 		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.TargetLabel, spec.TargetName)
 		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.RunLabel, spec.RunName)
 		// The API server refuses this if the Delivery is another Placement's or target's.
-		rollout.Point(delivery, spec)
+		rollout.SetDeliverySpec(delivery, spec)
 		return nil
 	})
 	switch {

@@ -12,13 +12,13 @@ import (
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
-func (r *Reconciler) announce(ctx context.Context, run *fleetv1.UpdateRun, events []rollout.Event) {
+func (r *Reconciler) recordEvents(ctx context.Context, run *fleetv1.UpdateRun, events []rollout.Event) {
 	for _, event := range events {
 		eventType := corev1.EventTypeNormal
 		if event.Warning {
 			eventType = corev1.EventTypeWarning
 		}
-		// The recorder merges events that differ only in their note, so the action holds the subject.
+		// The recorder merges events that differ only in their note, so the action includes the subject.
 		r.Recorder.Eventf(run, nil, eventType, string(event.Reason), path.Join("Rollout", event.Subject), "%s",
 			conditions.Truncate(event.Message, conditions.MaxMessageBytes))
 		ctrl.LoggerFrom(ctx).Info(event.Message, "reason", event.Reason)

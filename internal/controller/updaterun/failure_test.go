@@ -53,14 +53,16 @@ var _ = Describe("A failure budget", func() {
 	})
 
 	It("takes an offline cluster, which the others do not wait for and which stays untouched", func() {
-		givenTimeout(3 * time.Second)
+		givenTimeout(time.Hour)
 		setReady("a", conditions.False(fleetv1.ReasonUnreachable, "no answer"))
-		mgr.Restart() // So that the cache cannot still show it Ready.
+		mgr.AwaitReconciled(ns) // So that the cache cannot still show it Ready.
 		r := run("one").create().start()
 		r.finish("b", "c")
+		mgr.Advance(ns, time.Hour)
 		Expect(r.reaches(fleetv1.RunSucceeded, "Failed Succeeded Succeeded")).To(HaveCondition(succeeded, "True", fleetv1.ReasonSucceeded, "1 failed"))
 		setReady("a", conditions.True(fleetv1.ReasonReady, ""))
-		Consistently(deliveries).Should(Equal(writes{"b": 1, "c": 1}))
+		mgr.AwaitReconciled(ns)
+		Expect(deliveries()).To(Equal(writes{"b": 1, "c": 1}))
 	})
 })
 
@@ -68,10 +70,12 @@ var _ = Describe("A stopping run", func() {
 	BeforeEach(func() { givenFleet(1, "a b") })
 
 	It("whose cluster can never be healthy is Stopped at the timeout", func() {
-		givenTimeout(3 * time.Second)
+		givenTimeout(time.Hour)
 		r := run("one").create().start()
 		r.delivered("a")
-		r.stop().reaches(fleetv1.RunStopped, "Failed Pending")
+		r.stop().reaches(fleetv1.RunStopping)
+		mgr.Advance(ns, time.Hour)
+		r.reaches(fleetv1.RunStopped, "Failed Pending")
 	})
 
 	It("whose cluster can never be healthy is Stopped as soon as that is skipped", func() {

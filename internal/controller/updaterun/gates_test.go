@@ -32,7 +32,7 @@ func givenTasksAfterCanary(tasks ...fleetv1.StageTask) {
 // asks waits until the run has made its ApprovalRequest.
 func (r run) asks() *fleetv1.ApprovalRequest {
 	GinkgoHelper()
-	undecided := func() []string { return rollout.Undecided(&r.get().Status) }
+	undecided := func() []string { return rollout.PendingApprovals(&r.get().Status) }
 	Eventually(undecided).Should(HaveLen(1))
 	Eventually(Live[fleetv1.ApprovalRequest](ns, undecided()[0])).Should(HaveField("Spec.RunUID", r.get().UID))
 	return Get[fleetv1.ApprovalRequest](ns, undecided()[0])
@@ -44,7 +44,7 @@ func decide(request *fleetv1.ApprovalRequest, decision fleetv1.Decision) {
 }
 
 var _ = Describe("A timed wait", func() {
-	const wait = 4 * time.Second
+	const wait = time.Hour
 	BeforeEach(func() {
 		givenFleet(1, "a", "b")
 		givenTasksAfterCanary(timedWait(wait))
@@ -53,19 +53,22 @@ var _ = Describe("A timed wait", func() {
 	begins := func(r run) time.Time {
 		GinkgoHelper()
 		r.delivered("a")
-		earliest := time.Now().Truncate(time.Microsecond)
+		earliest := mgr.Now().Truncate(time.Microsecond)
 		r.finish("a")
 		Eventually(r.live).Should(HaveField("Status.StagesStatus", ContainElement(HaveField("AfterStageTaskStatus", HaveLen(1)))))
 		until := r.get().Status.StagesStatus[0].AfterStageTaskStatus[0].Until.Time
-		Expect(until.Add(-wait)).To(And(BeTemporally(">=", earliest), BeTemporally("<=", time.Now())))
+		Expect(until.Add(-wait)).To(And(BeTemporally(">=", earliest), BeTemporally("<=", mgr.Now())))
 		return until
 	}
 	admitted := func(r run) time.Time {
 		GinkgoHelper()
+		mgr.Advance(ns, wait-5*time.Minute)
+		r.stays(fleetv1.RunWaiting, "Succeeded Pending")
+		mgr.Advance(ns, 5*time.Minute)
 		return r.reaches(fleetv1.RunRunning, "Succeeded Updating").Status.StagesStatus[1].Clusters[0].StartTime.Time
 	}
 
-	It("ends when it was due, with nothing to wake it, across a stop and a restart", func() {
+	It("ends when it was due, with no event, across a stop and a restart", func() {
 		r := run("one").create().start()
 		until := begins(r)
 		r.stop().reaches(fleetv1.RunStopped)
@@ -92,7 +95,7 @@ var _ = Describe("An approval", func() {
 		givenTasksAfterCanary(approval)
 	})
 
-	It("holds the run, is kept when given during a stop, and moves nothing then", func() {
+	It("makes the run wait, is kept when given during a stop, and moves nothing then", func() {
 		r := run("one").create().start()
 		r.finish("a")
 		request := r.asks()
@@ -176,17 +179,18 @@ var _ = Describe("After an outage of the manager, a gate", func() {
 	})
 })
 
-var _ = DescribeTable("Production never starts when, during its wait, the canary", func(mishap func(run), cause string) {
+var _ = DescribeTable("Production never starts when, during its wait, the canary", func(fault func(run), cause string) {
 	givenFleet(1, "a", "b")
 	givenTasksAfterCanary(approval)
-	givenTimeout(3 * time.Second)
+	givenTimeout(time.Hour)
 	r := run("one").create().start()
 	r.finish("a")
 	request := r.asks()
-	mishap(r)
+	fault(r)
 	Eventually(ns.EventReasons("one")).Should(ContainElement(fleetv1.ReasonWaitingForHealth))
 	approve := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"decision":"Approved"}}`))
-	Expect(client.IgnoreNotFound(hub.Client.Patch(ctx, request, approve))).To(Succeed(), "it is withdrawn if the run has ended already")
+	Expect(hub.Client.Patch(ctx, request, approve)).To(Succeed())
+	mgr.Advance(ns, time.Hour)
 
 	Expect(r.reaches(fleetv1.RunFailed, "Failed Pending")).To(HaveCondition(succeeded, "False", fleetv1.ReasonClustersFailed, cause))
 	Expect(deliveries()).To(Equal(writes{"a": 1}))

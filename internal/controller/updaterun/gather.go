@@ -12,25 +12,23 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 )
 
-// gather collects what an active run's next step depends on.
-func (r *Reconciler) gather(ctx context.Context, run *fleetv1.UpdateRun) (facts rollout.Facts, err error) {
-	facts = rollout.Facts{Run: run, UpSince: r.upSince(), Now: r.Clock.Now()}
-	placement, err := r.placement(ctx, run)
-	if err != nil {
-		return facts, err
-	}
-	if facts.Claim, err = r.claim(ctx, run, placement); err != nil || facts.Claim.Standing != rollout.Held {
-		return facts, err
+// gather collects what an active run's next step depends on. It only reads.
+func (r *Reconciler) gather(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement, lock rollout.Lock) (facts rollout.Facts, err error) {
+	facts = rollout.Facts{Run: run, Lock: lock, ManagerStart: r.managerStart(), Now: r.Clock.Now()}
+	if lock.State != rollout.LockHeld {
+		return facts, nil
 	}
 	facts.Selector = selectorOf(placement)
 	if facts.Targets, err = r.targets(ctx, run); err != nil {
 		return facts, err
 	}
-	if err := r.doubtSilent(ctx, run.Namespace, facts.Targets); err != nil {
+	if err := r.markStaleHeartbeats(ctx, run.Namespace, facts.Targets); err != nil {
 		return facts, err
 	}
 	if facts.Deliveries, err = r.deliveries(ctx, run); err != nil {
@@ -39,33 +37,33 @@ func (r *Reconciler) gather(ctx context.Context, run *fleetv1.UpdateRun) (facts 
 	if facts.Approvals, err = r.approvals(ctx, run); err != nil {
 		return facts, err
 	}
-	snapshot, unusable := r.snapshotUsed(ctx, run, placement)
-	if _, isProblem := conditions.FromProblem(unusable); unusable != nil && !isProblem {
+	spec, unusable := r.snapshotUsed(ctx, run)
+	if unusable != nil && !conditions.IsProblem(unusable) {
 		return facts, unusable
 	}
 	facts.Resolve = func(cluster string) (fleetv1.DeliveryContent, error) {
 		if unusable != nil {
 			return fleetv1.DeliveryContent{}, unusable
 		}
-		return manifest.Resolve(snapshot, facts.Targets[cluster].Object)
+		return manifest.Resolve(spec, facts.Targets[cluster].Object)
 	}
 	return facts, nil
 }
 
-// confirmRemovals fails with errStale if the step admits a cluster for removal that, by the API
+// confirmRemovals fails with kubeapi.ErrStale if the step admits a cluster for removal that, by the API
 // server, is selected again.
 func (r *Reconciler) confirmRemovals(ctx context.Context, run *fleetv1.UpdateRun, step rollout.Step) error {
-	for _, spec := range step.Deliver {
+	for _, spec := range step.Deliveries {
 		if spec.State != fleetv1.DeliveryAbsent || slices.Contains(rollout.Clusters(&run.Status, fleetv1.ClusterUpdating), spec.TargetName) {
 			continue
 		}
 		placement, target := &fleetv1.Placement{}, &fleetv1.SyncTarget{}
 		if err := errors.Join(r.Live.Get(ctx, placementKey(run), placement),
 			r.Live.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: spec.TargetName}, target)); err != nil {
-			return staleIfGone(err)
+			return err
 		}
 		if selectorOf(placement).Matches(labels.Set(target.Labels)) {
-			return errStale
+			return kubeapi.ErrStale
 		}
 	}
 	return nil
@@ -74,27 +72,23 @@ func (r *Reconciler) confirmRemovals(ctx context.Context, run *fleetv1.UpdateRun
 func selectorOf(placement *fleetv1.Placement) labels.Selector {
 	selector, err := placement.Spec.TargetSelector.AsSelector()
 	if err != nil {
-		return labels.Everything() // In doubt, the Placement is removed from nothing.
+		return labels.Everything() // An invalid selector removes the Placement from no cluster.
 	}
 	return selector
 }
 
 // snapshotUsed returns the snapshot that the run initialized with, without its content.
-func (r *Reconciler) snapshotUsed(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement) (*fleetv1.ResourceSnapshotSpec, error) {
-	memory := r.memories.of(run)
-	if memory.snapshot != nil {
-		return memory.snapshot, nil
+func (r *Reconciler) snapshotUsed(ctx context.Context, run *fleetv1.UpdateRun) (*fleetv1.ResourceSnapshotSpec, error) {
+	cached := r.caches.of(run)
+	if cached.snapshot == nil {
+		used, err := snapshot.Get(ctx, r.Live, snapshot.UsedBy(run))
+		if err != nil {
+			return nil, err
+		}
+		used.Spec.Content = nil
+		cached.snapshot = &used.Spec
 	}
-	snapshot, err := r.snapshotAt(ctx, placement, run.Status.ResourceSnapshotIndexUsed)
-	if err != nil {
-		return nil, err
-	}
-	if want := run.Status.ResourceSnapshotDigestUsed; want != "" && snapshot.Spec.Digest != want {
-		return nil, conditions.Problemf(fleetv1.ReasonSnapshotNotFound, "ResourceSnapshot %s was replaced by other content; create a new run", snapshot.Name)
-	}
-	snapshot.Spec.Content = nil
-	memory.snapshot = &snapshot.Spec
-	return memory.snapshot, nil
+	return cached.snapshot, nil
 }
 
 // targets asks the API server when the cache lacks one, since a missing target is skipped for good.
@@ -116,13 +110,7 @@ func listTargets(ctx context.Context, reader client.Reader, namespace string) (m
 	if err := reader.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing SyncTargets: %w", err)
 	}
-	targets := make(map[string]rollout.Target, len(list.Items))
-	for i := range list.Items {
-		if target, exists := rollout.TargetOf(&list.Items[i]); exists {
-			targets[target.Name] = target
-		}
-	}
-	return targets, nil
+	return rollout.TargetsByName(list.Items), nil
 }
 
 // deliveries returns the Placement's Deliveries by cluster, never older than the run's own writes.
@@ -137,16 +125,16 @@ func (r *Reconciler) deliveries(ctx context.Context, run *fleetv1.UpdateRun) (ma
 		deliveries[list.Items[i].Spec.TargetName] = &list.Items[i]
 	}
 
-	memory, now := r.memories.of(run), r.Clock.Now()
-	for cluster, write := range memory.written {
-		cached := deliveries[cluster]
-		if !now.Before(write.until) || cached != nil && cached.UID == write.delivery.UID && cached.Generation >= write.delivery.Generation {
-			delete(memory.written, cluster)
+	cached, now := r.caches.of(run), r.Clock.Now()
+	for cluster, write := range cached.written {
+		listed := deliveries[cluster]
+		if !now.Before(write.until) || listed != nil && listed.UID == write.delivery.UID && listed.Generation >= write.delivery.Generation {
+			delete(cached.written, cluster)
 		} else {
 			deliveries[cluster] = write.delivery
 		}
 	}
-	for _, cluster := range rollout.Written(&run.Status) {
+	for _, cluster := range rollout.WrittenClusters(&run.Status) {
 		if known := deliveries[cluster]; known != nil && known.Spec.RunUID == run.UID {
 			continue
 		}

@@ -19,17 +19,17 @@ import (
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=list;watch
 
 // A new manager gives every Lease a full term, so a SyncTarget whose syncer died during the outage
-// stays Ready for that long. No gate may open on that. Within doubtPeriod of the start, a run
+// stays Ready for that long. No gate may open on that. Within staleCheckPeriod of the start, a run
 // therefore also goes by the time written in the Lease.
-const doubtPeriod = 10 * time.Minute
+const staleCheckPeriod = 10 * time.Minute
 
-func (r *Reconciler) doubts(lease *coordinationv1.Lease) bool {
-	return heartbeat.InDoubt(lease, r.upSince(), r.Clock.Now())
+func (r *Reconciler) heartbeatIsStale(lease *coordinationv1.Lease) bool {
+	return heartbeat.ExpiredBeforeStart(lease, r.managerStart(), r.Clock.Now())
 }
 
-// doubtSilent marks as not Ready the targets whose syncers may have died while no manager looked.
-func (r *Reconciler) doubtSilent(ctx context.Context, namespace string, targets map[string]rollout.Target) error {
-	if r.Clock.Since(r.upSince()) > doubtPeriod {
+// markStaleHeartbeats marks as not Ready the targets whose syncers may have died while no manager looked.
+func (r *Reconciler) markStaleHeartbeats(ctx context.Context, namespace string, targets map[string]rollout.Target) error {
+	if r.Clock.Since(r.managerStart()) > staleCheckPeriod {
 		return nil
 	}
 	leases := &coordinationv1.LeaseList{}
@@ -38,7 +38,7 @@ func (r *Reconciler) doubtSilent(ctx context.Context, namespace string, targets 
 	}
 	for i := range leases.Items {
 		lease := &leases.Items[i]
-		if target := targets[lease.Labels[fleetv1.TargetLabel]]; target.Ready.IsTrue() && r.doubts(lease) {
+		if target := targets[lease.Labels[fleetv1.TargetLabel]]; target.Ready.IsTrue() && r.heartbeatIsStale(lease) {
 			target.Ready = conditions.Unknown(fleetv1.ReasonHeartbeatLost, "no heartbeat since the manager started")
 			targets[target.Name] = target
 		}
@@ -46,10 +46,10 @@ func (r *Reconciler) doubtSilent(ctx context.Context, namespace string, targets 
 	return nil
 }
 
-// doubtEnded passes the renewal of a Lease that was in doubt.
-func (r *Reconciler) doubtEnded() predicate.Predicate {
+// staleHeartbeatRenewed passes the renewal of a Lease that was stale.
+func (r *Reconciler) staleHeartbeatRenewed() predicate.Predicate {
 	return predicate.Funcs{
 		CreateFunc: func(event.CreateEvent) bool { return false },
-		UpdateFunc: func(e event.UpdateEvent) bool { return r.doubts(e.ObjectOld.(*coordinationv1.Lease)) },
+		UpdateFunc: func(e event.UpdateEvent) bool { return r.heartbeatIsStale(e.ObjectOld.(*coordinationv1.Lease)) },
 	}
 }

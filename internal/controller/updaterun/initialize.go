@@ -7,116 +7,85 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
+	"github.com/sluice-fleet/sluice/internal/source"
 )
 
-// No watch sees a quota or an admission policy give way, so a refused snapshot is tried again.
+// No watch sees a quota or an admission policy change, so a refused snapshot is tried again.
 const snapshotRetry = 15 * time.Second
 
-// initialize returns the run's first status, or a Pending one that says what is in the way.
+// initialize plans the run's stages and takes its snapshot. It returns the run's first status, or a
+// Pending one that says what is in the way.
 func (r *Reconciler) initialize(ctx context.Context, run *fleetv1.UpdateRun) (step rollout.Step, err error) {
-	lock := run.Namespace + "/" + run.Spec.PlacementName
-	r.initializing.LockKey(lock)
-	defer r.initializing.UnlockKey(lock) //nolint:errcheck // The hashed mutex always returns nil.
+	key := placementKey(run).String()
+	r.initializing.LockKey(key)
+	defer r.initializing.UnlockKey(key) //nolint:errcheck // The hashed mutex always returns nil.
 
 	// A run that the cache only believes uninitialized would take a snapshot for nothing.
 	if err := r.confirmCurrent(ctx, run); err != nil {
 		return step, err
 	}
-	plan, err := r.plan(ctx, run)
+	var status fleetv1.UpdateRunStatus
+	plan, err := r.planStages(ctx, run)
 	if err == nil {
-		return rollout.Step{Status: rollout.Initial(run, plan, r.Clock.Now())}, nil
+		// Last, so that a run whose stages cannot be planned leaves no snapshot.
+		status, err = r.takeSnapshot(ctx, run, plan)
 	}
-	why, isProblem := conditions.FromProblem(err)
-	if !isProblem {
+	switch why, isProblem := conditions.FromProblem(err); {
+	case err == nil:
+		step.Status = rollout.InitialStatus(run, status, r.Clock.Now())
+	case !isProblem:
 		return step, err
-	}
-	step.Status = rollout.Pending(run, why, r.Clock.Now())
-	if why.Reason == fleetv1.ReasonSnapshotRefused {
-		step.Deadline = r.Clock.Now().Add(snapshotRetry)
+	default:
+		if step.Status = rollout.PendingStatus(run, why, r.Clock.Now()); why.Reason == fleetv1.ReasonSnapshotRefused {
+			step.Deadline = r.Clock.Now().Add(snapshotRetry)
+		}
 	}
 	return step, nil
 }
 
-// plan reads past the cache, so that a run created right after an edit ships the edit.
-func (r *Reconciler) plan(ctx context.Context, run *fleetv1.UpdateRun) (plan fleetv1.UpdateRunStatus, err error) {
-	placement := &fleetv1.Placement{}
-	if err := r.require(ctx, placementKey(run), placement, "Placement", fleetv1.ReasonPlacementNotFound); err != nil {
-		return plan, err
-	}
-	if !placement.DeletionTimestamp.IsZero() {
-		return plan, conditions.Problemf(fleetv1.ReasonPlacementNotFound, "Placement %s is being deleted; create it again", placement.Name)
-	}
-	strategy, err := r.strategy(ctx, run, placement)
-	if err != nil {
-		return plan, err
-	}
-	targets, err := listTargets(ctx, r.Live, run.Namespace)
-	if err != nil {
-		return plan, err
-	}
-	fleet := slices.Collect(maps.Values(targets))
-	stages, err := rollout.Plan(placement.Spec.TargetSelector, strategy, fleet, run.Spec.SkipTargets)
-	if err != nil {
-		return plan, err
-	}
-	deletion, err := r.deletionStage(ctx, placement, fleet)
-	if err != nil {
-		return plan, err
-	}
-	// Late, because it writes: a run that stays Pending for the reasons above leaves no snapshot.
-	snapshot, err := r.snapshot(ctx, run, placement)
-	if err != nil {
-		return plan, err
-	}
-	if err := checkFit(run, &snapshot.Spec, stages, targets); err != nil {
-		return plan, err
-	}
-	return fleetv1.UpdateRunStatus{
-		InitializedTime:            new(metav1.NewMicroTime(r.Clock.Now())),
-		ResourceSnapshotIndexUsed:  snapshot.Spec.Index,
-		ResourceSnapshotDigestUsed: snapshot.Spec.Digest,
-		AdoptionPolicyUsed:         placement.Spec.AdoptionPolicy,
-		DriftPolicyUsed:            placement.Spec.DriftPolicy,
-		StrategyUsed:               &strategy,
-		StagesStatus:               stages,
-		DeletionStageStatus:        deletion,
-	}, nil
+// stagePlan is all that a run fixes when it initializes, but for its snapshot.
+type stagePlan struct {
+	placement *fleetv1.Placement
+	strategy  fleetv1.UpdateStrategySpec
+	targets   map[string]rollout.Target
+	stages    []fleetv1.StageStatus
+	deletion  *fleetv1.StageStatus
 }
 
-func (r *Reconciler) deletionStage(ctx context.Context, placement *fleetv1.Placement, fleet []rollout.Target) (*fleetv1.StageStatus, error) {
-	selector, err := placement.Spec.TargetSelector.AsSelector()
-	if err == nil && !slices.ContainsFunc(fleet, func(target rollout.Target) bool { return !selector.Matches(target.Labels) }) {
-		return nil, nil // Nothing can be leaving, which spares a large list.
+// planStages writes nothing. It reads past the cache, so that a run created right after an edit
+// ships the edit.
+func (r *Reconciler) planStages(ctx context.Context, run *fleetv1.UpdateRun) (plan stagePlan, err error) {
+	plan.placement = &fleetv1.Placement{}
+	if err := kubeapi.GetRequired(ctx, r.Live, placementKey(run), plan.placement, fleetv1.ReasonPlacementNotFound); err != nil {
+		return plan, err
 	}
-	deliveries := &fleetv1.DeliveryList{}
-	if err := r.Live.List(ctx, deliveries, client.InNamespace(placement.Namespace), client.MatchingLabels{fleetv1.PlacementLabel: placement.Name}); err != nil {
-		return nil, fmt.Errorf("listing Deliveries: %w", err)
+	if !plan.placement.DeletionTimestamp.IsZero() {
+		return plan, conditions.Problemf(fleetv1.ReasonPlacementNotFound, "Placement %s is being deleted; create it again", plan.placement.Name)
 	}
-	return rollout.PlanDeletion(placement.Spec.TargetSelector, fleet, deliveries.Items)
-}
-
-// checkFit finds an undefined variable now, rather than at the last cluster.
-func checkFit(run *fleetv1.UpdateRun, snapshot *fleetv1.ResourceSnapshotSpec, stages []fleetv1.StageStatus, targets map[string]rollout.Target) error {
-	skips := sets.New(run.Spec.SkipTargets...)
-	for _, stage := range stages {
-		for _, cluster := range stage.Clusters {
-			if target := targets[cluster.ClusterName]; !target.Unschedulable && !skips.Has(target.Name) {
-				if _, err := manifest.Resolve(snapshot, target.Object); err != nil {
-					return err
-				}
-			}
-		}
+	if plan.strategy, err = r.strategy(ctx, run, plan.placement); err != nil {
+		return plan, err
 	}
-	return nil
+	if err := rollout.CheckKnown(&plan.placement.Spec, &plan.strategy); err != nil {
+		return plan, err
+	}
+	if plan.targets, err = listTargets(ctx, r.Live, run.Namespace); err != nil {
+		return plan, err
+	}
+	fleet := slices.Collect(maps.Values(plan.targets))
+	if plan.stages, err = rollout.Plan(plan.placement.Spec.TargetSelector, plan.strategy, fleet, run.Spec.SkipTargets); err != nil {
+		return plan, err
+	}
+	plan.deletion, err = r.deletionStage(ctx, plan.placement, fleet)
+	return plan, err
 }
 
 func (r *Reconciler) strategy(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement) (fleetv1.UpdateStrategySpec, error) {
@@ -125,18 +94,83 @@ func (r *Reconciler) strategy(ctx context.Context, run *fleetv1.UpdateRun, place
 		return rollout.DefaultStrategy(), err
 	}
 	strategy := &fleetv1.UpdateStrategy{}
-	err = r.require(ctx, client.ObjectKey{Namespace: run.Namespace, Name: name}, strategy, "UpdateStrategy", fleetv1.ReasonStrategyNotFound)
+	err = kubeapi.GetRequired(ctx, r.Live, client.ObjectKey{Namespace: run.Namespace, Name: name}, strategy, fleetv1.ReasonStrategyNotFound)
 	return strategy.Spec, err
 }
 
-// require reads an object from the API server. Its absence is a problem with the given reason.
-func (r *Reconciler) require(ctx context.Context, key client.ObjectKey, object client.Object, kind string, missing conditions.Reason) error {
-	err := r.Live.Get(ctx, key, object)
-	if apierrors.IsNotFound(err) {
-		return conditions.Problemf(missing, "%s %s does not exist in namespace %s", kind, key.Name, key.Namespace)
+func (r *Reconciler) deletionStage(ctx context.Context, placement *fleetv1.Placement, fleet []rollout.Target) (*fleetv1.StageStatus, error) {
+	selector := selectorOf(placement)
+	if !slices.ContainsFunc(fleet, func(target rollout.Target) bool { return !selector.Matches(target.Labels) }) {
+		return nil, nil // Every target is selected, so the Deliveries need not be listed.
+	}
+	deliveries := &fleetv1.DeliveryList{}
+	if err := r.Live.List(ctx, deliveries, client.InNamespace(placement.Namespace), client.MatchingLabels{fleetv1.PlacementLabel: placement.Name}); err != nil {
+		return nil, fmt.Errorf("listing Deliveries: %w", err)
+	}
+	return rollout.PlanDeletion(placement.Spec.TargetSelector, fleet, deliveries.Items)
+}
+
+// takeSnapshot stores the sources' content, unless the run names a snapshot. It returns the plan
+// and the snapshot as the run's status records them.
+func (r *Reconciler) takeSnapshot(ctx context.Context, run *fleetv1.UpdateRun, plan stagePlan) (status fleetv1.UpdateRunStatus, err error) {
+	var taken *fleetv1.ResourceSnapshot
+	if index := run.Spec.ResourceSnapshotIndex; index != nil {
+		taken, err = snapshot.Get(ctx, r.Live, snapshot.Ref{Placement: placementKey(run), Index: *index})
+	} else {
+		taken, err = r.snapshotSources(ctx, plan)
 	}
 	if err != nil {
-		return fmt.Errorf("reading %s %s: %w", kind, key.Name, err)
+		return status, err
+	}
+	if err := plan.checkVariables(run, &taken.Spec); err != nil {
+		return status, err
+	}
+	return fleetv1.UpdateRunStatus{
+		InitializedTime:            new(metav1.NewMicroTime(r.Clock.Now())),
+		ResourceSnapshotIndexUsed:  taken.Spec.Index,
+		ResourceSnapshotDigestUsed: taken.Spec.Digest,
+		AdoptionPolicyUsed:         plan.placement.Spec.AdoptionPolicy,
+		DriftPolicyUsed:            plan.placement.Spec.DriftPolicy,
+		StrategyUsed:               &plan.strategy,
+		StagesStatus:               plan.stages,
+		DeletionStageStatus:        plan.deletion,
+	}, nil
+}
+
+func (r *Reconciler) snapshotSources(ctx context.Context, plan stagePlan) (*fleetv1.ResourceSnapshot, error) {
+	files, err := source.Read(ctx, r.Live, plan.placement)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := snapshot.Build(plan.placement, files, plan.selectedTargets())
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Take(ctx, r.Live, r.Client, plan.placement, spec)
+}
+
+// selectedTargets are sorted, so that an error names the same one each time.
+func (p stagePlan) selectedTargets() (selected []*fleetv1.SyncTarget) {
+	selector := selectorOf(p.placement)
+	for _, name := range slices.Sorted(maps.Keys(p.targets)) {
+		if target := p.targets[name]; selector.Matches(target.Labels) {
+			selected = append(selected, target.Object)
+		}
+	}
+	return selected
+}
+
+// checkVariables finds an undefined variable now, rather than at the last cluster.
+func (p stagePlan) checkVariables(run *fleetv1.UpdateRun, spec *fleetv1.ResourceSnapshotSpec) error {
+	skips := rollout.SkipsOf(run, p.targets)
+	for _, stage := range p.stages {
+		for _, cluster := range stage.Clusters {
+			if _, skip := skips.Reason(cluster.ClusterName); !skip {
+				if _, err := manifest.Resolve(spec, p.targets[cluster.ClusterName].Object); err != nil {
+					return err
+				}
+			}
+		}
 	}
 	return nil
 }

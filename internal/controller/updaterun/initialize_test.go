@@ -1,12 +1,14 @@
 package updaterun_test
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/manifest"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 	. "github.com/sluice-fleet/sluice/test/harness"
 )
 
@@ -94,7 +96,7 @@ var _ = Describe("Creating a run", func() {
 
 		ns.Patch(ctx, files, `{"data":{"2.yaml":"{apiVersion: v1, kind: Service, metadata: {name: second}}"}}`)
 		r.reaches(fleetv1.RunRunning, "Updating")
-		Expect(manifest.Unpack(Get[fleetv1.ResourceSnapshot](ns, "shop-1").Spec)).To(
+		Expect(snapshot.Unpack(Get[fleetv1.ResourceSnapshot](ns, "shop-1").Spec)).To(
 			HaveField("Objects", HaveExactElements(HaveField("GetName()", "app"), HaveField("GetName()", "second"))))
 	})
 
@@ -109,11 +111,13 @@ var _ = Describe("Creating a run", func() {
 
 		r := run("one").create()
 		Expect(r.reaches(fleetv1.RunPending)).To(HaveCondition(initialized, "False", fleetv1.ReasonSnapshotRefused, "quota"))
+		mgr.AwaitReconciled(ns)
 		ns.Delete(ctx, quota)
+		mgr.Advance(ns, 15*time.Second)
 		r.reaches(fleetv1.RunInitialized)
 	})
 
-	It("holds it to the Placement's strategy", func() {
+	It("refuses another strategy than the Placement's", func() {
 		givenFleet(1, "a")
 		shortcut := run("one").object()
 		shortcut.Spec.StrategyName = "all-at-once"

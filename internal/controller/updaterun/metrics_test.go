@@ -8,7 +8,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	dto "github.com/prometheus/client_model/go"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	. "github.com/sluice-fleet/sluice/test/harness"
@@ -47,22 +46,6 @@ func phaseSeries(r run) func() []string {
 		}
 		return phases
 	}
-}
-
-// reconciles counts this process's reconciles.
-func reconciles() (total float64) {
-	GinkgoHelper()
-	families, err := metrics.Registry.Gather()
-	Expect(err).NotTo(HaveOccurred())
-	for _, family := range families {
-		for _, metric := range family.GetMetric() {
-			if family.GetName() == "controller_runtime_reconcile_total" {
-				total += metric.GetCounter().GetValue()
-			}
-		}
-	}
-	Expect(total).To(BeNumerically(">", 0))
-	return total
 }
 
 type counts struct{ starts, stops, updates int }
@@ -110,7 +93,8 @@ var _ = Describe("Metrics", func() {
 		r.start().finish("b")
 		r.reaches(fleetv1.RunSucceeded)
 		r.stop().reaches(fleetv1.RunSucceeded)
-		Consistently(counted).Should(Equal(counts{starts: 2, stops: 1, updates: 2}))
+		mgr.AwaitReconciled(ns)
+		Expect(counted()).To(Equal(counts{starts: 2, stops: 1, updates: 2}))
 	})
 
 	It("count nothing again after a restart", func() {
@@ -119,7 +103,8 @@ var _ = Describe("Metrics", func() {
 		r.reaches(fleetv1.RunRunning, "Succeeded Updating")
 		mgr.Restart()
 		Eventually(phaseSeries(r)).Should(ConsistOf("Running"))
-		Consistently(counted).Should(BeZero())
+		mgr.AwaitReconciled(ns)
+		Expect(counted()).To(BeZero())
 	})
 
 	It("show one phase for a run, and drop it with the run", func() {

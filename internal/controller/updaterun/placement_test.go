@@ -57,7 +57,8 @@ var _ = Describe("A Placement", func() {
 		fix.finish("a", "b")
 		fix.reaches(fleetv1.RunSucceeded)
 		Expect(queued.reaches(fleetv1.RunFailed)).To(HaveCondition(succeeded, "False", fleetv1.ReasonStale))
-		Consistently(deliveries).Should(Equal(writes{"a": 2, "b": 1}))
+		mgr.AwaitReconciled(ns)
+		Expect(deliveries()).To(Equal(writes{"a": 2, "b": 1}))
 	})
 
 	It("is not taken over by a run that is older, or not started", func() {
@@ -75,7 +76,8 @@ var _ = Describe("A Placement", func() {
 		r.delivered("a")
 		ns.Delete(ctx, r.object())
 		Eventually(activeRun).Should(BeEmpty())
-		Consistently(deliveries).Should(Equal(writes{"a": 1}))
+		mgr.AwaitReconciled(ns)
+		Expect(deliveries()).To(Equal(writes{"a": 1}))
 	})
 
 	It("fails its run when it is deleted", func() {

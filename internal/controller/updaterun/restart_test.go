@@ -21,8 +21,9 @@ var _ = Describe("A manager restart", func() {
 		mgr.Stop()
 		before := r.get().Status
 		mgr.Start()
-		Eventually(phaseSeries(r)).Should(ConsistOf(string(phase)), "the new manager has reconciled it")
-		Consistently(r.live).Should(HaveField("Status", Equal(before)))
+		Eventually(phaseSeries(r)).Should(ConsistOf(string(phase)))
+		mgr.AwaitReconciled(ns)
+		Expect(r.live()).To(HaveField("Status", Equal(before)))
 	}
 
 	It("loses nothing in any phase", func() {

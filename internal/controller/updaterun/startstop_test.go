@@ -47,7 +47,7 @@ var _ = Describe("Starting a run", func() {
 		r := run("one").create().start()
 		r.delivered("a")
 		r.stays(fleetv1.RunRunning)
-		Eventually(func(g Gomega) { g.Consistently(reconciles, "3s").Should(Equal(reconciles())) }, "15s").Should(Succeed())
+		mgr.AwaitIdle(ns)
 	})
 })
 
@@ -194,7 +194,8 @@ var _ = Describe("A finished run", func() {
 		Expect(finished.Status.Conditions).To(HaveEach(HaveField("ObservedGeneration", finished.Generation)))
 		r.start()
 		ns.Kubectl(ctx, "wait", "--for=condition=Succeeded", "updaterun/one")
-		Consistently(deliveries).Should(BeEmpty())
+		mgr.AwaitReconciled(ns)
+		Expect(deliveries()).To(BeEmpty())
 	})
 
 	It("fails when restored without its status, while a copy under a new name runs", func() {
@@ -207,7 +208,8 @@ var _ = Describe("A finished run", func() {
 		}
 		restore("one")
 		Expect(r.reaches(fleetv1.RunFailed)).To(HaveCondition(succeeded, "False", fleetv1.ReasonStatusLost))
-		Consistently(deliveries).Should(Equal(writes{"a": 1}))
+		mgr.AwaitReconciled(ns)
+		Expect(deliveries()).To(Equal(writes{"a": 1}))
 
 		restore("copy")
 		run("copy").delivered("a")

@@ -148,7 +148,8 @@ func (r run) reaches(phase fleetv1.RunPhase, clusters ...string) *fleetv1.Update
 func (r run) stays(phase fleetv1.RunPhase, clusters ...string) {
 	GinkgoHelper()
 	r.reaches(phase, clusters...)
-	Consistently(r.live).Should(beIn(phase, clusters...))
+	mgr.AwaitReconciled(ns)
+	Expect(r.live()).To(beIn(phase, clusters...))
 }
 
 func beIn(phase fleetv1.RunPhase, clusters ...string) types.GomegaMatcher {

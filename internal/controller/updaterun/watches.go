@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -23,6 +22,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/source"
 )
 
 // Name is this controller's name in --controllers, logs and metrics.
@@ -30,14 +30,14 @@ const Name = "updaterun"
 
 // Cache indexes.
 const (
-	// byPlacement holds Deliveries, and runs that have not finished: no event concerns the others.
+	// byPlacement indexes Deliveries, and runs that have not finished: no event concerns the others.
 	byPlacement = "updaterun.placementName"
 	byActiveRun = "status.activeRun"
 )
 
 // SetupWithManager registers the reconciler, with a watch for everything that a run waits for.
 func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, options controller.Options) error {
-	r.upSince = sync.OnceValue(r.Clock.Now)
+	r.managerStart = sync.OnceValue(r.Clock.Now)
 	r.initializing = keymutex.NewHashed(options.MaxConcurrentReconciles)
 	r.delivering = semaphore.NewWeighted(parallelDeliveries)
 
@@ -58,43 +58,43 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 	if err != nil {
 		return err
 	}
-	wake := handler.EnqueueRequestsFromMapFunc
+	enqueue := handler.EnqueueRequestsFromMapFunc
 	return ctrl.NewControllerManagedBy(mgr).
 		Named(Name).
 		WithOptions(options).
 		For(&fleetv1.UpdateRun{}).
-		Watches(&fleetv1.UpdateRun{}, handler.Funcs{UpdateFunc: hurryStops}).
-		Watches(&fleetv1.UpdateRun{}, wake(r.peersOfRun), builder.WithPredicates(lineChanged)).
-		Watches(&fleetv1.Placement{}, wake(r.runsOfPlacement)).
-		Watches(&fleetv1.Delivery{}, wake(r.runsOfDelivery)).
-		Watches(&fleetv1.ApprovalRequest{}, wake(runOfRequest)).
-		Watches(&fleetv1.SyncTarget{}, wake(r.unfinishedRuns), builder.WithPredicates(targetChanged)).
-		Watches(&coordinationv1.Lease{}, wake(r.unfinishedRuns), builder.WithPredicates(r.doubtEnded())).
-		WatchesMetadata(&fleetv1.UpdateStrategy{}, wake(r.pendingRuns)).
-		WatchesMetadata(&fleetv1.ResourceSnapshot{}, wake(r.pendingRuns)).
-		WatchesMetadata(&corev1.ConfigMap{}, wake(r.runsOfConfigMap)).
+		Watches(&fleetv1.UpdateRun{}, handler.Funcs{UpdateFunc: prioritizeStops}).
+		Watches(&fleetv1.UpdateRun{}, enqueue(r.peersOfRun), builder.WithPredicates(lockInterestChanged)).
+		Watches(&fleetv1.Placement{}, enqueue(r.runsOfPlacement)).
+		Watches(&fleetv1.Delivery{}, enqueue(r.runsOfDelivery)).
+		Watches(&fleetv1.ApprovalRequest{}, enqueue(runOfRequest)).
+		Watches(&fleetv1.SyncTarget{}, enqueue(r.unfinishedRuns), builder.WithPredicates(targetChanged)).
+		Watches(&coordinationv1.Lease{}, enqueue(r.unfinishedRuns), builder.WithPredicates(r.staleHeartbeatRenewed())).
+		WatchesMetadata(&fleetv1.UpdateStrategy{}, enqueue(r.pendingRuns)).
+		WatchesMetadata(&fleetv1.ResourceSnapshot{}, enqueue(r.pendingRuns)).
+		WatchesMetadata(&corev1.ConfigMap{}, enqueue(r.runsOfConfigMap)).
 		Complete(r)
 }
 
 // Priorities in the queue.
 const (
-	ordinary = 0
-	urgent   = 1
+	normalPriority = 0
+	stopPriority   = 1
 )
 
-// hurryStops puts a run that was just stopped at the head of the queue, so that the stop shows at
+// prioritizeStops puts a run that was just stopped at the head of the queue, so that the stop shows at
 // once however many runs are busy.
-func hurryStops(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+func prioritizeStops(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
 	was, is := e.ObjectOld.(*fleetv1.UpdateRun), e.ObjectNew.(*fleetv1.UpdateRun)
 	if ordered, ok := queue.(priorityqueue.PriorityQueue[ctrl.Request]); ok && rollout.Started(was) && !rollout.Started(is) {
-		ordered.AddWithOpts(priorityqueue.AddOpts{Priority: new(urgent)}, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(is)})
+		ordered.AddWithOpts(priorityqueue.AddOpts{Priority: new(stopPriority)}, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(is)})
 	}
 }
 
-// lineChanged passes a run that joins or leaves the line for its Placement, or moves up in it.
-var lineChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+// lockInterestChanged passes a run that starts or stops waiting for its Placement's lock, or changes whom it supersedes.
+var lockInterestChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	was, is := e.ObjectOld.(*fleetv1.UpdateRun), e.ObjectNew.(*fleetv1.UpdateRun)
-	return rollout.InLine(was) != rollout.InLine(is) || was.Spec.Supersedes != is.Spec.Supersedes
+	return rollout.WantsLock(was) != rollout.WantsLock(is) || was.Spec.Supersedes != is.Spec.Supersedes
 }}
 
 var targetChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
@@ -112,7 +112,7 @@ func runOfRequest(_ context.Context, object client.Object) []ctrl.Request {
 	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: object.(*fleetv1.ApprovalRequest).Spec.RunName}}}
 }
 
-// runsOfPlacement includes the holder even if it has ended or is gone, so that it lets go.
+// runsOfPlacement includes the holder even if it has ended or is gone, so that it releases the lock.
 func (r *Reconciler) runsOfPlacement(ctx context.Context, object client.Object) []ctrl.Request {
 	requests := r.runsOf(ctx, object.GetNamespace(), object.GetName(), unfinished)
 	if holder := object.(*fleetv1.Placement).Status.ActiveRun; holder != "" {
@@ -137,11 +137,8 @@ func (r *Reconciler) pendingRuns(ctx context.Context, object client.Object) []ct
 func (r *Reconciler) runsOfConfigMap(ctx context.Context, object client.Object) []ctrl.Request {
 	return r.requests(ctx, object.GetNamespace(), func(run *fleetv1.UpdateRun) bool {
 		placement := &fleetv1.Placement{}
-		// A Placement that is not cached yet wakes its runs when it arrives.
-		return pending(run) && r.Client.Get(ctx, placementKey(run), placement) == nil &&
-			slices.ContainsFunc(placement.Spec.Sources, func(source fleetv1.Source) bool {
-				return source.ConfigMapRef != nil && source.ConfigMapRef.Name == object.GetName()
-			})
+		// A Placement that is not cached yet enqueues its runs when it arrives.
+		return pending(run) && r.Client.Get(ctx, placementKey(run), placement) == nil && source.ConfigMapNames(placement.Spec.Sources).Has(object.GetName())
 	})
 }
 

@@ -21,7 +21,7 @@ func TestOnlyAStopJumpsTheQueue(t *testing.T) {
 		is := was.DeepCopy()
 		is.Spec.Started = &started
 		queue.Add(ctrl.Request{NamespacedName: client.ObjectKeyFromObject(is)})
-		hurryStops(t.Context(), event.UpdateEvent{ObjectOld: was, ObjectNew: is}, queue)
+		prioritizeStops(t.Context(), event.UpdateEvent{ObjectOld: was, ObjectNew: is}, queue)
 	}
 	flip("started", true)
 	flip("stopped", false)

@@ -14,57 +14,52 @@ import (
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/provisioning"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
 )
 
-const (
-	managedByLabel = "app.kubernetes.io/managed-by"
-	componentLabel = "app.kubernetes.io/component"
-
-	runnerComponent  = "runner"
-	stateComponent   = "state"
-	outputsComponent = "outputs"
-)
+const managedByLabel = "app.kubernetes.io/managed-by"
 
 // childMeta gives no owner reference. A foreground deletion would otherwise collect a running Job,
 // and with it the account that it needs to save the state.
-func (w *workspace) childMeta(name, component string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: w.apply.Namespace, Name: name, Labels: map[string]string{
-		"app.kubernetes.io/name": "sluice", managedByLabel: "sluice", componentLabel: component, infrav1.ApplyLabel: w.apply.Name,
+func childMeta(apply *infrav1.WorkspaceTemplateApply, name, component string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: apply.Namespace, Name: name, Labels: map[string]string{
+		"app.kubernetes.io/name": "sluice", managedByLabel: "sluice", provisioning.ComponentLabel: component, infrav1.ApplyLabel: apply.Name,
 	}}
 }
 
-// rightsName names a runner's ServiceAccount, Role and RoleBinding.
-func rightsName(apply string) string { return "runner-" + apply }
+// rbacName names a runner's ServiceAccount, Role and RoleBinding.
+func rbacName(apply string) string { return "runner-" + apply }
 
-func rightsKinds() []client.Object {
+func rbacKinds() []client.Object {
 	return []client.Object{&rbacv1.RoleBinding{}, &rbacv1.Role{}, &corev1.ServiceAccount{}}
 }
 
-func (w *workspace) accountFor(config *state.Config) string {
-	return cmp.Or(config.Runner.ServiceAccountName, rightsName(w.apply.Name))
+func accountFor(apply *infrav1.WorkspaceTemplateApply, config *state.Config) string {
+	return cmp.Or(config.Runner.ServiceAccountName, rbacName(apply.Name))
 }
 
-// ensureRights lets the run's account get and update the state Secret, and nothing else.
-func (w *workspace) ensureRights(ctx context.Context, config *state.Config) error {
-	meta, account := w.childMeta(rightsName(w.apply.Name), runnerComponent), w.accountFor(config)
+// ensureRBAC lets the run's account get and update the state Secret, and nothing else.
+func (r *Reconciler) ensureRBAC(ctx context.Context, apply *infrav1.WorkspaceTemplateApply, config *state.Config) error {
+	meta, account := childMeta(apply, rbacName(apply.Name), provisioning.RunnerComponent), accountFor(apply, config)
 	var err error
 	if config.Runner.ServiceAccountName == "" {
-		err = ensure(ctx, w, "ServiceAccount", meta, func(*corev1.ServiceAccount) {})
-	} else if err = w.Live.Get(ctx, w.key(account), &corev1.ServiceAccount{}); apierrors.IsNotFound(err) {
+		err = ensure(ctx, r, apply, "ServiceAccount", meta, func(*corev1.ServiceAccount) {})
+	} else if err = r.Live.Get(ctx, client.ObjectKey{Namespace: apply.Namespace, Name: account}, &corev1.ServiceAccount{}); apierrors.IsNotFound(err) {
 		err = conditions.Problemf(infrav1.ReasonChildRefused, "ServiceAccount %s, which runner.serviceAccountName names, does not exist", account)
 	}
 	if err != nil {
 		return err
 	}
-	if err := ensure(ctx, w, "Role", meta, func(role *rbacv1.Role) {
+	if err := ensure(ctx, r, apply, "Role", meta, func(role *rbacv1.Role) {
 		role.Rules = []rbacv1.PolicyRule{{
-			APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: []string{state.SecretName(w.apply.Name)}, Verbs: []string{"get", "update"},
+			APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: []string{state.SecretName(apply.Name)}, Verbs: []string{"get", "update"},
 		}}
 	}); err != nil {
 		return err
 	}
-	return ensure(ctx, w, "RoleBinding", meta, func(binding *rbacv1.RoleBinding) {
+	return ensure(ctx, r, apply, "RoleBinding", meta, func(binding *rbacv1.RoleBinding) {
 		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name}
 		binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: meta.Namespace, Name: account}}
 	})
@@ -74,29 +69,29 @@ func (w *workspace) ensureRights(ctx context.Context, config *state.Config) erro
 func ensure[T any, P interface {
 	*T
 	client.Object
-}](ctx context.Context, w *workspace, kind string, meta metav1.ObjectMeta, fill func(P)) error {
+}](ctx context.Context, r *Reconciler, apply *infrav1.WorkspaceTemplateApply, kind string, meta metav1.ObjectMeta, fill func(P)) error {
 	child := P(new(T))
-	switch err := w.read(ctx, w.Live, meta.Name, child); {
+	switch err := r.readersFor(apply).live.Get(ctx, client.ObjectKey{Namespace: meta.Namespace, Name: meta.Name}, child); {
 	case apierrors.IsNotFound(err):
 		child.SetNamespace(meta.Namespace)
 		child.SetName(meta.Name)
 		child.SetLabels(meta.Labels)
 		fill(child)
-		return refused(kind, meta.Name, w.Client.Create(ctx, child))
+		return writeError(kind, meta.Name, r.Client.Create(ctx, child))
 	case err != nil:
 		return fmt.Errorf("reading %s %s: %w", kind, meta.Name, err)
-	case child.GetLabels()[infrav1.ApplyLabel] != w.apply.Name || child.GetLabels()[componentLabel] != meta.Labels[componentLabel]:
+	case child.GetLabels()[infrav1.ApplyLabel] != apply.Name || child.GetLabels()[provisioning.ComponentLabel] != meta.Labels[provisioning.ComponentLabel]:
 		return conditions.Problemf(infrav1.ReasonChildNotOwned, "%s %s exists and is not this apply's; delete it, or use another name", kind, meta.Name)
 	}
 	before := child.DeepCopyObject().(P)
 	if fill(child); equality.Semantic.DeepEqual(before, child) {
 		return nil
 	}
-	return refused(kind, meta.Name, w.Client.Patch(ctx, child, client.MergeFrom(before)))
+	return writeError(kind, meta.Name, r.Client.Patch(ctx, child, client.MergeFrom(before)))
 }
 
-// refused turns the API server's refusal of a write into a Problem.
-func refused(kind, name string, err error) error {
+// writeError turns the API server's refusal of a write into a Problem.
+func writeError(kind, name string, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -110,10 +105,10 @@ func refused(kind, name string, err error) error {
 	return fmt.Errorf("writing %s %s: %w", kind, name, err)
 }
 
-func (r *Reconciler) remove(ctx context.Context, object client.Object) error {
+func (r *Reconciler) delete(ctx context.Context, object client.Object) error {
 	if !object.GetDeletionTimestamp().IsZero() {
 		return nil
 	}
 	err := r.Client.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground))
-	return client.IgnoreNotFound(ignoreConflict(err))
+	return kubeapi.IgnoreStale(err)
 }

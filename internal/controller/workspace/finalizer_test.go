@@ -35,7 +35,7 @@ var _ = Describe("Deleting an apply", func() {
 		Eventually(ns.Exists(apply)).Should(BeFalse())
 		Eventually(Live[corev1.Secret](ns, "aws")).Should(HaveField("Finalizers", ConsistOf(infrav1.InUseFinalizerPrefix+"other")))
 
-		By("letting go too if the finalizer was stripped while no manager ran")
+		By("removing the Secret's finalizer too if the finalizer was stripped while no manager ran")
 		mgr.Stop()
 		ns.Patch(ctx, other, `{"metadata": {"finalizers": null}}`)
 		ns.Delete(ctx, other)
@@ -64,7 +64,7 @@ var _ = Describe("Deleting an apply", func() {
 		Expect(ns.Exists(ns.StateSecret(name))()).To(BeFalse())
 	})
 
-	It("ends, although the manager failed between deleting the state and letting go", func() {
+	It("ends, although the manager failed between deleting the state and removing the finalizer", func() {
 		build()
 		ns.Delete(ctx, apply)
 		run, deleted := ns.AwaitRun(name, state.Destroy), false
@@ -87,11 +87,11 @@ var _ = Describe("Deleting an apply", func() {
 		ns.Create(ctx, secret("aws", nil))
 		build()
 		ns.Delete(ctx, apply)
-		ns.AwaitRun(name, state.Destroy).Report(held("p1", infrav1.ChangeForget))
+		ns.AwaitRun(name, state.Destroy).Report(pendingPlan("p1", infrav1.ChangeForget))
 		Eventually(liveApply).Should(HaveField("Status.PendingPlan.ID", "p1"))
 		expectNoRun()
 		ns.Patch(ctx, secret("aws", nil), `{"stringData": {"KEY": "another"}}`)
-		ns.AwaitRun(name, state.Destroy).Report(held("p2", infrav1.ChangeForget))
+		ns.AwaitRun(name, state.Destroy).Report(pendingPlan("p2", infrav1.ChangeForget))
 		Eventually(liveApply).Should(HaveField("Status.PendingPlan.ID", "p2"))
 		ns.Patch(ctx, apply, `{"spec": {"approvedPlan": "p2"}}`)
 		Expect(ns.AwaitRun(name, state.Destroy).ApprovedPlan).To(Equal("p2"))
@@ -111,7 +111,7 @@ var _ = Describe("Deleting an apply", func() {
 	It("destroys retained resources only if it has taken them over", func() {
 		apply.Spec.RetainWorkspaceOnDelete = true
 		build()
-		succeed := func() PretendRun {
+		succeed := func() FakeRunner {
 			GinkgoHelper()
 			ns.Delete(ctx, apply)
 			Eventually(ns.Exists(apply)).Should(BeFalse())
@@ -119,7 +119,7 @@ var _ = Describe("Deleting an apply", func() {
 			ns.Create(ctx, apply)
 			return ns.AwaitRun(name, state.Apply)
 		}
-		succeed().Report(held("p1", infrav1.ChangeDelete))
+		succeed().Report(pendingPlan("p1", infrav1.ChangeDelete))
 		Eventually(liveApply).Should(And(HaveCondition(ready, "False", infrav1.ReasonPlanPending), HaveField("Status.Outputs", BeEmpty())))
 		succeed().Report(state.Result{})
 		Eventually(liveApply).Should(HaveField("Status.Outputs", HaveKeyWithValue("id", "vpc-1")))
@@ -160,7 +160,7 @@ var _ = Describe("Deleting an apply", func() {
 		ns.Delete(ctx, ns.StateSecret(name))
 		ns.Delete(ctx, apply)
 		Eventually(liveApply).Should(HaveCondition(synced, "False", infrav1.ReasonNamespaceTerminating, "retainWorkspaceOnDelete"))
-		mgr.AwaitQuiet(ns)
+		mgr.AwaitIdle(ns)
 		ns.Patch(ctx, apply, `{"spec": {"retainWorkspaceOnDelete": true}}`)
 		Eventually(ns.Exists(apply)).Should(BeFalse())
 		Expect(Get[corev1.Secret](ns, state.SecretName(name)).Data).To(HaveKey(state.TofuKey))
@@ -219,7 +219,8 @@ var _ = Describe("State", func() {
 		ns.Create(ctx, template, apply)
 		Eventually(liveApply).Should(missing)
 		ns.Delete(ctx, apply)
-		Consistently(liveApply).Should(missing)
+		mgr.AwaitReconciled(ns)
+		Expect(liveApply()).To(missing)
 		ns.Patch(ctx, apply, `{"spec": {"retainWorkspaceOnDelete": true}}`)
 		Eventually(ns.Exists(apply)).Should(BeFalse())
 		Expect(ns.Jobs()()).To(BeEmpty())

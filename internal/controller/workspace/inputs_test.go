@@ -41,7 +41,7 @@ var _ = Describe("An apply", func() {
 		waitsFor(infrav1.ReasonWaitingForSecret, "Secret go")
 		ns.Create(ctx, secret("go", nil))
 		waitsFor(infrav1.ReasonWaitingForWorkspace, "base")
-		mgr.AwaitQuiet(ns)
+		mgr.AwaitIdle(ns)
 
 		ns.Create(ctx, ns.Template("plain", "#"), ns.Apply("base", "plain"))
 		ns.AwaitRun("base", state.Apply).Succeed(nil)
@@ -111,7 +111,7 @@ var _ = Describe("An apply", func() {
 			HaveField("Outputs", Equal(map[string]string{"id": "vpc-1", "zones": `["a","b"]`})),
 			HaveField("Applied", true), HaveField("LastAppliedTime", Not(BeNil())), HaveField("StateSecretName", "tfstate-net.1"))))
 		Expect(Get[corev1.Secret](ns, theirs.Name).Data).To(And(HaveLen(3), HaveKeyWithValue("password", []byte("hunter2"))))
-		mgr.AwaitQuiet(ns)
+		mgr.AwaitIdle(ns)
 
 		ns.Patch(ctx, apply, `{"spec": {"writeConnectionSecretToRef": {"name": "tfstate-net.1"}}}`)
 		Eventually(liveApply).Should(HaveCondition(ready, "False", infrav1.ReasonChildNotOwned, "tfstate-net.1"))

@@ -9,7 +9,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -20,13 +19,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/provisioning"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
 )
 
 const (
-	// gracePeriod is how long an interrupted OpenTofu has to save its state.
-	gracePeriod = 5 * time.Minute
-
 	workDir     = "/workspace"
 	varFilesDir = "/etc/sluice/var-files"
 	nonRootUser = 65532
@@ -34,7 +31,7 @@ const (
 
 // JobSelector matches the runners' Jobs. The manager caches no others.
 func JobSelector() labels.Selector {
-	return labels.SelectorFromSet(labels.Set{managedByLabel: "sluice", componentLabel: runnerComponent})
+	return labels.SelectorFromSet(labels.Set{managedByLabel: "sluice", provisioning.ComponentLabel: provisioning.RunnerComponent})
 }
 
 // newJobName never repeats itself, so an old acknowledgedInterruption matches no later Job.
@@ -43,32 +40,22 @@ func newJobName(apply string) string {
 	return strings.ReplaceAll(apply[:min(len(apply), maxReadable)], ".", "-") + "-" + rand.String(8)
 }
 
-// endOf returns the condition that ended a Job, or nil.
-func endOf(job *batchv1.Job) *batchv1.JobCondition {
-	for _, c := range job.Status.Conditions {
-		if (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue {
-			return &c
-		}
-	}
-	return nil
-}
-
-func (w *workspace) jobFor(run *state.Run) *batchv1.Job {
-	meta := w.childMeta(run.Job, runnerComponent)
+func jobFor(apply *infrav1.WorkspaceTemplateApply, run *state.Run, pullSecrets []corev1.LocalObjectReference) *batchv1.Job {
+	meta := childMeta(apply, run.Job, provisioning.RunnerComponent)
 	pod := corev1.PodSpec{
 		RestartPolicy:                 corev1.RestartPolicyNever,
-		ServiceAccountName:            w.accountFor(&run.Config),
-		ImagePullSecrets:              w.PullSecrets,
+		ServiceAccountName:            accountFor(apply, &run.Config),
+		ImagePullSecrets:              pullSecrets,
 		AutomountServiceAccountToken:  new(true),
 		EnableServiceLinks:            new(false),
-		TerminationGracePeriodSeconds: new(int64(gracePeriod.Seconds())),
+		TerminationGracePeriodSeconds: new(int64(provisioning.GracePeriod.Seconds())),
 		NodeSelector:                  run.Config.Runner.NodeSelector,
 		Tolerations:                   run.Config.Runner.Tolerations,
 		SecurityContext: &corev1.PodSecurityContext{
 			RunAsNonRoot: new(true), RunAsUser: new(int64(nonRootUser)), RunAsGroup: new(int64(nonRootUser)), FSGroup: new(int64(nonRootUser)),
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
-		Containers: []corev1.Container{w.containerFor(run)},
+		Containers: []corev1.Container{containerFor(apply, run)},
 	}
 	mount(&pod, "work", workDir, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	mount(&pod, "tmp", "/tmp", corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
@@ -92,15 +79,15 @@ func (w *workspace) jobFor(run *state.Run) *batchv1.Job {
 	}}
 }
 
-func (w *workspace) containerFor(run *state.Run) corev1.Container {
+func containerFor(apply *infrav1.WorkspaceTemplateApply, run *state.Run) corev1.Container {
 	memory := *cmp.Or(run.Config.Runner.Memory, new(resource.MustParse("1536Mi")))
 	container := corev1.Container{
 		Name:    "runner",
 		Image:   run.Image,
 		Command: []string{"/manager"},
 		Args: []string{"runner",
-			"--namespace=" + w.apply.Namespace,
-			"--state-secret=" + state.SecretName(w.apply.Name),
+			"--namespace=" + apply.Namespace,
+			"--state-secret=" + state.SecretName(apply.Name),
 			"--job=" + run.Job,
 			"--identity=$(POD_NAME)",
 			"--work-dir=" + workDir,
@@ -137,13 +124,13 @@ func mount(pod *corev1.PodSpec, name, dir string, source corev1.VolumeSource) {
 	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: dir, ReadOnly: source.Secret != nil})
 }
 
-// pruneJobs keeps the Job of the run under way, and the last one for the sake of its log.
-func (w *workspace) pruneJobs(ctx context.Context) error {
-	jobs, err := w.jobsOf(ctx, w.request().NamespacedName)
+// pruneJobs keeps the Job of the run under way, and the last one for its log.
+func (r *Reconciler) pruneJobs(ctx context.Context, apply client.ObjectKey, record *state.Record) error {
+	jobs, err := r.jobsOf(ctx, apply)
 	for _, job := range jobs {
-		run, last := w.record.Run, w.record.Last
-		if (run == nil || job.Name != run.Job) && (last == nil || job.Name != last.Job || endOf(&job) == nil) {
-			err = errors.Join(err, w.remove(ctx, &job))
+		run, last := record.Run, record.Last
+		if (run == nil || job.Name != run.Job) && (last == nil || job.Name != last.Job || !provisioning.JobEnded(&job)) {
+			err = errors.Join(err, r.delete(ctx, &job))
 		}
 	}
 	return err

@@ -18,15 +18,15 @@ import (
 	"github.com/sluice-fleet/sluice/test/standin"
 )
 
-func held(id string, action infrav1.ChangeAction) state.Result {
-	return state.Result{Held: &infrav1.Plan{ID: id, Summary: "1 change", Changes: []infrav1.PlannedChange{{Address: "aws_vpc.this", Action: action}}}}
+func pendingPlan(id string, action infrav1.ChangeAction) state.Result {
+	return state.Result{PendingPlan: &infrav1.Plan{ID: id, Summary: "1 change", Changes: []infrav1.PlannedChange{{Address: "aws_vpc.this", Action: action}}}}
 }
 
 var _ = Describe("Runs", func() {
 	It("hold a plan until its own id is approved", func() {
 		build()
 		setModule("# 2")
-		ns.AwaitRun(name, state.Apply).Report(held("p1", infrav1.ChangeUpdate))
+		ns.AwaitRun(name, state.Apply).Report(pendingPlan("p1", infrav1.ChangeUpdate))
 		Eventually(liveApply).Should(And(
 			HaveCondition(synced, "False", infrav1.ReasonPlanPending, "p1"), HaveCondition(ready, "True", infrav1.ReasonReady),
 			HaveField("Status.PendingPlan.Changes", HaveLen(1))))
@@ -37,7 +37,7 @@ var _ = Describe("Runs", func() {
 		run := ns.AwaitRun(name, state.Apply)
 		Expect(run.ApprovedPlan).To(Equal("p1"))
 		By("holding again if the plan has changed meanwhile")
-		run.Report(held("p2", infrav1.ChangeReplace))
+		run.Report(pendingPlan("p2", infrav1.ChangeReplace))
 		Eventually(liveApply).Should(HaveCondition(synced, "False", infrav1.ReasonPlanPending, "p2"))
 		ns.Patch(ctx, apply, `{"spec": {"applyPolicy": "Automatic"}}`)
 		expectNoRun()
@@ -47,10 +47,12 @@ var _ = Describe("Runs", func() {
 
 	It("check for drift when asked to, and stay Synced meanwhile", func() {
 		build()
-		ns.Patch(ctx, apply, `{"spec": {"driftCheckInterval": "1s"}}`)
+		ns.Patch(ctx, apply, `{"spec": {"driftCheckInterval": "3m"}}`)
+		expectNoRun()
+		mgr.Advance(ns, 3*time.Minute)
 		run := ns.AwaitRun(name, state.Apply)
 		Eventually(liveApply).Should(And(HaveField("Status.JobName", run.Job), HaveCondition(synced, "True", infrav1.ReasonApplied)))
-		run.Report(held("p1", infrav1.ChangeCreate))
+		run.Report(pendingPlan("p1", infrav1.ChangeCreate))
 		Eventually(liveApply).Should(HaveCondition(synced, "False", infrav1.ReasonPlanPending))
 	})
 
@@ -60,11 +62,7 @@ var _ = Describe("Runs", func() {
 		failing := HaveCondition(synced, "False", infrav1.ReasonRunFailed, "AuthFailure")
 		ns.AwaitRun(name, state.Apply).Report(state.Result{Error: "AuthFailure"})
 		Eventually(liveApply).Should(failing)
-		editRecord(func(record *state.Record) {
-			if record.Run == nil {
-				record.Last.EndedAt = time.Now().Add(-9 * time.Second)
-			}
-		})
+		mgr.Advance(ns, 10*time.Second)
 		retry := ns.AwaitRun(name, state.Apply)
 		Eventually(liveApply).Should(And(failing, HaveField("Status.JobName", retry.Job)))
 		Expect(series("sluice_workspace_failing")()).To(Equal(map[string]float64{"map[name:net.1 reason:RunFailed]": 1}))
@@ -90,7 +88,8 @@ var _ = Describe("Runs", func() {
 		second.Begin(nil)
 		setModule("# 3")
 		mgr.Restart()
-		Consistently(ns.Jobs()).Should(ConsistOf(second.Job))
+		mgr.AwaitReconciled(ns)
+		Expect(ns.Jobs()()).To(ConsistOf(second.Job))
 		second.Succeed(nil)
 		Expect(ns.AwaitRun(name, state.Apply).Config.Module).To(Equal("# 3"))
 	})
@@ -115,7 +114,8 @@ var _ = Describe("Runs", func() {
 		ns.Create(ctx, template, apply)
 		run := ns.AwaitRun(name, state.Apply)
 		Expect(refused).To(HaveLen(1))
-		Consistently(ns.Jobs()).Should(ConsistOf(run.Job))
+		mgr.AwaitReconciled(ns)
+		Expect(ns.Jobs()()).To(ConsistOf(run.Job))
 	})
 
 	It("keep to --max-concurrent-applies, and all get their turn", func() {
@@ -129,7 +129,8 @@ var _ = Describe("Runs", func() {
 		Eventually(func() string { return ns.Kubectl(ctx, "get", "wtapply") }).Should(MatchRegexp(`(?s)(Queued.*){3}`))
 		for done := range applies {
 			Eventually(ns.Jobs()).Should(HaveLen(min(done+2, applies)))
-			Consistently(ns.Jobs()).WithTimeout(100 * time.Millisecond).Should(HaveLen(min(done+2, applies)))
+			mgr.AwaitReconciled(ns)
+			Expect(ns.Jobs()()).To(HaveLen(min(done+2, applies)))
 			jobs := &batchv1.JobList{}
 			Expect(hub.Client.List(ctx, jobs, client.InNamespace(ns.Name), client.MatchingFields{"status.successful": "0"})).To(Succeed())
 			ns.AwaitRun(jobs.Items[0].Labels[infrav1.ApplyLabel], state.Apply).Succeed(nil)
@@ -138,7 +139,7 @@ var _ = Describe("Runs", func() {
 })
 
 var _ = Describe("After an unclean end", func() {
-	var run PretendRun
+	var run FakeRunner
 	lost := map[string]state.Create{"aws_vpc.this": {Progress: infrav1.CreateFinished, ID: "vpc-1"}}
 
 	BeforeEach(func() {
@@ -173,8 +174,9 @@ var _ = Describe("After an unclean end", func() {
 		run.Begin(lost)
 		ns.Delete(ctx, Get[batchv1.Job](ns, run.Job), client.PropagationPolicy("Background"))
 		Eventually(liveApply).Should(HaveCondition(synced, "False", infrav1.ReasonRunning, "is gone"))
-		Consistently(ns.Jobs()).Should(BeEmpty())
-		editRecord(func(record *state.Record) { record.Run.LostAt = time.Now().Add(-5 * time.Minute) })
+		mgr.AwaitReconciled(ns)
+		Expect(ns.Jobs()()).To(BeEmpty())
+		mgr.Advance(ns, 5*time.Minute)
 		Eventually(liveApply).Should(HaveCondition(synced, "False", infrav1.ReasonInterrupted, "was deleted"))
 	})
 })

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"reflect"
 	"strings"
 	"sync"
 
@@ -16,16 +15,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/tracker"
 )
 
-// secretWatch follows the metadata of Secrets without caching them. It wakes the applies that
+// secretWatch follows the metadata of Secrets without caching them. It enqueues the applies that
 // read one, and remembers only which Secrets have an apply's finalizer. It is a Reflector's store.
 type secretWatch struct {
-	interests *interests
-	wake      func([]ctrl.Request)
+	tracker *tracker.Tracker
+	enqueue func([]ctrl.Request)
 
-	mutex   sync.Mutex
-	holders map[client.ObjectKey]sets.Set[ctrl.Request]
+	mutex sync.Mutex
+	users map[client.ObjectKey]sets.Set[ctrl.Request]
 }
 
 func (s *secretWatch) run(ctx context.Context, secrets metadata.ResourceInterface) {
@@ -37,54 +37,55 @@ func (s *secretWatch) run(ctx context.Context, secrets metadata.ResourceInterfac
 	}, &metav1.PartialObjectMetadata{}, s, 0).RunWithContext(ctx)
 }
 
-func (s *secretWatch) heldBy(apply client.ObjectKey) (names []string) {
+func (s *secretWatch) usedBy(apply client.ObjectKey) sets.Set[string] {
+	names := sets.New[string]()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	for secret, holders := range s.holders {
-		if holders.Has(ctrl.Request{NamespacedName: apply}) {
-			names = append(names, secret.Name)
+	for secret, users := range s.users {
+		if users.Has(ctrl.Request{NamespacedName: apply}) {
+			names.Insert(secret.Name)
 		}
 	}
 	return names
 }
 
 func (s *secretWatch) Add(item any) error {
-	key, holders := holdersOf(item)
-	s.wake(append(s.swap(key, holders), s.readers(key)...))
+	key, users := usersOf(item)
+	s.enqueue(append(s.setUsers(key, users), s.readers(key)...))
 	return nil
 }
 
-// Update wakes only the apply concerned when a finalizer comes or goes. Otherwise each of many
-// applies that share credentials would wake all the others.
+// Update enqueues only the apply concerned when a finalizer comes or goes. Otherwise each of many
+// applies that share credentials would enqueue all the others.
 func (s *secretWatch) Update(item any) error {
-	key, holders := holdersOf(item)
-	if changed := s.swap(key, holders); len(changed) > 0 {
-		s.wake(changed)
+	key, users := usersOf(item)
+	if changed := s.setUsers(key, users); len(changed) > 0 {
+		s.enqueue(changed)
 	} else {
-		s.wake(s.readers(key))
+		s.enqueue(s.readers(key))
 	}
 	return nil
 }
 
 func (s *secretWatch) Delete(item any) error {
-	key, _ := holdersOf(item)
-	s.wake(append(s.swap(key, nil), s.readers(key)...))
+	key, _ := usersOf(item)
+	s.enqueue(append(s.setUsers(key, nil), s.readers(key)...))
 	return nil
 }
 
 // Replace follows a gap in the watch, in which anything may have happened.
 func (s *secretWatch) Replace(items []any, _ string) error {
 	all := map[client.ObjectKey]sets.Set[ctrl.Request]{}
-	var woken []ctrl.Request
+	var affected []ctrl.Request
 	for _, item := range items {
-		if key, holders := holdersOf(item); len(holders) > 0 {
-			all[key], woken = holders, append(woken, holders.UnsortedList()...)
+		if key, users := usersOf(item); len(users) > 0 {
+			all[key], affected = users, append(affected, users.UnsortedList()...)
 		}
 	}
 	s.mutex.Lock()
-	s.holders = all
+	s.users = all
 	s.mutex.Unlock()
-	s.wake(append(woken, s.interests.everyone()...))
+	s.enqueue(append(affected, s.tracker.All()...))
 	return nil
 }
 
@@ -100,27 +101,27 @@ func (s *secretWatch) Transformer() toolscache.TransformFunc {
 	}
 }
 
-// swap notes a Secret's holders, and returns those that came or went.
-func (s *secretWatch) swap(key client.ObjectKey, holders sets.Set[ctrl.Request]) []ctrl.Request {
+// setUsers records the applies whose finalizers a Secret has, and returns those that were added or removed.
+func (s *secretWatch) setUsers(key client.ObjectKey, users sets.Set[ctrl.Request]) []ctrl.Request {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	changed := s.holders[key].SymmetricDifference(holders).UnsortedList()
-	if delete(s.holders, key); len(holders) > 0 {
-		s.holders[key] = holders
+	changed := s.users[key].SymmetricDifference(users).UnsortedList()
+	if delete(s.users, key); len(users) > 0 {
+		s.users[key] = users
 	}
 	return changed
 }
 
 func (s *secretWatch) readers(key client.ObjectKey) []ctrl.Request {
-	return s.interests.in(subject{reflect.TypeFor[*corev1.Secret](), key})
+	return s.tracker.ReadersOf(&corev1.Secret{}, key)
 }
 
-func holdersOf(item any) (client.ObjectKey, sets.Set[ctrl.Request]) {
-	secret, holders := item.(*metav1.PartialObjectMetadata), sets.New[ctrl.Request]()
+func usersOf(item any) (client.ObjectKey, sets.Set[ctrl.Request]) {
+	secret, users := item.(*metav1.PartialObjectMetadata), sets.New[ctrl.Request]()
 	for _, finalizer := range secret.Finalizers {
 		if apply, found := strings.CutPrefix(finalizer, infrav1.InUseFinalizerPrefix); found {
-			holders.Insert(ctrl.Request{NamespacedName: client.ObjectKey{Namespace: secret.Namespace, Name: apply}})
+			users.Insert(ctrl.Request{NamespacedName: client.ObjectKey{Namespace: secret.Namespace, Name: apply}})
 		}
 	}
-	return client.ObjectKeyFromObject(secret), holders
+	return client.ObjectKeyFromObject(secret), users
 }

@@ -71,10 +71,10 @@ func setModule(module string) {
 
 func expectNoRun() {
 	GinkgoHelper()
-	Consistently(ns.Record(name)).Should(HaveField("Run", BeNil()))
+	mgr.AwaitReconciled(ns)
+	Expect(ns.Record(name)()).To(HaveField("Run", BeNil()))
 }
 
-// editRecord lets a spec move a stored time, rather than wait for it.
 func editRecord(edit func(*state.Record)) {
 	GinkgoHelper()
 	Expect(retry.RetryOnConflict(retry.DefaultRetry, func() error {

@@ -2,7 +2,7 @@
 // record through which the manager and the runner talk.
 //
 // The manager writes a Run and starts its Job. The Job's pod claims the Run, and from then on is
-// the only writer until the manager concludes it. Every write is locked on the Secret's version,
+// the only writer until the manager ends it. Every write is locked on the Secret's version,
 // so a pod whose Run was withdrawn can change nothing.
 package state
 
@@ -32,7 +32,7 @@ type Record struct {
 	Imported bool `json:"imported,omitempty"`
 }
 
-// Config is a template with its variables filled in. It holds the content of ConfigMaps, and only
+// Config is a template with its variables filled in. It has the content of ConfigMaps, and only
 // the names of Secrets.
 type Config struct {
 	Source      infrav1.ModuleSource `json:"source"`
@@ -65,7 +65,7 @@ func (c *Config) Secrets() map[string][]string {
 	return secrets
 }
 
-// VarFile is a file of variables: its Content, or the Secret that holds it.
+// VarFile is a file of variables: its Content, or the Secret that contains it.
 type VarFile struct {
 	Format  infrav1.VarFileFormat `json:"format"`
 	Content string                `json:"content,omitempty"`
@@ -109,22 +109,22 @@ func (r Request) Allows(plan *infrav1.Plan) bool {
 	if len(plan.Changes) == 0 || plan.ID == r.ApprovedPlan {
 		return true
 	}
-	// The gravest change comes first.
-	worst := HarmOf(plan.Changes[0].Action)
+	// The riskiest change comes first.
+	worst := RiskOf(plan.Changes[0].Action)
 	return r.Policy == "" && worst <= destroys || r.Policy == infrav1.ApplyPolicyAutomatic && worst == harmless
 }
 
-// Harm orders actions by how much care they need.
-type Harm int
+// Risk orders actions by how much care they need.
+type Risk int
 
 const (
-	harmless Harm = iota
+	harmless Risk = iota
 	destroys
 	leaks
 )
 
-// HarmOf says what an action can cost.
-func HarmOf(action infrav1.ChangeAction) Harm {
+// RiskOf says what an action can cost.
+func RiskOf(action infrav1.ChangeAction) Risk {
 	switch action {
 	case infrav1.ChangeCreate, infrav1.ChangeUpdate, infrav1.ChangeImport:
 		return harmless
@@ -160,14 +160,14 @@ type Create struct {
 
 // Result is how a run ended.
 type Result struct {
-	Error string        `json:"error,omitempty"`
-	Held  *infrav1.Plan `json:"held,omitempty"`
+	Error       string        `json:"error,omitempty"`
+	PendingPlan *infrav1.Plan `json:"held,omitempty"`
 	// Changed is false if there was nothing to do.
 	Changed bool `json:"changed,omitempty"`
 }
 
 // Succeeded reports whether the run did all that it was for.
-func (r Result) Succeeded() bool { return r.Error == "" && r.Held == nil }
+func (r Result) Succeeded() bool { return r.Error == "" && r.PendingPlan == nil }
 
 // Outcome is a run that is over.
 type Outcome struct {
@@ -181,9 +181,9 @@ type Outcome struct {
 	Unaccounted []infrav1.UnaccountedResource `json:"unaccounted,omitempty"`
 }
 
-// Conclude turns the Run into the Last outcome, and checks its journal against the state.
-func (r *Record) Conclude(result Result, tofu Tofu, now time.Time) {
-	outcome := &Outcome{Request: r.Run.Request, Result: result, Job: r.Run.Job, EndedAt: now, Unaccounted: tofu.lacks(r.Run.Journal)}
+// EndRun turns the Run into the Last outcome, and checks its journal against the state.
+func (r *Record) EndRun(result Result, tofu Tofu, now time.Time) {
+	outcome := &Outcome{Request: r.Run.Request, Result: result, Job: r.Run.Job, EndedAt: now, Unaccounted: tofu.missingCreates(r.Run.Journal)}
 	if result.Error != "" {
 		outcome.Failures = 1
 		if r.Last != nil && r.Last.Inputs == outcome.Inputs {

@@ -1,13 +1,12 @@
 package state
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
-	"io"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/sluice-fleet/sluice/internal/gzipped"
 )
 
 // The keys of a state Secret.
@@ -69,31 +68,18 @@ func Size(secret *corev1.Secret) (size int) {
 	return size
 }
 
-// Pack compresses text as it is stored.
-func Pack(text []byte) []byte {
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	_, _ = writer.Write(text) // A Buffer takes everything.
-	_ = writer.Close()
-	return packed.Bytes()
-}
-
 func put(secret *corev1.Secret, key string, text []byte) {
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
 	}
-	secret.Data[key] = Pack(text)
+	secret.Data[key] = gzipped.Compress(text)
 }
 
 func unpack(secret *corev1.Secret, key string) ([]byte, error) {
 	if len(secret.Data[key]) == 0 {
 		return nil, nil
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(secret.Data[key]))
-	if err != nil {
-		return nil, fmt.Errorf("key %s: %w", key, err)
-	}
-	text, err := io.ReadAll(io.LimitReader(reader, maxUnpackedBytes+1))
+	text, err := gzipped.Decompress(secret.Data[key], maxUnpackedBytes)
 	if err != nil {
 		return nil, fmt.Errorf("key %s: %w", key, err)
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/gzipped"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
 )
 
@@ -55,7 +56,7 @@ func TestAJournalIsCheckedAgainstTheState(t *testing.T) {
 		"replacement that has no id":    {"a.plain", state.Create{Replaces: new("")}, true},
 	} {
 		record := state.Record{Run: &state.Run{Journal: map[string]state.Create{c.address: c.create}}}
-		record.Conclude(state.Result{Error: "killed"}, tofu, time.Now())
+		record.EndRun(state.Result{Error: "killed"}, tofu, time.Now())
 		lacking := len(record.Last.Unaccounted) > 0
 		NewWithT(t).Expect(lacking).To(Equal(c.lacking), name)
 	}
@@ -66,7 +67,7 @@ func TestFormat1IsReadAndWrittenAsReleased(t *testing.T) {
 	g := NewWithT(t)
 	text, err := os.ReadFile("testdata/record-v1.json")
 	g.Expect(err).NotTo(HaveOccurred())
-	secret := &corev1.Secret{Data: map[string][]byte{"record.json.gz": state.Pack(text)}}
+	secret := &corev1.Secret{Data: map[string][]byte{"record.json.gz": gzipped.Compress(text)}}
 	record, err := state.ReadRecord(secret)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(record.Built.Secrets()).To(Equal(map[string][]string{"aws": nil, "vars": {"file", "token"}}))
@@ -77,6 +78,6 @@ func TestFormat1IsReadAndWrittenAsReleased(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(written).To(MatchJSON(text))
 
-	secret.Data[state.RecordKey] = state.Pack([]byte(`{"version": 2}`))
+	secret.Data[state.RecordKey] = gzipped.Compress([]byte(`{"version": 2}`))
 	g.Expect(state.ReadRecord(secret)).Error().To(MatchError(ContainSubstring("format 2")))
 }

@@ -100,17 +100,17 @@ func (r tofuResource) address(index json.RawMessage) string {
 	return address + "[" + string(index) + "]"
 }
 
-// lacks returns the creates of a journal that the state cannot be shown to hold.
-func (t Tofu) lacks(journal map[string]Create) (lacking []infrav1.UnaccountedResource) {
+// missingCreates returns the creates of a journal that the state cannot be shown to contain.
+func (t Tofu) missingCreates(journal map[string]Create) (lacking []infrav1.UnaccountedResource) {
 	for _, address := range slices.Sorted(maps.Keys(journal)) {
-		if create := journal[address]; !t.holds(address, create) {
+		if create := journal[address]; !t.hasCreated(address, create) {
 			lacking = append(lacking, infrav1.UnaccountedResource{Address: address, Progress: create.Progress, ID: create.ID})
 		}
 	}
 	return lacking
 }
 
-func (t Tofu) holds(address string, create Create) bool {
+func (t Tofu) hasCreated(address string, create Create) bool {
 	id, found := t.IDs[address]
 	if !found || create.Replaces == nil {
 		return found

@@ -54,7 +54,7 @@ func (p *planner) prerequisites(ctx context.Context, steps []*step) prerequisite
 	return needs
 }
 
-// definitionOf says why the API server cannot judge an object by the schema that will hold, if it cannot.
+// definitionOf says why the API server cannot validate an object against the schema that will apply, if it cannot.
 func (needs prerequisites) definitionOf(s *step) string {
 	if verb, found := needs.definitions[s.GroupKind()]; found {
 		return "the run " + verb + " its CustomResourceDefinition"

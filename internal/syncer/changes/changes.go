@@ -19,13 +19,13 @@ type fields = map[string]any
 
 // Diff says how an object would change, and is empty if it would not. Before is nil for a new one.
 //
-// It shows the fields that differ and the path to them, and not their neighbours. Those hold what
+// It shows the fields that differ and the path to them, and not the fields beside them. Those contain what
 // varies by cluster, such as a Service's IP, and would keep equal changes from reading the same.
 func Diff(before, after *unstructured.Unstructured) (string, error) {
 	var old fields
 	next := stripped(after)
 	if before == nil {
-		// Every object gets these, so they are news only on one that is taken over.
+		// Every object gets these, so they are shown only on one that is taken over.
 		dropFrom(next, "labels", func(key string) bool { return key == fleetv1.ManagedLabel })
 		dropFrom(next, "annotations", func(key string) bool { return key == fleetv1.OwnerAnnotation })
 	} else {

@@ -17,10 +17,10 @@ const (
 	maxHeadingBytes, maxDiffBytes = 400 << 10, 600 << 10
 )
 
-// Fit cuts changes down to what a DryRun can hold, and says how many it left out. Errors are the
+// Fit cuts changes down to what fits in a DryRun, and says how many it left out. Errors are the
 // last to go, then prunes. Long diffs lose their ends before short ones lose anything.
 func Fit(changes []fleetv1.ObjectChange) (kept []fleetv1.ObjectChange, omitted int32) {
-	kept = slices.SortedStableFunc(slices.Values(changes), func(a, b fleetv1.ObjectChange) int { return cmp.Compare(urgency(b), urgency(a)) })
+	kept = slices.SortedStableFunc(slices.Values(changes), func(a, b fleetv1.ObjectChange) int { return cmp.Compare(priority(b), priority(a)) })
 	room := maxHeadingBytes
 	for i := range kept {
 		kept[i].Error = conditions.Truncate(kept[i].Error, conditions.MaxMessageBytes)
@@ -50,7 +50,7 @@ func Compare(a, b fleetv1.ObjectChange) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Group, b.Group))
 }
 
-func urgency(change fleetv1.ObjectChange) int {
+func priority(change fleetv1.ObjectChange) int {
 	switch {
 	case change.Error != "":
 		return 2

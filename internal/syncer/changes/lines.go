@@ -46,7 +46,7 @@ func lineDiff(old, next fields) (string, error) {
 	}
 
 	var text strings.Builder
-	shown := worthShowing(lines)
+	shown := linesToShow(lines)
 	for i, l := range lines {
 		if shown[i] {
 			text.WriteString(string(l.mark) + " " + l.text)
@@ -89,8 +89,8 @@ func ordered(value any, listItem bool) any {
 	return value
 }
 
-// worthShowing picks the changed lines, those near them, and those that they are nested under.
-func worthShowing(lines []line) []bool {
+// linesToShow picks the changed lines, those near them, and those that they are nested under.
+func linesToShow(lines []line) []bool {
 	shown, depth := make([]bool, len(lines)), 0
 	for i, l := range slices.Backward(lines) {
 		if l.mark != ' ' {

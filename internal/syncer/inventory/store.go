@@ -1,15 +1,10 @@
 package inventory
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,6 +13,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/gzipped"
 	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
@@ -77,10 +73,7 @@ func (s Store) Save(ctx context.Context, inv *Inventory) error {
 	if err != nil || sha256.Sum256(encoded) == inv.checksum {
 		return err
 	}
-	stored, err := configMapOf(inv.meta, encoded)
-	if err != nil {
-		return err
-	}
+	stored := configMapOf(inv.meta, encoded)
 	configMaps := s.Member.Core.ConfigMaps(Namespace)
 	switch exists := stored.ResourceVersion != ""; {
 	case len(inv.Objects) == 0:
@@ -102,11 +95,11 @@ func (s Store) Save(ctx context.Context, inv *Inventory) error {
 }
 
 func decode(stored *corev1.ConfigMap) (*Inventory, error) {
-	var reader io.Reader = strings.NewReader(stored.Data[plainKey])
-	if unzipped, err := gzip.NewReader(bytes.NewReader(stored.BinaryData[gzippedKey])); err == nil {
-		reader = io.LimitReader(unzipped, maxBytes)
+	encoded := []byte(stored.Data[plainKey])
+	var err error
+	if compressed := stored.BinaryData[gzippedKey]; gzipped.Is(compressed) {
+		encoded, err = gzipped.Decompress(compressed, maxBytes)
 	}
-	encoded, err := io.ReadAll(reader)
 	inv := &Inventory{meta: stored.ObjectMeta, checksum: sha256.Sum256(encoded)}
 	if err != nil || json.Unmarshal(encoded, inv) != nil || inv.Version != formatVersion {
 		return nil, conditions.Problemf(fleetv1.ReasonInvalidInventory,
@@ -116,13 +109,9 @@ func decode(stored *corev1.ConfigMap) (*Inventory, error) {
 	return inv, nil
 }
 
-func configMapOf(meta metav1.ObjectMeta, encoded []byte) (*corev1.ConfigMap, error) {
+func configMapOf(meta metav1.ObjectMeta, encoded []byte) *corev1.ConfigMap {
 	if len(encoded) <= maxPlainBytes {
-		return &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{plainKey: string(encoded)}}, nil
+		return &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{plainKey: string(encoded)}}
 	}
-	var zipped bytes.Buffer
-	writer := gzip.NewWriter(&zipped)
-	_, err := writer.Write(encoded)
-	err = errors.Join(err, writer.Close())
-	return &corev1.ConfigMap{ObjectMeta: meta, BinaryData: map[string][]byte{gzippedKey: zipped.Bytes()}}, err
+	return &corev1.ConfigMap{ObjectMeta: meta, BinaryData: map[string][]byte{gzippedKey: gzipped.Compress(encoded)}}
 }

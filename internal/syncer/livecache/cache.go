@@ -21,6 +21,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/health"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
@@ -159,7 +160,8 @@ func (c *Cache) start(objects dynamic.ResourceInterface) *scopeWatch {
 	ctx, stop := context.WithCancel(c.ctx)
 	running := &scopeWatch{stop: stop, owners: sets.New[member.Owner]()}
 	running.store = newStore(func() { c.notify(running) })
-	source := listThenWatch{&cache.ListWatch{
+	// A streaming list would hide a Job that finishes and expires before its bookmark.
+	source := kubeapi.ListThenWatch{ListWatch: &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = selector
 			list, err := objects.List(ctx, options)
@@ -179,12 +181,6 @@ func (c *Cache) start(objects dynamic.ResourceInterface) *scopeWatch {
 	go cache.NewReflectorWithOptions(source, &unstructured.Unstructured{}, events, cache.ReflectorOptions{}).RunWithContext(ctx)
 	return running
 }
-
-// listThenWatch turns off streaming lists. They delay every event until a bookmark, which can take
-// a second, and meanwhile hide a Job that finishes and expires.
-type listThenWatch struct{ *cache.ListWatch }
-
-func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (c *Cache) notify(running *scopeWatch) {
 	c.mutex.Lock()

@@ -63,7 +63,7 @@ func NewObject(object *unstructured.Unstructured, rule *health.Rule) *Object {
 		Watched:     object.GetLabels()[fleetv1.ManagedLabel] == "true",
 		Annotations: map[string]string{}, OwnedFields: map[string]string{},
 		Replicas: ReplicasOf(object),
-		Health:   rule.Judge(object), Rule: rule,
+		Health:   rule.Assess(object), Rule: rule,
 	}
 	annotations := object.GetAnnotations()
 	if generation := object.GetGeneration(); generation > 0 {

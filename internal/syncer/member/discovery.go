@@ -95,7 +95,7 @@ func KindOf(crd *unstructured.Unstructured) schema.GroupKind {
 // EndpointsOf returns the endpoints that a CustomResourceDefinition serves once it is applied.
 func EndpointsOf(crd *unstructured.Unstructured) map[schema.GroupVersionKind]Endpoint {
 	endpoints := map[schema.GroupVersionKind]Endpoint{}
-	// The versions hold the schemas, which are too large to copy.
+	// The versions contain the schemas, which are too large to copy.
 	field, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
 	versions, _ := field.([]any)
 	for _, item := range versions {

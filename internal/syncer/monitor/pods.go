@@ -64,7 +64,7 @@ func podsOf(ctx context.Context, client *member.Client, e inventory.Entry) []cor
 	return list.Items
 }
 
-// podProblem leaves out a container's own messages, which may hold anything.
+// podProblem leaves out a container's own messages, which may contain anything.
 func podProblem(pod *corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		return ""

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+)
+
+// Each release has a ConfigMap of its own, so that every release and rollback must prune. A broken
+// one fails on the one member whose variable makes the image's name say so.
+const manifests = `
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: %[1]s}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  progressDeadlineSeconds: 1
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {containers: [{name: web, image: "%[1]s:${target.vars.tag}"}]}
+`
+
+// user does what people do: it releases, approves and waits.
+type user struct {
+	*fleet
+
+	random *rand.Rand
+
+	mutex    sync.Mutex
+	releases int
+}
+
+// releaseName names release n's run and its ConfigMap. Its snapshot has the index n.
+func releaseName(n int) string { return fmt.Sprint("release-", n) }
+
+func (o *user) current() string {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return releaseName(o.releases)
+}
+
+func (o *user) releaseUntil(ctx context.Context, over <-chan struct{}) error {
+	for {
+		select {
+		case <-over:
+			return nil
+		default:
+		}
+		brokenOn := ""
+		if o.random.IntN(3) == 0 {
+			brokenOn = o.Members[o.random.IntN(members)].Name
+		}
+		if _, err := o.release(ctx, brokenOn); err != nil {
+			return err
+		}
+	}
+}
+
+// release ships a new version, which is broken on the victim, and returns its run once that has ended.
+func (o *user) release(ctx context.Context, brokenOn string) (*fleetv1.UpdateRun, error) {
+	run := &fleetv1.UpdateRun{ObjectMeta: named(releaseName(o.releases + 1)), Spec: fleetv1.UpdateRunSpec{PlacementName: "app", Started: new(true)}}
+	err := retry(ctx, func(ctx context.Context) error {
+		if err := o.publish(ctx, run.Name, brokenOn); err != nil {
+			return err
+		}
+		return client.IgnoreAlreadyExists(o.Hub.Client.Create(ctx, run.DeepCopy()))
+	})
+	if err != nil {
+		return nil, err
+	}
+	o.mutex.Lock()
+	o.releases++
+	o.mutex.Unlock()
+
+	// Approving both before and after the wait's end tests each gate as the only one that is closed.
+	hesitation := upTo(o.random, 2*canaryWait)
+	var asked time.Time
+	err = retry(ctx, func(ctx context.Context) error {
+		if err := o.Hub.Client.Get(ctx, client.ObjectKeyFromObject(run), run); err != nil {
+			return err
+		}
+		if conditions.Get(run.Status.Conditions, fleetv1.StagedUpdateRunConditionSucceeded).IsPresent() {
+			return nil
+		}
+		if request := o.openRequest(ctx, run); request != nil && asked.IsZero() {
+			asked = time.Now()
+		} else if request != nil && time.Since(asked) > hesitation {
+			_ = o.Hub.Client.Patch(ctx, request, mergePatch(`{"spec":{"decision":"Approved"}}`)) // The next round tries again.
+		}
+		return fmt.Errorf("violation: run %s never ended; it is %s: %s", run.Name, run.Status.Phase, run.Status.Message)
+	})
+	fmt.Printf("%s %s: %s\n", run.Name, run.Status.Phase, conditions.Truncate(run.Status.Message, 120))
+	return run, err
+}
+
+func (o *user) publish(ctx context.Context, name, brokenOn string) error {
+	for _, member := range o.Members {
+		tag := "fine"
+		if member.Name == brokenOn {
+			tag = "broken"
+		}
+		if err := o.Hub.Client.Patch(ctx, &fleetv1.SyncTarget{ObjectMeta: named(member.Name)}, mergePatch(`{"spec":{"vars":{"tag":%q}}}`, tag)); err != nil {
+			return err
+		}
+	}
+	placement := &fleetv1.Placement{ObjectMeta: named("app")}
+	_, err := controllerutil.CreateOrPatch(ctx, o.Hub.Client, placement, func() error {
+		placement.Spec.StrategyName, placement.Spec.DeletionPolicy = "chaos", fleetv1.DeletionPolicyDelete
+		placement.Spec.RevisionHistoryLimit = new(int32(1)) // So that trimming runs beside every rollback.
+		placement.Spec.Sources = []fleetv1.Source{{Inline: fmt.Sprintf(manifests, name)}}
+		return nil
+	})
+	return err
+}
+
+func (o *user) openRequest(ctx context.Context, run *fleetv1.UpdateRun) *fleetv1.ApprovalRequest {
+	list := &fleetv1.ApprovalRequestList{}
+	err := o.Hub.Client.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{fleetv1.RunLabel: run.Name})
+	if err != nil || len(list.Items) == 0 || list.Items[0].Spec.Decision != "" {
+		return nil
+	}
+	return &list.Items[0]
+}
+
+func (o *user) setStarted(ctx context.Context, started bool) error {
+	return retry(ctx, func(ctx context.Context) error {
+		return o.Hub.Client.Patch(ctx, &fleetv1.UpdateRun{ObjectMeta: named(o.current())}, mergePatch(`{"spec":{"started":%t}}`, started))
+	})
+}
+
+func mergePatch(format string, args ...any) client.Patch {
+	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))
+}

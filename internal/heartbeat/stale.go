@@ -1,0 +1,14 @@
+package heartbeat
+
+import (
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+)
+
+// ExpiredBeforeStart reports whether a Lease has expired by the syncer's own clock, while an [Observer] that
+// began at managerStart may have yet to notice. After that the syncer's clock is ignored, as it may be wrong.
+func ExpiredBeforeStart(lease *coordinationv1.Lease, managerStart, now time.Time) bool {
+	term := termOf(lease)
+	return lease.Spec.RenewTime != nil && now.Sub(lease.Spec.RenewTime.Time) > term && now.Sub(managerStart) < 2*term
+}

@@ -1,0 +1,250 @@
+package rollout_test
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/rollout"
+)
+
+const (
+	pending    = fleetv1.ClusterPending
+	updating   = fleetv1.ClusterUpdating
+	succeeded  = fleetv1.ClusterSucceeded
+	failed     = fleetv1.ClusterFailed
+	skipped    = fleetv1.ClusterSkipped
+	rolledBack = fleetv1.ClusterRolledBack
+)
+
+var (
+	noon     = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+	ready    = conditions.True(fleetv1.ReasonReady, "")
+	notReady = conditions.False(fleetv1.ReasonUnreachable, "no answer")
+	// selected is the Placement's selector. A target with the label "leaving" is outside it.
+	selected = fleetv1.LabelSelector{MatchExpressions: []fleetv1.LabelRequirement{{Key: "leaving", Operator: metav1.LabelSelectorOpDoesNotExist}}}
+)
+
+// fakeHub stands in for the API server, the reconciler and the syncers, for the runs of one
+// Placement. Facts.Run is the run that its methods act on.
+type fakeHub struct {
+	rollout.Facts
+
+	g         Gomega
+	strategy  fleetv1.UpdateStrategySpec
+	placement fleetv1.Placement
+	runs      []*fleetv1.UpdateRun
+	deadline  time.Time
+}
+
+func newFakeHub(g Gomega, strategy fleetv1.UpdateStrategySpec, targets ...string) *fakeHub {
+	w := &fakeHub{g: g, strategy: strategy, Facts: rollout.Facts{
+		Now: noon, ManagerStart: noon,
+		Targets: map[string]rollout.Target{}, Deliveries: map[string]*fleetv1.Delivery{}, Approvals: map[string]fleetv1.ApprovalRequestSpec{},
+	}}
+	w.Selector, _ = selected.AsSelector()
+	w.Resolve = func(cluster string) (fleetv1.DeliveryContent, error) {
+		if w.Targets[cluster].Labels.Has("misfit") {
+			return fleetv1.DeliveryContent{}, conditions.Problemf(fleetv1.ReasonUndefinedVariable, "no such variable")
+		}
+		return content(w.Run.Status.ResourceSnapshotIndexUsed, cluster), nil
+	}
+	for _, target := range fleetOf(g, targets...) {
+		target.Ready = ready
+		w.Targets[target.Name] = target
+	}
+	return w
+}
+
+// content differs by cluster, as it does with variables.
+func content(index int32, cluster string) fleetv1.DeliveryContent {
+	return fleetv1.DeliveryContent{ResourceSnapshotIndex: index, Variables: map[string]fleetv1.VariableValue{"name": fleetv1.VariableValue(cluster)}}
+}
+
+// withSnapshot makes clusters healthy on a snapshot from some earlier run.
+func (w *fakeHub) withSnapshot(index int32, clusters ...string) *fakeHub {
+	for _, cluster := range clusters {
+		w.deliver(fleetv1.DeliverySpec{TargetName: cluster, State: fleetv1.DeliveryPresent, DeliveryContent: content(index, cluster), RunUID: "earlier"})
+		w.report(cluster, fleetv1.DeliveryConditionReady)
+	}
+	return w
+}
+
+// create initializes a run, and makes it the current one. It fails if the fleet has no plan.
+func (w *fakeHub) create(name string, index int32) error {
+	targets := slices.Collect(maps.Values(w.Targets))
+	stages, err := rollout.Plan(selected, w.strategy, targets, nil)
+	if err != nil {
+		return err
+	}
+	var deliveries []fleetv1.Delivery
+	for _, delivery := range w.Deliveries {
+		deliveries = append(deliveries, *delivery)
+	}
+	deletion, err := rollout.PlanDeletion(selected, targets, deliveries)
+	w.g.Expect(err).NotTo(HaveOccurred())
+
+	w.Run = &fleetv1.UpdateRun{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Generation: 1}}
+	w.Run.Status = rollout.InitialStatus(w.Run, fleetv1.UpdateRunStatus{
+		InitializedTime:           new(metav1.NewMicroTime(w.Now.Add(time.Duration(len(w.runs)) * time.Microsecond))),
+		ResourceSnapshotIndexUsed: index, StrategyUsed: &w.strategy, StagesStatus: stages, DeletionStageStatus: deletion,
+	}, w.Now)
+	w.runs = append(w.runs, w.Run)
+	return nil
+}
+
+// start creates a run of snapshot 2, and starts it.
+func (w *fakeHub) start(name string) *fakeHub {
+	w.g.Expect(w.create(name, 2)).To(Succeed())
+	w.setStarted(new(true))
+	return w
+}
+
+// writes returns the writes of one reconcile, in order. Each is made only when it is called, and
+// later ones are known only then.
+func (w *fakeHub) writes(yield func(write func()) bool) {
+	if rollout.Finished(w.Run) {
+		if rollout.HoldsLock(w.Run, &w.placement) {
+			yield(func() { w.placement.Status.ActiveRun = "" })
+		}
+		return
+	}
+	var peers []fleetv1.UpdateRun
+	for _, run := range w.runs {
+		peers = append(peers, *run)
+	}
+	if w.Lock = rollout.LockFor(&w.placement, w.Run, peers); w.Lock.State == rollout.LockAvailable {
+		if !yield(func() { rollout.TakeLock(&w.placement, w.Run) }) {
+			return
+		}
+		w.Lock.State = rollout.LockHeld
+	}
+	step := rollout.Next(w.Facts)
+	if !yield(func() { w.Run.Status, w.deadline = step.Status, step.Deadline }) {
+		return
+	}
+	for _, spec := range step.Deliveries {
+		if !yield(func() { w.deliver(spec) }) {
+			return
+		}
+	}
+	for name, spec := range step.ApprovalRequests {
+		yield(func() { w.Approvals[name] = spec })
+	}
+}
+
+// reconcile goes on for as long as the run's own writes would enqueue it.
+func (w *fakeHub) reconcile() {
+	for range 3 {
+		for write := range w.writes {
+			write()
+		}
+	}
+}
+
+// decide stores the next status, and returns the Deliveries that are still to be written.
+func (w *fakeHub) decide() []fleetv1.DeliverySpec {
+	w.Lock.State = rollout.LockHeld
+	step := rollout.Next(w.Facts)
+	w.Run.Status, w.deadline = step.Status, step.Deadline
+	return step.Deliveries
+}
+
+func (w *fakeHub) deliver(spec fleetv1.DeliverySpec) {
+	cluster := spec.TargetName
+	if w.Deliveries[cluster] == nil {
+		w.Deliveries[cluster] = &fleetv1.Delivery{}
+	}
+	rollout.SetDeliverySpec(w.Deliveries[cluster], spec)
+	w.Deliveries[cluster].Generation++
+}
+
+// report has a syncer say that t is True, and nothing else.
+func (w *fakeHub) report(cluster string, t conditions.Type) {
+	delivery := w.Deliveries[cluster]
+	delivery.Status.Conditions = nil
+	conditions.For(&delivery.Status.Conditions, delivery.Generation, w.Now).Set(t, conditions.True("Reported", "as reported"))
+	if t == fleetv1.DeliveryConditionReady {
+		delivery.Status.LastHealthyGeneration = delivery.Generation
+	}
+}
+
+// finish reports clusters healthy, each after a reconcile.
+func (w *fakeHub) finish(clusters ...string) {
+	for _, cluster := range clusters {
+		w.reconcile()
+		w.report(cluster, fleetv1.DeliveryConditionReady)
+	}
+	w.reconcile()
+}
+
+func (w *fakeHub) fail(cluster string) {
+	w.reconcile()
+	w.report(cluster, fleetv1.DeliveryConditionStalled)
+	w.reconcile()
+}
+
+// answer decides the run's open ApprovalRequest, and returns false if there is none.
+func (w *fakeHub) answer(decision fleetv1.Decision) bool {
+	for _, name := range rollout.PendingApprovals(&w.Run.Status) {
+		if request, exists := w.Approvals[name]; exists && request.Decision == "" {
+			request.Decision = decision
+			w.Approvals[name] = request
+			return true
+		}
+	}
+	return false
+}
+
+func (w *fakeHub) setStarted(started *bool) {
+	w.Run.Spec.Started = started
+	w.Run.Generation++
+}
+
+func (w *fakeHub) setReady(cluster string, state conditions.State) {
+	if target, exists := w.Targets[cluster]; exists {
+		target.Ready = state
+		w.Targets[cluster] = target
+	}
+}
+
+func (w *fakeHub) relabel(cluster string, set labels.Set) {
+	target := w.Targets[cluster]
+	target.Labels = set
+	w.Targets[cluster] = target
+}
+
+func (w *fakeHub) pass(d time.Duration) { w.Now = w.Now.Add(d) }
+
+func (w *fakeHub) delivered() []string { return slices.Sorted(maps.Keys(w.Deliveries)) }
+
+func (w *fakeHub) phases() (phases []fleetv1.ClusterPhase) {
+	for _, stage := range allStages(&w.Run.Status) {
+		for _, cluster := range stage.Clusters {
+			phases = append(phases, cluster.Phase)
+		}
+	}
+	return phases
+}
+
+// reason is why the run ended or, if it has not, what it is doing.
+func (w *fakeHub) reason() string {
+	if outcome := conditions.Get(w.Run.Status.Conditions, fleetv1.StagedUpdateRunConditionSucceeded); outcome.IsPresent() {
+		return string(outcome.Reason)
+	}
+	return string(conditions.Get(w.Run.Status.Conditions, fleetv1.StagedUpdateRunConditionProgressing).Reason)
+}
+
+func allStages(status *fleetv1.UpdateRunStatus) []fleetv1.StageStatus {
+	if status.DeletionStageStatus == nil {
+		return status.StagesStatus
+	}
+	return append(slices.Clone(status.StagesStatus), *status.DeletionStageStatus)
+}

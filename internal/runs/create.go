@@ -1,0 +1,73 @@
+// Package runs is what can be done to UpdateRuns from outside: create, name, trim, retry, roll
+// back, start, stop, skip and approve. It prints nothing, so that the plugin, a controller and a web
+// page follow the same rules. [History] decides, and [Client] reads and writes.
+package runs
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
+)
+
+// ManagedByLabel says which program made an object. None deletes another's.
+const ManagedByLabel = "app.kubernetes.io/managed-by"
+
+// Client acts on a hub's runs.
+type Client struct {
+	Hub client.Client
+	// ManagedBy is this program's value for ManagedByLabel.
+	ManagedBy string
+}
+
+// History lists a Placement's runs. The Placement needs only its namespace and name for that.
+func (c Client) History(ctx context.Context, placement *fleetv1.Placement) (History, error) {
+	list := &fleetv1.UpdateRunList{}
+	err := c.Hub.List(ctx, list, client.InNamespace(placement.Namespace), client.MatchingFields{"spec.placementName": placement.Name})
+	return NewHistory(placement, list.Items), err
+}
+
+// Labels returns those for an object that this program makes for a Placement.
+func (c Client) Labels(placement string) map[string]string {
+	return map[string]string{ManagedByLabel: c.ManagedBy, fleetv1.PlacementLabel: placement}
+}
+
+// Create creates the Placement's next run, under the first name that is free.
+func (c Client) Create(ctx context.Context, history History, spec fleetv1.UpdateRunSpec) (*fleetv1.UpdateRun, error) {
+	placement := history.Placement
+	spec.PlacementName = placement.Name
+	for number := history.NextNumber(); ; number++ {
+		run := &fleetv1.UpdateRun{Spec: spec, ObjectMeta: metav1.ObjectMeta{
+			Namespace: placement.Namespace, Name: nameOf(placement.Name, number), Labels: c.Labels(placement.Name),
+		}}
+		if err := c.Hub.Create(ctx, run); !apierrors.IsAlreadyExists(err) {
+			return run, err
+		}
+	}
+}
+
+// Trim deletes the [History.Excess] of the history that Create was given. It leaves a run that has changed since.
+func (c Client) Trim(ctx context.Context, history History) error {
+	for _, run := range history.Excess(c.ManagedBy) {
+		if err := c.Hub.Delete(ctx, run, client.Preconditions{ResourceVersion: &run.ResourceVersion}); kubeapi.IgnoreStale(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckSnapshot refuses a Rerun whose snapshot is no longer stored.
+func (c Client) CheckSnapshot(ctx context.Context, rerun Rerun) error {
+	_, err := snapshot.Get(ctx, c.Hub, rerun.Snapshot)
+	if placement := rerun.Snapshot.Placement.Name; conditions.IsProblem(err) {
+		return &Refusal{Cause: SnapshotGone, Placement: placement, Message: fmt.Sprintf("snapshot %d of %s is not on the hub", rerun.Snapshot.Index, placement)}
+	}
+	return err
+}

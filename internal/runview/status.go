@@ -1,0 +1,136 @@
+// Package runview is a run and the fleet as people see them: what matters, grouped and in order,
+// and what to do next. It has no client, no clock and no layout, so that the terminal and a web
+// page cannot disagree.
+package runview
+
+import (
+	"cmp"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/rollout"
+)
+
+// Status is a run, and what explains it.
+type Status struct {
+	Run *fleetv1.UpdateRun
+	// Deliveries are the Placement's, by their own names.
+	Deliveries map[string]*fleetv1.Delivery
+	Targets    map[string]*fleetv1.SyncTarget
+}
+
+// PhaseOf is Pending for a run that the manager has not seen.
+func PhaseOf(run *fleetv1.UpdateRun) fleetv1.RunPhase {
+	return cmp.Or(run.Status.Phase, fleetv1.RunPending)
+}
+
+// Message is the run's own, or "" where its stages and clusters say the same.
+func (s Status) Message() string {
+	switch s.progressing().Reason {
+	case fleetv1.ReasonUpdating, fleetv1.ReasonWaitingForApproval, fleetv1.ReasonWaitingForTimer:
+		return ""
+	case fleetv1.ReasonStopped:
+		if s.firstFailed() == "" {
+			return ""
+		}
+	}
+	if s.outcome().Reason == fleetv1.ReasonClustersFailed && s.firstFailed() != "" {
+		return ""
+	}
+	if s.Run.Status.Phase == fleetv1.RunInitialized {
+		return "not started; no cluster has changed"
+	}
+	return cmp.Or(s.Run.Status.Message, "the manager has not seen this run yet")
+}
+
+// Situation is what decides what a person can do next about a run.
+type Situation int
+
+// The situations.
+const (
+	// NothingToDo is a run that waits for its inputs, or whose Placement is gone.
+	NothingToDo Situation = iota
+	NotStarted
+	InProgress
+	NeedsApproval
+	// WaitsForLock is a run that could take over from the one that has its Placement.
+	WaitsForLock
+	// WaitsForCluster is a run that could go on if a cluster were skipped.
+	WaitsForCluster
+	Stopping
+	Stopped
+	// StoppedWithFailure is a run that may fail when it resumes, unless a cluster is skipped.
+	StoppedWithFailure
+	Succeeded
+	// Aborted is a run that ended for a reason other than its content, such as being superseded.
+	Aborted
+	// Failed is a run that can be rolled back, and FailedNoRollback one that was, or that was the first.
+	Failed
+	FailedNoRollback
+)
+
+// Situation also names the cluster, for WaitsForCluster and StoppedWithFailure.
+func (s Status) Situation() (_ Situation, cluster string) {
+	switch PhaseOf(s.Run) {
+	case fleetv1.RunPending:
+		return NothingToDo, ""
+	case fleetv1.RunInitialized:
+		return NotStarted, ""
+	case fleetv1.RunSucceeded:
+		return Succeeded, ""
+	case fleetv1.RunFailed:
+		return s.afterFailure(), ""
+	case fleetv1.RunStopped:
+		if cluster := s.firstFailed(); cluster != "" && s.Run.Status.Rollback == nil {
+			return StoppedWithFailure, cluster
+		}
+		return Stopped, ""
+	case fleetv1.RunStopping:
+		return Stopping, ""
+	default:
+		return s.whileStarted()
+	}
+}
+
+func (s Status) whileStarted() (_ Situation, cluster string) {
+	if _, _, open := rollout.OpenApproval(s.Run); open {
+		return NeedsApproval, ""
+	}
+	reason := s.progressing().Reason
+	if reason == fleetv1.ReasonWaitingForPlacement {
+		return WaitsForLock, ""
+	}
+	for _, group := range s.ClusterGroups() {
+		if group.State == ClusterNotReady && reason == fleetv1.ReasonWaitingForTargets || group.State == ClusterUnhealthy && reason == fleetv1.ReasonWaitingForHealth {
+			return WaitsForCluster, group.Names[0]
+		}
+	}
+	return InProgress, ""
+}
+
+func (s Status) afterFailure() Situation {
+	switch reason := s.outcome().Reason; {
+	case reason == fleetv1.ReasonPlacementNotFound:
+		return NothingToDo
+	case reason != fleetv1.ReasonClustersFailed && reason != fleetv1.ReasonRejected && s.Run.Status.Rollback == nil:
+		return Aborted
+	case reason == fleetv1.ReasonRolledBack || s.Run.Status.ResourceSnapshotIndexUsed == 1:
+		return FailedNoRollback
+	}
+	return Failed
+}
+
+func (s Status) firstFailed() string {
+	if failed := rollout.Clusters(&s.Run.Status, fleetv1.ClusterFailed); len(failed) > 0 {
+		return failed[0]
+	}
+	return ""
+}
+
+func (s Status) progressing() conditions.State {
+	return conditions.Get(s.Run.Status.Conditions, fleetv1.StagedUpdateRunConditionProgressing)
+}
+
+func (s Status) outcome() conditions.State {
+	return conditions.Get(s.Run.Status.Conditions, fleetv1.StagedUpdateRunConditionSucceeded)
+}
