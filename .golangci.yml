@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 15m
-  build-tags: [tofu]
+  build-tags: [tofu, upgrade]
 linters:
   default: standard
   enable:
@@ -31,12 +31,60 @@ linters:
           deny:
           - {pkg: github.com/sluice-fleet/sluice, desc: other programs import the API}
           - {pkg: sigs.k8s.io/controller-runtime, desc: other programs import the API}
-        rollout:
-          files: ["**/internal/rollout/**"]
+        decisions:
+          files: ["**/internal/rollout/**", "**/internal/provisioning/**", "**/internal/runview/**", "**/internal/health/**"]
           deny:
           - {pkg: sigs.k8s.io/controller-runtime, desc: decisions have no client}
           - {pkg: k8s.io/client-go, desc: decisions have no client}
           - {pkg: k8s.io/utils/clock, desc: decisions are given the time}
+        shared:
+          files:
+          - "**/internal/rollout/**"
+          - "**/internal/provisioning/**"
+          - "**/internal/source/**"
+          - "**/internal/manifest/**"
+          - "**/internal/snapshot/**"
+          - "**/internal/runs/**"
+          - "**/internal/runview/**"
+          deny:
+          - {pkg: github.com/sluice-fleet/sluice/internal/cli, desc: a controller must be able to call this package}
+          - {pkg: github.com/sluice-fleet/sluice/internal/controller, desc: the plugin must be able to call this package}
+          - {pkg: github.com/spf13, desc: flags belong to internal/cli}
+          - {pkg: k8s.io/cli-runtime, desc: printing belongs to internal/cli}
+        content:
+          files: ["**/internal/source/**", "**/internal/manifest/**", "!$test"]
+          deny:
+          - {pkg: github.com/sluice-fleet/sluice/internal/snapshot, desc: "content flows from source, through manifest, to snapshot"}
+        cli:
+          files: ["**/internal/cli/**"]
+          deny:
+          - {pkg: github.com/sluice-fleet/sluice/internal/controller, desc: the plugin acts only through the API}
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer, desc: the plugin acts only through the API}
+        view:
+          files: ["**/internal/cli/view/**"]
+          deny:
+          - {pkg: sigs.k8s.io/controller-runtime, desc: view only lays out what runview has worked out}
+          - {pkg: k8s.io/client-go, desc: view only lays out what runview has worked out}
+        # The syncer's packages are in this order, and each imports only those before it.
+        member:
+          files: ["**/internal/syncer/member/**", "!$test"]
+          deny:
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer, desc: member only connects}
+        inventory:
+          files: ["**/internal/syncer/inventory/**"]
+          deny:
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer/livecache, desc: inventory only stores}
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer/apply, desc: inventory only stores}
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer/monitor, desc: inventory only stores}
+        livecache:
+          files: ["**/internal/syncer/livecache/**"]
+          deny:
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer/apply, desc: livecache only watches}
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer/monitor, desc: livecache only watches}
+        apply:
+          files: ["**/internal/syncer/apply/**"]
+          deny:
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer/monitor, desc: "monitor calls apply, and not the other way"}
         controllers:
           files: ["**/internal/controller/**", "!$test"]
           deny:

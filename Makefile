@@ -41,17 +41,21 @@ test: build kubernetes ## Run the tests, on real API servers.
 
 .PHONY: lint
 lint: bin/golangci-lint ## Run go vet and golangci-lint.
-	go vet -tags tofu ./...
+	go vet -tags tofu,upgrade ./...
 	bin/golangci-lint run --allow-serial-runners
 
 .PHONY: build
 build: ## Build bin/manager.
 	go build -o bin/manager ./cmd
 
-.PHONY: generate
-generate: ## Write deep copies, CRDs, the manager's role and the API reference.
-	$(TOOL) controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
+.PHONY: manifests
+manifests: ## Write the CRDs and the manager's role.
+	$(TOOL) controller-gen crd paths=./api/... output:crd:dir=config/crd/bases
 	$(TOOL) controller-gen rbac:roleName=sluice-manager paths=./internal/... output:rbac:dir=config/rbac
+
+.PHONY: generate
+generate: manifests ## Write those, the deep copies and the API reference.
+	$(TOOL) controller-gen object paths=./api/...
 	$(TOOL) crd-ref-docs --source-path=api --config=hack/api-docs.yaml --renderer=markdown --output-path=docs/api.md --log-level=error
 
 .PHONY: verify

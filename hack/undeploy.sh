@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Removes Sluice from a cluster. Any arguments go to kubectl, such as --context.
+# KUSTOMIZATION=config/crd removes only the CRDs.
 #
 # Deleting a CRD deletes its objects, which could destroy networks and empty clusters, or hang
 # for want of the manager. So this refuses while any object is left that has work to do on deletion.
@@ -17,4 +18,4 @@ if [[ $left ]]; then
   echo "Nothing was removed. Delete these first, while the manager runs; docs/install.md gives the order:$left" >&2
   exit 1
 fi
-kubectl "$@" delete --ignore-not-found --kustomize "$root/config/default"
+kubectl "$@" delete --ignore-not-found --kustomize "$root/${KUSTOMIZATION:-config/default}"

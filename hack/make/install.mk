@@ -37,6 +37,18 @@ build-clusterctl: $(KUBECTL) ## Write a provider's files for clusterctl to dist/
 	@cp metadata.yaml config/clusterctl/cluster-template.yaml $(PROVIDER)
 	@echo Wrote $(PROVIDER)
 
+.PHONY: install
+install: $(KUBECTL) ## Install the CRDs in the current context.
+	@$(WITH_KUBECTL) kubectl apply --server-side --kustomize config/crd
+
+.PHONY: uninstall
+uninstall: $(KUBECTL) ## Remove the CRDs from the current context, unless Sluice still manages something.
+	@$(WITH_KUBECTL) KUSTOMIZATION=config/crd hack/undeploy.sh
+
+.PHONY: run
+run: build ## Run the manager here, against the current context. Syncers run IMG, and ARGS adds flags.
+	bin/manager --syncer-image='$(IMG)' --runner-image='$(RUNNER_TAG)' $(ARGS)
+
 .PHONY: deploy
 deploy: build-installer ## Install or upgrade Sluice, with IMG, in the current context.
 	@$(WITH_KUBECTL) kubectl apply --server-side --filename dist/install.yaml
