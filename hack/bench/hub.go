@@ -78,22 +78,22 @@ func (h *hub) withManager(ctx context.Context, controllers string, do func(pid i
 		return err
 	}
 	defer log.Close()
-	leash, err := subprocess.NewSupervisor(h.dir)
+	supervisor, err := subprocess.NewSupervisor(h.dir)
 	if err != nil {
 		return err
 	}
-	defer leash.Close()
+	defer supervisor.Close()
 
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	manager := leash.Command(running, filepath.Join(controlplane.Root(), "bin", "manager"), controllers, "--syncer-image=sluice")
+	manager := supervisor.Command(running, filepath.Join(controlplane.Root(), "bin", "manager"), controllers, "--syncer-image=sluice")
 	manager.Env, manager.Stderr = append(os.Environ(), "KUBECONFIG="+path), log
 	if err := manager.Start(); err != nil {
 		return err
 	}
 	err = do(manager.Process.Pid)
 	stop()
-	_ = leash.Wait(manager) // It reports the signal that it was just sent.
+	_ = supervisor.Wait(manager) // It reports the signal that it was just sent.
 	return err
 }
 

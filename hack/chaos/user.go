@@ -86,7 +86,7 @@ func (o *user) release(ctx context.Context, brokenOn string) (*fleetv1.UpdateRun
 	o.mutex.Unlock()
 
 	// Approving both before and after the wait's end tests each gate as the only one that is closed.
-	hesitation := upTo(o.random, 2*canaryWait)
+	approvalDelay := upTo(o.random, 2*canaryWait)
 	var asked time.Time
 	err = retry(ctx, func(ctx context.Context) error {
 		if err := o.Hub.Client.Get(ctx, client.ObjectKeyFromObject(run), run); err != nil {
@@ -97,7 +97,7 @@ func (o *user) release(ctx context.Context, brokenOn string) (*fleetv1.UpdateRun
 		}
 		if request := o.openRequest(ctx, run); request != nil && asked.IsZero() {
 			asked = time.Now()
-		} else if request != nil && time.Since(asked) > hesitation {
+		} else if request != nil && time.Since(asked) > approvalDelay {
 			_ = o.Hub.Client.Patch(ctx, request, mergePatch(`{"spec":{"decision":"Approved"}}`)) // The next round tries again.
 		}
 		return fmt.Errorf("violation: run %s never ended; it is %s: %s", run.Name, run.Status.Phase, run.Status.Message)

@@ -25,7 +25,7 @@ func parse(g Gomega, fields string) *unstructured.Unstructured {
 	return object
 }
 
-func TestJudge(t *testing.T) {
+func TestAssess(t *testing.T) {
 	const deleted = "metadata: {deletionTimestamp: '2030-01-01T00:00:00Z'}"
 	for fields, want := range map[string]conditions.Reason{
 		"example.com/v1, kind: Widget": good,

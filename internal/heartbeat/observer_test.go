@@ -41,7 +41,7 @@ func TestAHeartbeatLastsOneTermOnTheObserversClock(t *testing.T) {
 	g.Expect(reasonAt(o, leaseAt(2, fleetv1.ReasonUnreachable), true, time.Hour)).To(Equal(fleetv1.ReasonUnreachable))
 }
 
-func TestARestartRevivesNothing(t *testing.T) {
+func TestALostLeaseStaysLostAfterARestart(t *testing.T) {
 	g, o := NewWithT(t), &Observer{}
 	g.Expect(reasonAt(o, leaseAt(1, fleetv1.ReasonConnected), true, 0)).To(Equal(fleetv1.ReasonHeartbeatLost))
 	g.Expect(reasonAt(o, leaseAt(2, fleetv1.ReasonConnected), true, time.Second)).To(Equal(fleetv1.ReasonConnected))

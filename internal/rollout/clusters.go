@@ -95,9 +95,9 @@ func recount(status *fleetv1.UpdateRunStatus) {
 // limitMessages keeps the first messages, and those of failed clusters before the others.
 func limitMessages(status *fleetv1.UpdateRunStatus) {
 	left := maxClusterMessages
-	for _, inTrouble := range []bool{true, false} {
+	for _, failedOnes := range []bool{true, false} {
 		for cluster := range clusters(status) {
-			if cluster.Message == "" || inTrouble != (cluster.Phase == fleetv1.ClusterFailed || cluster.Stranded) {
+			if cluster.Message == "" || failedOnes != (cluster.Phase == fleetv1.ClusterFailed || cluster.Stranded) {
 				continue
 			}
 			if left--; left < 0 {

@@ -84,7 +84,7 @@ func TestAnApprovalOfAnotherGateDoesNotCount(t *testing.T) {
 	g.Expect(w.Run.Status.Message).To(ContainSubstring("another gate"))
 }
 
-func TestTheHealthCheckCountsRunningTimeAndForgivesARecovery(t *testing.T) {
+func TestTheHealthCheckCountsRunningTimeAndResetsOnRecovery(t *testing.T) {
 	g := NewWithT(t)
 	w := newFakeHub(g, canaryFirst("", approval), "a:env=canary", "b").start("one")
 	w.finish("a")
@@ -107,7 +107,7 @@ func TestTheHealthCheckCountsRunningTimeAndForgivesARecovery(t *testing.T) {
 	g.Expect(w.deadline).To(Equal(w.Now.Add(10 * time.Minute)))
 }
 
-func TestTheBudgetIsSharedByFailuresAndLaterIllness(t *testing.T) {
+func TestTheBudgetIsSharedByFailedAndLaterUnhealthyClusters(t *testing.T) {
 	g := NewWithT(t)
 	strategy := canaryFirst("", timedWait(time.Minute))
 	strategy.Stages[0].MaxFailures = new(intstr.FromString("66%"))
@@ -145,7 +145,7 @@ func TestAClusterThatNoLongerFitsTheSnapshotFailsBeforeAnyOtherBegins(t *testing
 	g.Expect(w.delivered()).To(BeEmpty())
 }
 
-func TestTheDeletionStageSparesWhatIsSelectedAgain(t *testing.T) {
+func TestTheDeletionStageSkipsWhatIsSelectedAgain(t *testing.T) {
 	g := NewWithT(t)
 	w := newFakeHub(g, rollout.DefaultStrategy(), "a", "x:leaving=y", "never-had-it:leaving=y").withSnapshot(1, "x").start("one")
 	w.finish("a")

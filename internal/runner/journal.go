@@ -53,8 +53,8 @@ func (j *journal) note(address string, progress infrav1.CreateProgress, id strin
 
 // storeOnChange stores the journal whenever it has changed, until stop. If it cannot, it calls abort.
 func (j *journal) storeOnChange(ctx context.Context, s *store, abort context.CancelCauseFunc) (stop func()) {
-	var keeper sync.WaitGroup
-	keeper.Go(func() {
+	var writer sync.WaitGroup
+	writer.Go(func() {
 		for range j.changed {
 			if err := s.update(context.WithoutCancel(ctx), func(_ *corev1.Secret, record *state.Record) error {
 				record.Run.Journal = j.entries()
@@ -67,7 +67,7 @@ func (j *journal) storeOnChange(ctx context.Context, s *store, abort context.Can
 	})
 	return func() {
 		close(j.changed)
-		keeper.Wait()
+		writer.Wait()
 	}
 }
 

@@ -135,8 +135,8 @@ func apply(documents ...string) error {
 }
 
 func health() (conditions.State, error) {
-	verdict, err := cluster.Health(ctx, shop)
-	return verdict.State, err
+	result, err := cluster.Health(ctx, shop)
+	return result.State, err
 }
 
 func checkDrift(correct bool) (conditions.State, error) {

@@ -43,10 +43,10 @@ func Diff(d *runview.Diff, brief bool) []Line {
 	return paragraphs(append(blocks, others, []Line{diffSummary(d)})...)
 }
 
-func heading(tone style, lead string, clusters []string) Line {
+func heading(color style, lead string, clusters []string) Line {
 	const columns = 79
 	text := fmt.Sprintf("== %s %s: ", lead, conditions.Count(len(clusters), "cluster"))
-	return Line{styled(tone, text+listNames(slices.Sorted(slices.Values(clusters)), columns-len(text)))}
+	return Line{styled(color, text+listNames(slices.Sorted(slices.Values(clusters)), columns-len(text)))}
 }
 
 func changeLines(change fleetv1.ObjectChange, brief bool) []Line {
@@ -54,8 +54,8 @@ func changeLines(change fleetv1.ObjectChange, brief bool) []Line {
 	if change.Namespace != "" {
 		name = change.Namespace + "/" + name
 	}
-	tone := map[fleetv1.ChangeAction]style{fleetv1.ChangeCreate: green, fleetv1.ChangeUpdate: yellow}[change.Action]
-	lines := []Line{{styled(cmp.Or(tone, red), strings.ToLower(string(change.Action))), styled(bold, " "+change.Kind+" "+name)}}
+	color := map[fleetv1.ChangeAction]style{fleetv1.ChangeCreate: green, fleetv1.ChangeUpdate: yellow}[change.Action]
+	lines := []Line{{styled(cmp.Or(color, red), strings.ToLower(string(change.Action))), styled(bold, " "+change.Kind+" "+name)}}
 	if change.Error != "" {
 		lines = append(lines, Line{styled(red, "! would fail: "+change.Error)})
 	}

@@ -31,17 +31,17 @@ func Fleet(placements []string, fleet []runview.FleetRow) []Line {
 }
 
 func fleetCell(cell runview.FleetCell) span {
-	tone := cyan
+	color := cyan
 	switch cell.State {
 	case runview.DeliveryNone:
 		return styled(faint, "-")
 	case runview.DeliveryHealthy:
-		tone = green
+		color = green
 	case runview.DeliveryUnknown, runview.DeliveryUnhealthy:
-		tone = yellow
+		color = yellow
 	case runview.DeliveryNotApplied, runview.DeliveryFailed:
-		tone = red
+		color = red
 	case runview.DeliveryProgressing, runview.DeliveryRemoving:
 	}
-	return styled(tone, fmt.Sprintf("%d %s", cell.Snapshot, cell.State))
+	return styled(color, fmt.Sprintf("%d %s", cell.Snapshot, cell.State))
 }

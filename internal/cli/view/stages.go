@@ -82,9 +82,9 @@ func bar(counts fleetv1.ClusterCounts, width int, fancy bool) (line Line) {
 
 // stageNote says what a stage waits for, and counts its clusters that are neither pending nor done.
 func (s Status) stageNote(stage runview.Stage) span {
-	notes, tone := s.waitNotes(stage), plain
+	notes, color := s.waitNotes(stage), plain
 	if len(notes) > 0 {
-		tone = yellow
+		color = yellow
 	}
 	counts := stage.Counts
 	for _, part := range []struct {
@@ -101,7 +101,7 @@ func (s Status) stageNote(stage runview.Stage) span {
 	if gates := describeGates(stage); stage.StartTime == nil && gates != "" && rollout.Active(s.Run) && len(notes) == 0 {
 		return styled(faint, gates)
 	}
-	return styled(tone, strings.Join(notes, ", "))
+	return styled(color, strings.Join(notes, ", "))
 }
 
 func (s Status) waitNotes(stage runview.Stage) (notes []string) {

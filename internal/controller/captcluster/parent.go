@@ -29,10 +29,10 @@ type parent struct {
 }
 
 // findParent trusts the cache when that has a parent, or when there is no VPC to destroy.
-func (r *Reconciler) findParent(ctx context.Context, cluster *infrav1.CAPTCluster, atStake bool) parent {
+func (r *Reconciler) findParent(ctx context.Context, cluster *infrav1.CAPTCluster, hasVPC bool) parent {
 	if r.clusters.synced.Load() {
 		candidates, err := r.cachedCandidates(ctx, cluster)
-		if found := pickParent(cluster, candidates); err == nil && (found.cluster != nil || !atStake) {
+		if found := pickParent(cluster, candidates); err == nil && (found.cluster != nil || !hasVPC) {
 			return found
 		}
 	}
@@ -43,7 +43,7 @@ func (r *Reconciler) findParent(ctx context.Context, cluster *infrav1.CAPTCluste
 		return pickParent(cluster, clusters.Items)
 	case !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err):
 		return parent{err: fmt.Errorf("listing Clusters: %w", err)}
-	case atStake:
+	case hasVPC:
 		return parent{unserved: true, err: errUnserved}
 	}
 	return parent{unserved: true}

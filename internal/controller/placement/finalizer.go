@@ -42,7 +42,7 @@ func (r *Reconciler) removeDeliveries(ctx context.Context, reader client.Reader,
 	if err != nil {
 		return conditions.State{}, err
 	}
-	var holding []string
+	var installed []string
 	for i := range deliveries {
 		delivery, served := &deliveries[i], false
 		if uninstall {
@@ -50,17 +50,17 @@ func (r *Reconciler) removeDeliveries(ctx context.Context, reader client.Reader,
 				return conditions.State{}, err
 			}
 		}
-		if installed, err := teardown.Delivery(ctx, r.Client, delivery, served); err != nil {
+		if isInstalled, err := teardown.Delivery(ctx, r.Client, delivery, served); err != nil {
 			return conditions.State{}, err
-		} else if installed {
-			holding = append(holding, delivery.Spec.TargetName)
+		} else if isInstalled {
+			installed = append(installed, delivery.Spec.TargetName)
 		}
 	}
-	if len(holding) == 0 {
+	if len(installed) == 0 {
 		return conditions.State{}, nil
 	}
 	return conditions.False(fleetv1.ReasonRemovingObjects,
-		"removing the objects from %s; to leave them there, set spec.deletionPolicy to Orphan", conditions.Names(holding)), nil
+		"removing the objects from %s; to leave them there, set spec.deletionPolicy to Orphan", conditions.Names(installed)), nil
 }
 
 // hasTarget reports whether any syncer could still answer a Delivery.

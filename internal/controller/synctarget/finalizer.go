@@ -40,7 +40,7 @@ func (r *Reconciler) removeDeliveries(ctx context.Context, target *fleetv1.SyncT
 	if err != nil {
 		return conditions.State{}, err
 	}
-	var installed, lingering []string
+	var installed, terminating []string
 	for i := range list.Items {
 		delivery := &list.Items[i]
 		switch holds, err := teardown.Delivery(ctx, r.Client, delivery, uninstall); {
@@ -49,14 +49,14 @@ func (r *Reconciler) removeDeliveries(ctx context.Context, target *fleetv1.SyncT
 		case holds:
 			installed = append(installed, delivery.Spec.PlacementName)
 		case len(delivery.Finalizers) > 0:
-			lingering = append(lingering, delivery.Name)
+			terminating = append(terminating, delivery.Name)
 		}
 	}
 	switch {
 	case len(installed) > 0:
 		return conditions.True(fleetv1.ReasonRemovingObjects, "the syncer is removing the objects of %s", conditions.Names(installed)), nil
-	case len(lingering) > 0:
-		return conditions.True(fleetv1.ReasonRemovingSyncer, "waiting for Delivery %s to be gone", conditions.Names(lingering)), nil
+	case len(terminating) > 0:
+		return conditions.True(fleetv1.ReasonRemovingSyncer, "waiting for Delivery %s to be gone", conditions.Names(terminating)), nil
 	}
 	return conditions.State{}, nil
 }
