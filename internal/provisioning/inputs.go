@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -48,11 +49,13 @@ func (f Facts) SecretsInUse() sets.Set[string] {
 	return names
 }
 
-// WaitsFor names the applies in an apply's waitForWorkspaces, also in a reference that is invalid.
+// WaitsFor names the applies in an apply's waitForWorkspaces. It includes a reference that is invalid
+// only for its namespace, but no name that an object cannot have.
 func WaitsFor(apply *infrav1.WorkspaceTemplateApply) (names []string) {
 	for _, ref := range apply.Spec.WaitForWorkspaces {
-		name, _ := resolveName(apply, "waitForWorkspaces", ref)
-		names = append(names, name)
+		if name, _ := resolveName(apply, "waitForWorkspaces", ref); len(validation.IsDNS1123Subdomain(name)) == 0 {
+			names = append(names, name)
+		}
 	}
 	return names
 }

@@ -127,3 +127,10 @@ func TestNext(t *testing.T) {
 		})
 	}
 }
+
+// The reconciler enqueues these names, and a Get of an impossible one would fail for ever.
+func TestWaitsForLeavesOutImpossibleNames(t *testing.T) {
+	apply := factsAfter().Apply
+	apply.Spec.WaitForWorkspaces = []infrav1.Reference{{Name: "${undefined}"}, {Name: "infra/vpc"}, {Name: "base"}}
+	NewWithT(t).Expect(provisioning.WaitsFor(apply)).To(ConsistOf("base"))
+}

@@ -32,6 +32,8 @@ func UsedBy(run *fleetv1.UpdateRun) Ref {
 func Get(ctx context.Context, hub client.Reader, ref Ref) (*fleetv1.ResourceSnapshot, error) {
 	name, snapshot := names.Snapshot(ref.Placement.Name, ref.Index), &fleetv1.ResourceSnapshot{}
 	switch err := hub.Get(ctx, client.ObjectKey{Namespace: ref.Placement.Namespace, Name: name}, snapshot); {
+	case kubeapi.IsObjectNotFound(err) && ref.Digest == "":
+		return nil, conditions.Problemf(fleetv1.ReasonSnapshotNotFound, "ResourceSnapshot %s does not exist in namespace %s", name, ref.Placement.Namespace)
 	case kubeapi.IsObjectNotFound(err):
 		return nil, conditions.Problemf(fleetv1.ReasonSnapshotNotFound, "ResourceSnapshot %s does not exist; create a new run", name)
 	case err != nil:

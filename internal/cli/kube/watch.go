@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -63,8 +65,8 @@ type listWatch[T client.Object] struct {
 	onList func(map[string]T) error
 
 	mutex sync.Mutex
-	// watched is true once a watch has been opened.
-	watched bool
+	// listed is true once a list has succeeded.
+	listed bool
 	// failingSince is zero while the API server answers.
 	failingSince time.Time
 }
@@ -87,6 +89,9 @@ func (l *listWatch[T]) list(ctx context.Context) (client.ObjectList, map[string]
 	if err := l.cluster.List(ctx, list, l.options...); err != nil {
 		return nil, nil, err
 	}
+	l.mutex.Lock()
+	l.listed, l.failingSince = true, time.Time{}
+	l.mutex.Unlock()
 	return list, objects, meta.EachListItem(list, func(item runtime.Object) error {
 		objects[item.(T).GetName()] = item.(T)
 		return nil
@@ -97,6 +102,7 @@ func (l *listWatch[T]) list(ctx context.Context) (client.ObjectList, map[string]
 func (l *listWatch[T]) until(ctx context.Context, condition func(watch.EventType, T) (bool, error)) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	var justListed atomic.Bool
 	source := kubeapi.ListThenWatch{ListWatch: &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 			list, objects, err := l.list(ctx)
@@ -105,11 +111,18 @@ func (l *listWatch[T]) until(ctx context.Context, condition func(watch.EventType
 			} else if err = l.onList(objects); err != nil {
 				stop(err)
 			}
+			justListed.Store(err == nil)
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			// Only a list shows an outage: client-go answers a dropped connection with an empty watch, and no error.
+			if !justListed.Swap(false) {
+				return nil, apierrors.NewResourceExpired("a watch that has ended is followed by a list")
+			}
 			watcher, err := l.cluster.Watch(ctx, l.emptyList, (&client.ListOptions{Raw: &options}).ApplyOptions(l.options))
-			l.recordError(err, stop)
+			if apierrors.IsForbidden(err) {
+				stop(err)
+			}
 			return watcher, err
 		},
 	}}
@@ -122,15 +135,12 @@ func (l *listWatch[T]) until(ctx context.Context, condition func(watch.EventType
 	return err
 }
 
-// recordError takes nil for a watch that has opened. It gives up on an error before the first
-// watch, such as a missing right, and after an outage of maxOutage.
+// recordError gives up if no list has ever succeeded, and after an outage of maxOutage.
 func (l *listWatch[T]) recordError(err error, giveUp func(error)) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	switch {
-	case err == nil:
-		l.watched, l.failingSince = true, time.Time{}
-	case !l.watched, !l.failingSince.IsZero() && time.Since(l.failingSince) > maxOutage:
+	case !l.listed, !l.failingSince.IsZero() && time.Since(l.failingSince) > maxOutage:
 		giveUp(err)
 	case l.failingSince.IsZero():
 		l.failingSince = time.Now()
