@@ -106,10 +106,13 @@ func (l *listWatch[T]) until(ctx context.Context, condition func(watch.EventType
 	source := kubeapi.ListThenWatch{ListWatch: &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 			list, objects, err := l.list(ctx)
-			if err != nil {
+			switch {
+			case err == nil:
+				if err = l.onList(objects); err != nil {
+					stop(err)
+				}
+			case ctx.Err() == nil: // A cancelled list says nothing about the API server.
 				l.recordError(err, stop)
-			} else if err = l.onList(objects); err != nil {
-				stop(err)
 			}
 			justListed.Store(err == nil)
 			return list, err

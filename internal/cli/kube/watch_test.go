@@ -3,6 +3,7 @@ package kube_test
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -50,10 +51,34 @@ func (s fakeServer) RoundTrip(request *http.Request) (*http.Response, error) {
 	}, nil
 }
 
-func TestAwaitOutlastsAShortOutageAndNoMore(t *testing.T) {
+func (s fakeServer) connect(g Gomega) *kube.Cluster {
 	// The default handlers sleep by a global timestamp, which each synctest clock would find in its future.
 	utilruntime.ErrorHandlers = nil
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), meta.RESTScopeNamespace)
+	hub, err := client.NewWithWatch(&rest.Config{Host: "https://127.0.0.1:1", Transport: s}, client.Options{Mapper: mapper})
+	g.Expect(err).NotTo(HaveOccurred())
+	return &kube.Cluster{WithWatch: hub}
+}
 
+func TestEndingAWatchDuringItsListIsNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		g, server := NewWithT(t), fakeServer{began: time.Now(), fail: func(elapsed time.Duration, _ bool) (int, error) {
+			if elapsed > time.Millisecond { // The first list succeeds.
+				stop()
+			}
+			return 0, ctx.Err()
+		}}
+		cached, err := kube.List(ctx, server.connect(g), &corev1.ConfigMap{})
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(cached.Watch(ctx)).To(MatchError(context.Canceled))
+		synctest.Wait()
+		g.Expect(cached.Stale()).To(BeFalse())
+	})
+}
+
+func TestAwaitOutlastsAShortOutageAndNoMore(t *testing.T) {
 	outage := func(until time.Duration, err error) func(time.Duration, bool) (int, error) {
 		return func(elapsed time.Duration, _ bool) (int, error) {
 			if elapsed > time.Millisecond && elapsed < until { // The first list succeeds.
@@ -84,13 +109,8 @@ func TestAwaitOutlastsAShortOutageAndNoMore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				g, server := NewWithT(t), fakeServer{began: time.Now(), doneAt: time.Second, fail: c.fail}
-				mapper := meta.NewDefaultRESTMapper(nil)
-				mapper.Add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), meta.RESTScopeNamespace)
-				hub, err := client.NewWithWatch(&rest.Config{Host: "https://127.0.0.1:1", Transport: server}, client.Options{Mapper: mapper})
-				g.Expect(err).NotTo(HaveOccurred())
-
 				object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "a"}}
-				_, err = kube.Await(t.Context(), &kube.Cluster{WithWatch: hub}, object, func(live *corev1.ConfigMap) bool { return ptr.Deref(live.Immutable, false) })
+				_, err := kube.Await(t.Context(), server.connect(g), object, func(live *corev1.ConfigMap) bool { return ptr.Deref(live.Immutable, false) })
 				g.Expect(err).To(c.want)
 				g.Expect(time.Since(server.began)).To(BeNumerically("<", c.within))
 			})
