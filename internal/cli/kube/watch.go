@@ -104,7 +104,7 @@ func (l *listWatch[T]) until(ctx context.Context, condition func(watch.EventType
 	defer stop(nil)
 	var justListed atomic.Bool
 	source := kubeapi.ListThenWatch{ListWatch: &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 			list, objects, err := l.list(ctx)
 			switch {
 			case err == nil:
