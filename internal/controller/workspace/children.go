@@ -70,16 +70,17 @@ func ensure[T any, P interface {
 	*T
 	client.Object
 }](ctx context.Context, r *Reconciler, apply *infrav1.WorkspaceTemplateApply, kind string, meta metav1.ObjectMeta, fill func(P)) error {
-	child := P(new(T))
-	switch err := r.readersFor(apply).live.Get(ctx, client.ObjectKey{Namespace: meta.Namespace, Name: meta.Name}, child); {
-	case apierrors.IsNotFound(err):
+	child, err := getOptional[T, P](ctx, r.readersFor(apply).live, meta.Namespace, meta.Name)
+	switch {
+	case err != nil:
+		return err
+	case child == nil:
+		child = new(T)
 		child.SetNamespace(meta.Namespace)
 		child.SetName(meta.Name)
 		child.SetLabels(meta.Labels)
 		fill(child)
 		return writeError(kind, meta.Name, r.Client.Create(ctx, child))
-	case err != nil:
-		return fmt.Errorf("reading %s %s: %w", kind, meta.Name, err)
 	case child.GetLabels()[infrav1.ApplyLabel] != apply.Name || child.GetLabels()[provisioning.ComponentLabel] != meta.Labels[provisioning.ComponentLabel]:
 		return conditions.Problemf(infrav1.ReasonChildNotOwned, "%s %s exists and is not this apply's; delete it, or use another name", kind, meta.Name)
 	}
