@@ -49,9 +49,9 @@ func healthy(delivery *fleetv1.Delivery, w conditions.Writer) {
 	w.Set(fleetv1.DeliveryConditionReady, conditions.True(fleetv1.ReasonReady, "1 object healthy"))
 }
 
-func (a syncerReport) write(ctx context.Context, c client.Client, delivery *fleetv1.Delivery) error {
+func (r syncerReport) write(ctx context.Context, c client.Client, delivery *fleetv1.Delivery) error {
 	delivery.Status.ObservedGeneration = delivery.Generation
-	a(delivery, conditions.For(&delivery.Status.Conditions, delivery.Generation, time.Now()))
+	r(delivery, conditions.For(&delivery.Status.Conditions, delivery.Generation, time.Now()))
 	return c.Status().Update(ctx, delivery)
 }
 

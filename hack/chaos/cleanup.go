@@ -14,38 +14,38 @@ import (
 
 // checkCleanup follows the faults. A last release must leave nothing of the earlier ones, and
 // deleting everything, with the manager killed meanwhile, must leave nothing at all.
-func (o *user) checkCleanup(ctx context.Context, injector *injector) error {
-	if err := o.awaitReady(ctx); err != nil {
+func (u *user) checkCleanup(ctx context.Context, injector *injector) error {
+	if err := u.awaitReady(ctx); err != nil {
 		return err
 	}
-	run, err := o.release(ctx, "")
+	run, err := u.release(ctx, "")
 	if err != nil {
 		return err
 	}
 	if run.Status.Phase != fleetv1.RunSucceeded {
 		return fmt.Errorf("violation: a good release failed after the faults: %s", run.Status.Message)
 	}
-	if err := o.expectOnMembers(ctx, "configmap/"+run.Name, "deployment.apps/web"); err != nil {
+	if err := u.expectOnMembers(ctx, "configmap/"+run.Name, "deployment.apps/web"); err != nil {
 		return err
 	}
 
 	for _, kind := range []string{"placements", "synctargets"} {
-		if _, err := o.Hub.Kubectl(ctx, "", "delete", kind, "--all", "--wait=false", "--namespace", namespace); err != nil {
+		if _, err := u.Hub.Kubectl(ctx, "", "delete", kind, "--all", "--wait=false", "--namespace", namespace); err != nil {
 			return err
 		}
-		pause(ctx, upTo(o.random, 50*time.Millisecond))
+		pause(ctx, upTo(u.random, 50*time.Millisecond))
 		if err := injector.killManager(ctx); err != nil {
 			return err
 		}
-		if err := retry(ctx, func(ctx context.Context) error { return expect(ctx, o.Hub, kind) }); err != nil {
+		if err := retry(ctx, func(ctx context.Context) error { return expect(ctx, u.Hub, kind) }); err != nil {
 			return err
 		}
 	}
-	return errors.Join(o.expectOnMembers(ctx), expect(ctx, o.Hub, "deliveries,resourcesnapshots,deployments,serviceaccounts,roles,rolebindings,leases"))
+	return errors.Join(u.expectOnMembers(ctx), expect(ctx, u.Hub, "deliveries,resourcesnapshots,deployments,serviceaccounts,roles,rolebindings,leases"))
 }
 
-func (o *user) expectOnMembers(ctx context.Context, want ...string) (err error) {
-	for _, member := range o.Members {
+func (u *user) expectOnMembers(ctx context.Context, want ...string) (err error) {
+	for _, member := range u.Members {
 		err = errors.Join(err, expect(ctx, member, "configmaps,deployments", want...))
 	}
 	return err

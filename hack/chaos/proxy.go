@@ -35,11 +35,11 @@ func newProxy(ctx context.Context, member string) (*proxy, error) {
 	return c, nil
 }
 
-func (c *proxy) forward(ctx context.Context, near net.Conn, member string) {
+func (p *proxy) forward(ctx context.Context, near net.Conn, member string) {
 	defer near.Close()
-	c.mutex.Lock()
-	connected, disconnect := c.connected, c.disconnects > 0
-	c.mutex.Unlock()
+	p.mutex.Lock()
+	connected, disconnect := p.connected, p.disconnects > 0
+	p.mutex.Unlock()
 	if disconnect {
 		return
 	}
@@ -62,15 +62,15 @@ func (c *proxy) forward(ctx context.Context, near net.Conn, member string) {
 }
 
 // disconnect drops every connection, and refuses new ones until reconnect is called. Calls may overlap.
-func (c *proxy) disconnect() (reconnect func()) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	close(c.connected)
-	c.connected = make(chan struct{})
-	c.disconnects++
+func (p *proxy) disconnect() (reconnect func()) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	close(p.connected)
+	p.connected = make(chan struct{})
+	p.disconnects++
 	return func() {
-		c.mutex.Lock()
-		defer c.mutex.Unlock()
-		c.disconnects--
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		p.disconnects--
 	}
 }

@@ -46,13 +46,13 @@ type user struct {
 // releaseName names release n's run and its ConfigMap. Its snapshot has the index n.
 func releaseName(n int) string { return fmt.Sprint("release-", n) }
 
-func (o *user) current() string {
-	o.mutex.Lock()
-	defer o.mutex.Unlock()
-	return releaseName(o.releases)
+func (u *user) current() string {
+	u.mutex.Lock()
+	defer u.mutex.Unlock()
+	return releaseName(u.releases)
 }
 
-func (o *user) releaseUntil(ctx context.Context, over <-chan struct{}) error {
+func (u *user) releaseUntil(ctx context.Context, over <-chan struct{}) error {
 	for {
 		select {
 		case <-over:
@@ -60,45 +60,45 @@ func (o *user) releaseUntil(ctx context.Context, over <-chan struct{}) error {
 		default:
 		}
 		brokenOn := ""
-		if o.random.IntN(3) == 0 {
-			brokenOn = o.Members[o.random.IntN(members)].Name
+		if u.random.IntN(3) == 0 {
+			brokenOn = u.Members[u.random.IntN(members)].Name
 		}
-		if _, err := o.release(ctx, brokenOn); err != nil {
+		if _, err := u.release(ctx, brokenOn); err != nil {
 			return err
 		}
 	}
 }
 
 // release ships a new version, which is broken on the victim, and returns its run once that has ended.
-func (o *user) release(ctx context.Context, brokenOn string) (*fleetv1.UpdateRun, error) {
-	run := &fleetv1.UpdateRun{ObjectMeta: named(releaseName(o.releases + 1)), Spec: fleetv1.UpdateRunSpec{PlacementName: "app", Started: new(true)}}
+func (u *user) release(ctx context.Context, brokenOn string) (*fleetv1.UpdateRun, error) {
+	run := &fleetv1.UpdateRun{ObjectMeta: named(releaseName(u.releases + 1)), Spec: fleetv1.UpdateRunSpec{PlacementName: "app", Started: new(true)}}
 	err := retry(ctx, func(ctx context.Context) error {
-		if err := o.publish(ctx, run.Name, brokenOn); err != nil {
+		if err := u.publish(ctx, run.Name, brokenOn); err != nil {
 			return err
 		}
-		return client.IgnoreAlreadyExists(o.Hub.Client.Create(ctx, run.DeepCopy()))
+		return client.IgnoreAlreadyExists(u.Hub.Client.Create(ctx, run.DeepCopy()))
 	})
 	if err != nil {
 		return nil, err
 	}
-	o.mutex.Lock()
-	o.releases++
-	o.mutex.Unlock()
+	u.mutex.Lock()
+	u.releases++
+	u.mutex.Unlock()
 
 	// Approving both before and after the wait's end tests each gate as the only one that is closed.
-	approvalDelay := upTo(o.random, 2*canaryWait)
+	approvalDelay := upTo(u.random, 2*canaryWait)
 	var asked time.Time
 	err = retry(ctx, func(ctx context.Context) error {
-		if err := o.Hub.Client.Get(ctx, client.ObjectKeyFromObject(run), run); err != nil {
+		if err := u.Hub.Client.Get(ctx, client.ObjectKeyFromObject(run), run); err != nil {
 			return err
 		}
 		if conditions.Get(run.Status.Conditions, fleetv1.StagedUpdateRunConditionSucceeded).IsPresent() {
 			return nil
 		}
-		if request := o.openRequest(ctx, run); request != nil && asked.IsZero() {
+		if request := u.openRequest(ctx, run); request != nil && asked.IsZero() {
 			asked = time.Now()
 		} else if request != nil && time.Since(asked) > approvalDelay {
-			_ = o.Hub.Client.Patch(ctx, request, mergePatch(`{"spec":{"decision":"Approved"}}`)) // The next round tries again.
+			_ = u.Hub.Client.Patch(ctx, request, mergePatch(`{"spec":{"decision":"Approved"}}`)) // The next round tries again.
 		}
 		return fmt.Errorf("violation: run %s never ended; it is %s: %s", run.Name, run.Status.Phase, run.Status.Message)
 	})
@@ -106,18 +106,18 @@ func (o *user) release(ctx context.Context, brokenOn string) (*fleetv1.UpdateRun
 	return run, err
 }
 
-func (o *user) publish(ctx context.Context, name, brokenOn string) error {
-	for _, member := range o.Members {
+func (u *user) publish(ctx context.Context, name, brokenOn string) error {
+	for _, member := range u.Members {
 		tag := "fine"
 		if member.Name == brokenOn {
 			tag = "broken"
 		}
-		if err := o.Hub.Client.Patch(ctx, &fleetv1.SyncTarget{ObjectMeta: named(member.Name)}, mergePatch(`{"spec":{"vars":{"tag":%q}}}`, tag)); err != nil {
+		if err := u.Hub.Client.Patch(ctx, &fleetv1.SyncTarget{ObjectMeta: named(member.Name)}, mergePatch(`{"spec":{"vars":{"tag":%q}}}`, tag)); err != nil {
 			return err
 		}
 	}
 	placement := &fleetv1.Placement{ObjectMeta: named("app")}
-	_, err := controllerutil.CreateOrPatch(ctx, o.Hub.Client, placement, func() error {
+	_, err := controllerutil.CreateOrPatch(ctx, u.Hub.Client, placement, func() error {
 		placement.Spec.StrategyName, placement.Spec.DeletionPolicy = "chaos", fleetv1.DeletionPolicyDelete
 		placement.Spec.RevisionHistoryLimit = new(int32(1)) // So that trimming runs beside every rollback.
 		placement.Spec.Sources = []fleetv1.Source{{Inline: fmt.Sprintf(manifests, name)}}
@@ -126,18 +126,18 @@ func (o *user) publish(ctx context.Context, name, brokenOn string) error {
 	return err
 }
 
-func (o *user) openRequest(ctx context.Context, run *fleetv1.UpdateRun) *fleetv1.ApprovalRequest {
+func (u *user) openRequest(ctx context.Context, run *fleetv1.UpdateRun) *fleetv1.ApprovalRequest {
 	list := &fleetv1.ApprovalRequestList{}
-	err := o.Hub.Client.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{fleetv1.RunLabel: run.Name})
+	err := u.Hub.Client.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{fleetv1.RunLabel: run.Name})
 	if err != nil || len(list.Items) == 0 || list.Items[0].Spec.Decision != "" {
 		return nil
 	}
 	return &list.Items[0]
 }
 
-func (o *user) setStarted(ctx context.Context, started bool) error {
+func (u *user) setStarted(ctx context.Context, started bool) error {
 	return retry(ctx, func(ctx context.Context) error {
-		return o.Hub.Client.Patch(ctx, &fleetv1.UpdateRun{ObjectMeta: named(o.current())}, mergePatch(`{"spec":{"started":%t}}`, started))
+		return u.Hub.Client.Patch(ctx, &fleetv1.UpdateRun{ObjectMeta: named(u.current())}, mergePatch(`{"spec":{"started":%t}}`, started))
 	})
 }
 

@@ -100,7 +100,7 @@ func (s *session) diff(ctx context.Context, name string, chosen []string, o diff
 		s.out.Print(view.Diff(diff, o.brief)...)
 		return exitError(diff)
 	}
-	slices.SortFunc(answers, func(a, w client.Object) int { return cmp.Compare(a.GetName(), w.GetName()) })
+	slices.SortFunc(answers, func(a, b client.Object) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	return cmp.Or(s.emitList(answers), exitError(diff))
 }
 

@@ -34,9 +34,9 @@ type parsedSize struct {
 }
 
 // plus stops short of overflowing, as aliases of aliases would.
-func (b parsedSize) plus(other parsedSize) parsedSize {
+func (s parsedSize) plus(other parsedSize) parsedSize {
 	const most = 1 << 60
-	return parsedSize{min(b.values+other.values, most), min(b.bytes+other.bytes, most)}
+	return parsedSize{min(s.values+other.values, most), min(s.bytes+other.bytes, most)}
 }
 
 // budget is what the documents read so far amount to.

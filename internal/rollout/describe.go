@@ -15,12 +15,12 @@ type summary struct {
 	started, progressing, succeeded conditions.State
 }
 
-func (m summary) write(status *fleetv1.UpdateRunStatus, w conditions.Writer) {
-	status.Phase = m.phase
-	status.Message = conditions.Truncate(cmp.Or(m.succeeded.Message, m.progressing.Message, m.started.Message), conditions.MaxMessageBytes)
-	w.Set(fleetv1.StagedUpdateRunConditionStarted, m.started)
-	w.Set(fleetv1.StagedUpdateRunConditionProgressing, m.progressing)
-	w.Set(fleetv1.StagedUpdateRunConditionSucceeded, m.succeeded)
+func (s summary) write(status *fleetv1.UpdateRunStatus, w conditions.Writer) {
+	status.Phase = s.phase
+	status.Message = conditions.Truncate(cmp.Or(s.succeeded.Message, s.progressing.Message, s.started.Message), conditions.MaxMessageBytes)
+	w.Set(fleetv1.StagedUpdateRunConditionStarted, s.started)
+	w.Set(fleetv1.StagedUpdateRunConditionProgressing, s.progressing)
+	w.Set(fleetv1.StagedUpdateRunConditionSucceeded, s.succeeded)
 }
 
 // describe derives the phase and every condition from where the step has left the run.

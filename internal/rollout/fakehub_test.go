@@ -69,164 +69,164 @@ func content(index int32, cluster string) fleetv1.DeliveryContent {
 }
 
 // withSnapshot makes clusters healthy on a snapshot from some earlier run.
-func (w *fakeHub) withSnapshot(index int32, clusters ...string) *fakeHub {
+func (h *fakeHub) withSnapshot(index int32, clusters ...string) *fakeHub {
 	for _, cluster := range clusters {
-		w.deliver(fleetv1.DeliverySpec{TargetName: cluster, State: fleetv1.DeliveryPresent, DeliveryContent: content(index, cluster), RunUID: "earlier"})
-		w.report(cluster, fleetv1.DeliveryConditionReady)
+		h.deliver(fleetv1.DeliverySpec{TargetName: cluster, State: fleetv1.DeliveryPresent, DeliveryContent: content(index, cluster), RunUID: "earlier"})
+		h.report(cluster, fleetv1.DeliveryConditionReady)
 	}
-	return w
+	return h
 }
 
 // create initializes a run, and makes it the current one. It fails if the fleet has no plan.
-func (w *fakeHub) create(name string, index int32) error {
-	targets := slices.Collect(maps.Values(w.Targets))
-	stages, err := rollout.Plan(selected, w.strategy, targets, nil)
+func (h *fakeHub) create(name string, index int32) error {
+	targets := slices.Collect(maps.Values(h.Targets))
+	stages, err := rollout.Plan(selected, h.strategy, targets, nil)
 	if err != nil {
 		return err
 	}
 	var deliveries []fleetv1.Delivery
-	for _, delivery := range w.Deliveries {
+	for _, delivery := range h.Deliveries {
 		deliveries = append(deliveries, *delivery)
 	}
 	deletion, err := rollout.PlanDeletion(selected, targets, deliveries)
-	w.g.Expect(err).NotTo(HaveOccurred())
+	h.g.Expect(err).NotTo(HaveOccurred())
 
-	w.Run = &fleetv1.UpdateRun{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Generation: 1}}
-	w.Run.Status = rollout.InitialStatus(w.Run, fleetv1.UpdateRunStatus{
-		InitializedTime:           new(metav1.NewMicroTime(w.Now.Add(time.Duration(len(w.runs)) * time.Microsecond))),
-		ResourceSnapshotIndexUsed: index, StrategyUsed: &w.strategy, StagesStatus: stages, DeletionStageStatus: deletion,
-	}, w.Now)
-	w.runs = append(w.runs, w.Run)
+	h.Run = &fleetv1.UpdateRun{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Generation: 1}}
+	h.Run.Status = rollout.InitialStatus(h.Run, fleetv1.UpdateRunStatus{
+		InitializedTime:           new(metav1.NewMicroTime(h.Now.Add(time.Duration(len(h.runs)) * time.Microsecond))),
+		ResourceSnapshotIndexUsed: index, StrategyUsed: &h.strategy, StagesStatus: stages, DeletionStageStatus: deletion,
+	}, h.Now)
+	h.runs = append(h.runs, h.Run)
 	return nil
 }
 
 // start creates a run of snapshot 2, and starts it.
-func (w *fakeHub) start(name string) *fakeHub {
-	w.g.Expect(w.create(name, 2)).To(Succeed())
-	w.setStarted(new(true))
-	return w
+func (h *fakeHub) start(name string) *fakeHub {
+	h.g.Expect(h.create(name, 2)).To(Succeed())
+	h.setStarted(new(true))
+	return h
 }
 
 // writes returns the writes of one reconcile, in order. Each is made only when it is called, and
 // later ones are known only then.
-func (w *fakeHub) writes(yield func(write func()) bool) {
-	if rollout.Finished(w.Run) {
-		if rollout.HoldsLock(w.Run, &w.placement) {
-			yield(func() { w.placement.Status.ActiveRun = "" })
+func (h *fakeHub) writes(yield func(write func()) bool) {
+	if rollout.Finished(h.Run) {
+		if rollout.HoldsLock(h.Run, &h.placement) {
+			yield(func() { h.placement.Status.ActiveRun = "" })
 		}
 		return
 	}
 	var peers []fleetv1.UpdateRun
-	for _, run := range w.runs {
+	for _, run := range h.runs {
 		peers = append(peers, *run)
 	}
-	if w.Lock = rollout.LockFor(&w.placement, w.Run, peers); w.Lock.State == rollout.LockAvailable {
-		if !yield(func() { rollout.TakeLock(&w.placement, w.Run) }) {
+	if h.Lock = rollout.LockFor(&h.placement, h.Run, peers); h.Lock.State == rollout.LockAvailable {
+		if !yield(func() { rollout.TakeLock(&h.placement, h.Run) }) {
 			return
 		}
-		w.Lock.State = rollout.LockHeld
+		h.Lock.State = rollout.LockHeld
 	}
-	step := rollout.Next(w.Facts)
-	if !yield(func() { w.Run.Status, w.deadline = step.Status, step.Deadline }) {
+	step := rollout.Next(h.Facts)
+	if !yield(func() { h.Run.Status, h.deadline = step.Status, step.Deadline }) {
 		return
 	}
 	for _, spec := range step.Deliveries {
-		if !yield(func() { w.deliver(spec) }) {
+		if !yield(func() { h.deliver(spec) }) {
 			return
 		}
 	}
 	for name, spec := range step.ApprovalRequests {
-		yield(func() { w.Approvals[name] = spec })
+		yield(func() { h.Approvals[name] = spec })
 	}
 }
 
 // reconcile goes on for as long as the run's own writes would enqueue it.
-func (w *fakeHub) reconcile() {
+func (h *fakeHub) reconcile() {
 	for range 3 {
-		for write := range w.writes {
+		for write := range h.writes {
 			write()
 		}
 	}
 }
 
 // decide stores the next status, and returns the Deliveries that are still to be written.
-func (w *fakeHub) decide() []fleetv1.DeliverySpec {
-	w.Lock.State = rollout.LockHeld
-	step := rollout.Next(w.Facts)
-	w.Run.Status, w.deadline = step.Status, step.Deadline
+func (h *fakeHub) decide() []fleetv1.DeliverySpec {
+	h.Lock.State = rollout.LockHeld
+	step := rollout.Next(h.Facts)
+	h.Run.Status, h.deadline = step.Status, step.Deadline
 	return step.Deliveries
 }
 
-func (w *fakeHub) deliver(spec fleetv1.DeliverySpec) {
+func (h *fakeHub) deliver(spec fleetv1.DeliverySpec) {
 	cluster := spec.TargetName
-	if w.Deliveries[cluster] == nil {
-		w.Deliveries[cluster] = &fleetv1.Delivery{}
+	if h.Deliveries[cluster] == nil {
+		h.Deliveries[cluster] = &fleetv1.Delivery{}
 	}
-	rollout.SetDeliverySpec(w.Deliveries[cluster], spec)
-	w.Deliveries[cluster].Generation++
+	rollout.SetDeliverySpec(h.Deliveries[cluster], spec)
+	h.Deliveries[cluster].Generation++
 }
 
 // report has a syncer say that t is True, and nothing else.
-func (w *fakeHub) report(cluster string, t conditions.Type) {
-	delivery := w.Deliveries[cluster]
+func (h *fakeHub) report(cluster string, t conditions.Type) {
+	delivery := h.Deliveries[cluster]
 	delivery.Status.Conditions = nil
-	conditions.For(&delivery.Status.Conditions, delivery.Generation, w.Now).Set(t, conditions.True("Reported", "as reported"))
+	conditions.For(&delivery.Status.Conditions, delivery.Generation, h.Now).Set(t, conditions.True("Reported", "as reported"))
 	if t == fleetv1.DeliveryConditionReady {
 		delivery.Status.LastHealthyGeneration = delivery.Generation
 	}
 }
 
 // finish reports clusters healthy, each after a reconcile.
-func (w *fakeHub) finish(clusters ...string) {
+func (h *fakeHub) finish(clusters ...string) {
 	for _, cluster := range clusters {
-		w.reconcile()
-		w.report(cluster, fleetv1.DeliveryConditionReady)
+		h.reconcile()
+		h.report(cluster, fleetv1.DeliveryConditionReady)
 	}
-	w.reconcile()
+	h.reconcile()
 }
 
-func (w *fakeHub) fail(cluster string) {
-	w.reconcile()
-	w.report(cluster, fleetv1.DeliveryConditionStalled)
-	w.reconcile()
+func (h *fakeHub) fail(cluster string) {
+	h.reconcile()
+	h.report(cluster, fleetv1.DeliveryConditionStalled)
+	h.reconcile()
 }
 
 // answer decides the run's open ApprovalRequest, and returns false if there is none.
-func (w *fakeHub) answer(decision fleetv1.Decision) bool {
-	for _, name := range rollout.PendingApprovals(&w.Run.Status) {
-		if request, exists := w.Approvals[name]; exists && request.Decision == "" {
+func (h *fakeHub) answer(decision fleetv1.Decision) bool {
+	for _, name := range rollout.PendingApprovals(&h.Run.Status) {
+		if request, exists := h.Approvals[name]; exists && request.Decision == "" {
 			request.Decision = decision
-			w.Approvals[name] = request
+			h.Approvals[name] = request
 			return true
 		}
 	}
 	return false
 }
 
-func (w *fakeHub) setStarted(started *bool) {
-	w.Run.Spec.Started = started
-	w.Run.Generation++
+func (h *fakeHub) setStarted(started *bool) {
+	h.Run.Spec.Started = started
+	h.Run.Generation++
 }
 
-func (w *fakeHub) setReady(cluster string, state conditions.State) {
-	if target, exists := w.Targets[cluster]; exists {
+func (h *fakeHub) setReady(cluster string, state conditions.State) {
+	if target, exists := h.Targets[cluster]; exists {
 		target.Ready = state
-		w.Targets[cluster] = target
+		h.Targets[cluster] = target
 	}
 }
 
-func (w *fakeHub) relabel(cluster string, set labels.Set) {
-	target := w.Targets[cluster]
+func (h *fakeHub) relabel(cluster string, set labels.Set) {
+	target := h.Targets[cluster]
 	target.Labels = set
-	w.Targets[cluster] = target
+	h.Targets[cluster] = target
 }
 
-func (w *fakeHub) pass(d time.Duration) { w.Now = w.Now.Add(d) }
+func (h *fakeHub) pass(d time.Duration) { h.Now = h.Now.Add(d) }
 
-func (w *fakeHub) delivered() []string { return slices.Sorted(maps.Keys(w.Deliveries)) }
+func (h *fakeHub) delivered() []string { return slices.Sorted(maps.Keys(h.Deliveries)) }
 
-func (w *fakeHub) phases() (phases []fleetv1.ClusterPhase) {
-	for _, stage := range allStages(&w.Run.Status) {
+func (h *fakeHub) phases() (phases []fleetv1.ClusterPhase) {
+	for _, stage := range allStages(&h.Run.Status) {
 		for _, cluster := range stage.Clusters {
 			phases = append(phases, cluster.Phase)
 		}
@@ -235,11 +235,11 @@ func (w *fakeHub) phases() (phases []fleetv1.ClusterPhase) {
 }
 
 // reason is why the run ended or, if it has not, what it is doing.
-func (w *fakeHub) reason() string {
-	if outcome := conditions.Get(w.Run.Status.Conditions, fleetv1.StagedUpdateRunConditionSucceeded); outcome.IsPresent() {
+func (h *fakeHub) reason() string {
+	if outcome := conditions.Get(h.Run.Status.Conditions, fleetv1.StagedUpdateRunConditionSucceeded); outcome.IsPresent() {
 		return string(outcome.Reason)
 	}
-	return string(conditions.Get(w.Run.Status.Conditions, fleetv1.StagedUpdateRunConditionProgressing).Reason)
+	return string(conditions.Get(h.Run.Status.Conditions, fleetv1.StagedUpdateRunConditionProgressing).Reason)
 }
 
 func allStages(status *fleetv1.UpdateRunStatus) []fleetv1.StageStatus {

@@ -30,22 +30,22 @@ type deliveryStates struct {
 	stalled conditions.State
 }
 
-func (f deliveryStates) ready() conditions.State {
-	return conditions.Summarize(conditions.True(fleetv1.ReasonReady, "%s", f.healthy.Message), f.applied, f.healthy)
+func (d deliveryStates) ready() conditions.State {
+	return conditions.Summarize(conditions.True(fleetv1.ReasonReady, "%s", d.healthy.Message), d.applied, d.healthy)
 }
 
-func (f deliveryStates) status(delivery *fleetv1.Delivery, now time.Time) fleetv1.DeliveryStatus {
+func (d deliveryStates) status(delivery *fleetv1.Delivery, now time.Time) fleetv1.DeliveryStatus {
 	status := *delivery.Status.DeepCopy()
 	status.ObservedGeneration = delivery.Generation
-	if f.ready().IsTrue() {
+	if d.ready().IsTrue() {
 		status.LastHealthyGeneration = delivery.Generation
 	}
 	w := conditions.For(&status.Conditions, delivery.Generation, now)
-	w.Set(fleetv1.DeliveryConditionApplied, f.applied)
-	w.Set(fleetv1.DeliveryConditionHealthy, f.healthy)
-	w.Set(fleetv1.DeliveryConditionReady, f.ready())
-	w.Set(fleetv1.DeliveryConditionStalled, f.stalled)
-	w.Set(fleetv1.DeliveryConditionDrifted, f.drifted)
+	w.Set(fleetv1.DeliveryConditionApplied, d.applied)
+	w.Set(fleetv1.DeliveryConditionHealthy, d.healthy)
+	w.Set(fleetv1.DeliveryConditionReady, d.ready())
+	w.Set(fleetv1.DeliveryConditionStalled, d.stalled)
+	w.Set(fleetv1.DeliveryConditionDrifted, d.drifted)
 	return status
 }
 

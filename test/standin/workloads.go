@@ -58,38 +58,38 @@ type workloadSimulator struct {
 	running map[types.UID]*corev1.PodTemplateSpec
 }
 
-func (p *workloadSimulator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	object := p.kind.DeepCopyObject().(client.Object)
-	if err := p.client.Get(ctx, req.NamespacedName, object); err != nil {
+func (s *workloadSimulator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	object := s.kind.DeepCopyObject().(client.Object)
+	if err := s.client.Get(ctx, req.NamespacedName, object); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	outcome, after, err := p.outcomeOf(object)
+	outcome, after, err := s.outcomeOf(object)
 	if err != nil {
 		return ctrl.Result{}, reconcile.TerminalError(err)
 	}
-	if left := after - p.age(object); left > 0 {
-		return ctrl.Result{RequeueAfter: left}, report(ctx, p.client, object, Starting, p.kept(object))
+	if left := after - s.age(object); left > 0 {
+		return ctrl.Result{RequeueAfter: left}, report(ctx, s.client, object, Starting, s.kept(object))
 	}
 	if outcome == Done {
-		p.mutex.Lock()
-		p.running[object.GetUID()], _ = replicasOf(object.DeepCopyObject().(client.Object))
-		p.mutex.Unlock()
+		s.mutex.Lock()
+		s.running[object.GetUID()], _ = replicasOf(object.DeepCopyObject().(client.Object))
+		s.mutex.Unlock()
 	}
-	return ctrl.Result{}, Report(ctx, p.client, object, outcome)
+	return ctrl.Result{}, Report(ctx, s.client, object, outcome)
 }
 
 // kept returns the replicas that stay available, which they do when a workload is only scaled.
-func (p *workloadSimulator) kept(object client.Object) int32 {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if template, available := replicasOf(object); equality.Semantic.DeepEqual(template, p.running[object.GetUID()]) {
+func (s *workloadSimulator) kept(object client.Object) int32 {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if template, available := replicasOf(object); equality.Semantic.DeepEqual(template, s.running[object.GetUID()]) {
 		return available
 	}
 	return 0
 }
 
 // outcomeOf returns what becomes of a workload, and how long that takes.
-func (p *workloadSimulator) outcomeOf(object client.Object) (Progress, time.Duration, error) {
+func (s *workloadSimulator) outcomeOf(object client.Object) (Progress, time.Duration, error) {
 	spec := podSpecOf(object)
 	if slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), func(c corev1.Container) bool { return strings.Contains(c.Image, "broken") }) {
 		if deployment, ok := object.(*appsv1.Deployment); ok {
@@ -99,7 +99,7 @@ func (p *workloadSimulator) outcomeOf(object client.Object) (Progress, time.Dura
 	}
 	text, annotated := object.GetAnnotations()[ReadyAfterAnnotation]
 	if !annotated {
-		return Done, p.readyAfter, nil
+		return Done, s.readyAfter, nil
 	}
 	after, err := time.ParseDuration(text)
 	if err != nil {
@@ -108,12 +108,12 @@ func (p *workloadSimulator) outcomeOf(object client.Object) (Progress, time.Dura
 	return Done, after, nil
 }
 
-func (p *workloadSimulator) age(object client.Object) time.Duration {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
+func (s *workloadSimulator) age(object client.Object) time.Duration {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
 	key := revision{object.GetUID(), object.GetGeneration()}
-	if _, known := p.began[key]; !known {
-		p.began[key] = time.Now()
+	if _, known := s.began[key]; !known {
+		s.began[key] = time.Now()
 	}
-	return time.Since(p.began[key])
+	return time.Since(s.began[key])
 }

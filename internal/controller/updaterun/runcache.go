@@ -36,33 +36,33 @@ type runCaches struct {
 	byRun map[client.ObjectKey]*runCache
 }
 
-func (m *runCaches) of(run *fleetv1.UpdateRun) *runCache {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
+func (c *runCaches) of(run *fleetv1.UpdateRun) *runCache {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
 	key := client.ObjectKeyFromObject(run)
-	if m.byRun == nil {
-		m.byRun = map[client.ObjectKey]*runCache{}
+	if c.byRun == nil {
+		c.byRun = map[client.ObjectKey]*runCache{}
 	}
-	if m.byRun[key] == nil || m.byRun[key].uid != run.UID {
-		m.byRun[key] = &runCache{uid: run.UID, written: map[string]written{}}
+	if c.byRun[key] == nil || c.byRun[key].uid != run.UID {
+		c.byRun[key] = &runCache{uid: run.UID, written: map[string]written{}}
 	}
-	return m.byRun[key]
+	return c.byRun[key]
 }
 
-func (m *runCaches) forget(key client.ObjectKey) {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	delete(m.byRun, key)
+func (c *runCaches) forget(key client.ObjectKey) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	delete(c.byRun, key)
 }
 
 // recheck returns deadline, or an earlier time if an entry of written expires by then.
-func (m *runCache) recheck(deadline, now time.Time) time.Time {
-	for cluster, write := range m.written {
+func (c *runCache) recheck(deadline, now time.Time) time.Time {
+	for cluster, write := range c.written {
 		if deadline.IsZero() || write.until.Before(deadline) {
 			deadline = write.until
 		}
 		if !now.Before(write.until) {
-			delete(m.written, cluster)
+			delete(c.written, cluster)
 		}
 	}
 	return deadline
