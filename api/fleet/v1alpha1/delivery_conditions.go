@@ -26,6 +26,7 @@ const (
 	ReasonImmutableField    = "ImmutableField"
 	ReasonInvalidSnapshot   = "InvalidSnapshot"
 	ReasonInvalidInventory  = "InvalidInventory"
+	ReasonInventoryLost     = "InventoryLost"
 	ReasonOwnershipConflict = "OwnershipConflict"
 )
 

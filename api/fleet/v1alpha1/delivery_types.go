@@ -15,6 +15,7 @@ import (
 // +kubebuilder:printcolumn:name="Snapshot",type=integer,JSONPath=`.spec.resourceSnapshotIndex`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Drifted",type=string,JSONPath=`.status.conditions[?(@.type=="Drifted")].status`
+// +kubebuilder:printcolumn:name="Corrections",type=integer,JSONPath=`.status.corrections.count`,priority=1
 // +kubebuilder:printcolumn:name="Run",type=string,JSONPath=`.spec.runName`,priority=1
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.spec.state`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
@@ -60,6 +61,11 @@ type DeliverySpec struct {
 	// +optional
 	LastHealthy *DeliveryContent `json:"lastHealthy,omitempty"`
 
+	// rollback says that the content is older than what the cluster was last given. An object that
+	// is refused then does not keep the others from going back, and no adopted object is deleted.
+	// +optional
+	Rollback bool `json:"rollback,omitempty"`
+
 	// driftPolicy is the Placement's, as the run found it.
 	// +optional
 	DriftPolicy DriftPolicy `json:"driftPolicy,omitempty"`
@@ -68,9 +74,9 @@ type DeliverySpec struct {
 	// +optional
 	AdoptionPolicy AdoptionPolicy `json:"adoptionPolicy,omitempty"`
 
-	// applyDeadline is when the run gives up on the cluster. A syncer that has not applied or
-	// removed the objects by then does not, so a cluster that returns late does not pick up a halted
-	// release or removal.
+	// applyDeadline is when the run gives up on the cluster. After it, a syncer begins no write to
+	// apply, prune or remove an object, so a slow cluster does not pick up a halted release. Skipping
+	// the cluster, or superseding the run, brings it forward.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Format=date-time
@@ -132,12 +138,67 @@ type DeliveryStatus struct {
 	// +optional
 	LastHealthyGeneration int64 `json:"lastHealthyGeneration,omitempty"`
 
+	// lastHealthy stands in for spec.lastHealthy in a Delivery that was deleted and written again.
+	// It comes from the cluster's inventory.
+	// +optional
+	LastHealthy *DeliveryContent `json:"lastHealthy,omitempty"`
+
+	// corrections are the times that the syncer has put back an object that had drifted.
+	// +optional
+	Corrections Corrections `json:"corrections,omitzero"`
+
 	// conditions are Applied, Healthy, Ready and Drifted, and Stalled when a retry cannot help.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=16
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Corrections are the times that a syncer has put back an object.
+type Corrections struct {
+	// count is how many there have been since the Delivery was created.
+	// +optional
+	Count int64 `json:"count,omitempty"`
+
+	// recent are the last ten, newest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	Recent []Correction `json:"recent,omitempty"`
+}
+
+// Correction is one object that was put back.
+type Correction struct {
+	// time is when it was put back.
+	// +required
+	Time metav1.Time `json:"time"`
+
+	// group is the object's API group. It is empty for the core group.
+	// +optional
+	Group string `json:"group,omitempty"`
+
+	// kind is the object's kind.
+	// +required
+	Kind string `json:"kind"`
+
+	// namespace is the object's, if it has one.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+
+	// name is the object's name.
+	// +required
+	Name string `json:"name"`
+
+	// created is true if the object had been deleted.
+	// +optional
+	Created bool `json:"created,omitempty"`
+
+	// fields are the paths of the first ten fields that were put back. Values are never reported.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	Fields []string `json:"fields,omitempty"`
 }
 
 // DeliveryList is a list of Deliveries.

@@ -25,8 +25,8 @@ const (
 	ManagedLabel = "fleet.sluice.dev/managed"
 	// OwnerAnnotation names the Placement that owns an object, as "namespace/name".
 	OwnerAnnotation = "fleet.sluice.dev/owner"
-	// DigestAnnotation identifies the content that was last applied to an object. On a Namespace,
-	// which Placements share, each adds a suffix of its own.
+	// DigestAnnotation identifies the content that was last applied to an object. On an object that
+	// Placements share, such as a Namespace, each adds a suffix of its own.
 	DigestAnnotation = "fleet.sluice.dev/digest"
 	// PruneAnnotation overrides whether an object is deleted when its Placement drops it.
 	PruneAnnotation = "fleet.sluice.dev/prune"
@@ -38,8 +38,29 @@ const (
 	RecreateAnnotation = "fleet.sluice.dev/recreate"
 	// RecreateEnabled lets it delete the object, and create it again.
 	RecreateEnabled = "enabled"
+	// ReplacesAnnotation, in a manifest, names an object of the same kind and namespace that the
+	// release drops. That one is deleted first, so that this one can have what it holds.
+	ReplacesAnnotation = "fleet.sluice.dev/replaces"
+	// ApplyAnnotation, in a manifest, has an ApplyMode.
+	ApplyAnnotation = "fleet.sluice.dev/apply"
+	// AdoptedFromAnnotation is on an object that existed before its Placement first applied it, and that
+	// a rollback therefore never deletes. It has the Placement that owned the object, or AdoptedFromNone.
+	AdoptedFromAnnotation = "fleet.sluice.dev/adopted-from"
+	// AdoptedFromNone says that no Placement owned the object.
+	AdoptedFromNone = "none"
 	// HealthAnnotation, in a manifest, says whether the object's health counts.
 	HealthAnnotation = "fleet.sluice.dev/health"
 	// HealthDisabled makes the object healthy once it is applied.
 	HealthDisabled = "disabled"
+)
+
+// ApplyMode says how much of an object is the Placement's. Without one, all of it is.
+type ApplyMode string
+
+// The apply modes.
+const (
+	// ApplyCreateOnly creates the object if it is missing, and never changes it.
+	ApplyCreateOnly ApplyMode = "create-only"
+	// ApplyMerge sets fields in someone else's object, which is never created or deleted.
+	ApplyMerge ApplyMode = "merge"
 )

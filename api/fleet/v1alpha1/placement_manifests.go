@@ -59,6 +59,26 @@ type PatchTarget struct {
 	AnnotationSelector string `json:"annotationSelector,omitempty"`
 }
 
+// IgnoreRule names fields of some objects. It must match an object.
+type IgnoreRule struct {
+	// target picks the objects, as it does for a patch. `{}` picks every one.
+	// +required
+	Target PatchTarget `json:"target"`
+
+	// paths name the fields.
+	// +required
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=100
+	Paths []FieldPath `json:"paths"`
+}
+
+// FieldPath is a JSON pointer, such as /webhooks/*/failurePolicy. A `*` stands for any item or key.
+// Write a slash inside a key as `~1`, and a tilde as `~0`.
+// +kubebuilder:validation:MaxLength=512
+// +kubebuilder:validation:Pattern=`^(/([^/~]|~[01])+)+$`
+type FieldPath string
+
 // HealthRule assesses the objects of one kind with CEL expressions, in which `self` is the object.
 // An expression that reads a missing field counts as false.
 type HealthRule struct {

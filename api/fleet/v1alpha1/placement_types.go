@@ -95,6 +95,13 @@ type PlacementSpec struct {
 	// +listMapKey=kind
 	// +kubebuilder:validation:MaxItems=100
 	HealthRules []HealthRule `json:"healthRules,omitempty"`
+
+	// ignoreFields are fields that something else is meant to change. They are set when an object is
+	// created, and never corrected or overwritten after that.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	IgnoreFields []IgnoreRule `json:"ignoreFields,omitempty"`
 }
 
 // AdoptionPolicy says what to do about someone else's object: Never fails the cluster, Always

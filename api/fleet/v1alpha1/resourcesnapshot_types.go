@@ -37,7 +37,8 @@ type ResourceSnapshotSpec struct {
 	Index int32 `json:"index"`
 
 	// formatVersion says how content is encoded. Version 1 is a gzipped JSON object with the
-	// fields `defaultNamespace`, `objects`, `overrides` and `healthRules`.
+	// fields `defaultNamespace`, `objects`, `overrides` and `healthRules`. Version 2 adds
+	// `version` and `ignoreFields`, and its patches mean what they mean to kustomize.
 	// +required
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=2147483647

@@ -99,7 +99,7 @@ type KubeconfigSecretReference struct {
 
 // SyncerSpec tunes a syncer's pod.
 type SyncerSpec struct {
-	// resources of the syncer's container. With none given, it requests 10m of CPU and 64Mi of memory.
+	// resources of the syncer's container. With none given, it requests 10m of CPU and 96Mi of memory.
 	// +optional
 	Resources SyncerResources `json:"resources,omitzero"`
 

@@ -107,8 +107,9 @@ type Stage struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 90s, 10m or 1h30m"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
-	// allowEmpty passes over this stage when it takes no cluster. By default the run stays
-	// Pending instead, so that a mistyped canary label cannot send a release straight to production.
+	// allowEmpty passes over this stage when it takes no cluster, or only ones that are unschedulable
+	// or deleted. By default the run waits instead, so that a mistyped label or a canary under
+	// maintenance cannot send a release straight to production.
 	// +optional
 	AllowEmpty bool `json:"allowEmpty,omitempty"`
 

@@ -32,6 +32,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Drifted")].status
       name: Drifted
       type: string
+    - jsonPath: .status.corrections.count
+      name: Corrections
+      priority: 1
+      type: integer
     - jsonPath: .spec.runName
       name: Run
       priority: 1
@@ -81,9 +85,9 @@ spec:
                 type: string
               applyDeadline:
                 description: |-
-                  applyDeadline is when the run gives up on the cluster. A syncer that has not applied or
-                  removed the objects by then does not, so a cluster that returns late does not pick up a halted
-                  release or removal.
+                  applyDeadline is when the run gives up on the cluster. After it, a syncer begins no write to
+                  apply, prune or remove an object, so a slow cluster does not pick up a halted release. Skipping
+                  the cluster, or superseding the run, brings it forward.
                 format: date-time
                 pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
                 type: string
@@ -159,6 +163,11 @@ spec:
                 maximum: 2147483647
                 minimum: 1
                 type: integer
+              rollback:
+                description: |-
+                  rollback says that the content is older than what the cluster was last given. An object that
+                  is refused then does not keep the others from going back, and no adopted object is deleted.
+                type: boolean
               runName:
                 description: runName is the run that wrote this.
                 type: string
@@ -259,6 +268,94 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              corrections:
+                description: corrections are the times that the syncer has put back
+                  an object that had drifted.
+                properties:
+                  count:
+                    description: count is how many there have been since the Delivery
+                      was created.
+                    format: int64
+                    type: integer
+                  recent:
+                    description: recent are the last ten, newest first.
+                    items:
+                      description: Correction is one object that was put back.
+                      properties:
+                        created:
+                          description: created is true if the object had been deleted.
+                          type: boolean
+                        fields:
+                          description: fields are the paths of the first ten fields
+                            that were put back. Values are never reported.
+                          items:
+                            type: string
+                          maxItems: 10
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        group:
+                          description: group is the object's API group. It is empty
+                            for the core group.
+                          type: string
+                        kind:
+                          description: kind is the object's kind.
+                          type: string
+                        name:
+                          description: name is the object's name.
+                          type: string
+                        namespace:
+                          description: namespace is the object's, if it has one.
+                          type: string
+                        time:
+                          description: time is when it was put back.
+                          format: date-time
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      - time
+                      type: object
+                    maxItems: 10
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              lastHealthy:
+                description: |-
+                  lastHealthy stands in for spec.lastHealthy in a Delivery that was deleted and written again.
+                  It comes from the cluster's inventory.
+                properties:
+                  overrides:
+                    description: overrides are the positions, from 0, of the snapshot's
+                      overrides that selected the cluster.
+                    items:
+                      format: int32
+                      maximum: 99
+                      minimum: 0
+                      type: integer
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  resourceSnapshotDigest:
+                    description: |-
+                      resourceSnapshotDigest, when set, must match the snapshot's. A Placement that was re-created
+                      numbers its snapshots afresh, so the index alone could name other content.
+                    type: string
+                  resourceSnapshotIndex:
+                    description: resourceSnapshotIndex is the snapshot to apply.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                  variables:
+                    additionalProperties:
+                      description: VariableValue is the text that replaces a variable.
+                      maxLength: 4096
+                      type: string
+                    description: variables are the cluster's values for those that
+                      the snapshot uses, by names such as `vars.tier`.
+                    type: object
+                required:
+                - resourceSnapshotIndex
+                type: object
               lastHealthyGeneration:
                 description: lastHealthyGeneration is the latest generation that was
                   Ready, if only for a time.

@@ -219,9 +219,9 @@ spec:
                     type: string
                   applyDeadline:
                     description: |-
-                      applyDeadline is when the run gives up on the cluster. A syncer that has not applied or
-                      removed the objects by then does not, so a cluster that returns late does not pick up a halted
-                      release or removal.
+                      applyDeadline is when the run gives up on the cluster. After it, a syncer begins no write to
+                      apply, prune or remove an object, so a slow cluster does not pick up a halted release. Skipping
+                      the cluster, or superseding the run, brings it forward.
                     format: date-time
                     pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
                     type: string
@@ -298,6 +298,11 @@ spec:
                     maximum: 2147483647
                     minimum: 1
                     type: integer
+                  rollback:
+                    description: |-
+                      rollback says that the content is older than what the cluster was last given. An object that
+                      is refused then does not keep the others from going back, and no adopted object is deleted.
+                    type: boolean
                   runName:
                     description: runName is the run that wrote this.
                     type: string

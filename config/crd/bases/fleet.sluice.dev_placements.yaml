@@ -135,6 +135,64 @@ spec:
                 - group
                 - kind
                 x-kubernetes-list-type: map
+              ignoreFields:
+                description: |-
+                  ignoreFields are fields that something else is meant to change. They are set when an object is
+                  created, and never corrected or overwritten after that.
+                items:
+                  description: IgnoreRule names fields of some objects. It must match
+                    an object.
+                  properties:
+                    paths:
+                      description: paths name the fields.
+                      items:
+                        description: |-
+                          FieldPath is a JSON pointer, such as /webhooks/*/failurePolicy. A `*` stands for any item or key.
+                          Write a slash inside a key as `~1`, and a tilde as `~0`.
+                        maxLength: 512
+                        pattern: ^(/([^/~]|~[01])+)+$
+                        type: string
+                      maxItems: 100
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    target:
+                      description: target picks the objects, as it does for a patch.
+                        `{}` picks every one.
+                      properties:
+                        annotationSelector:
+                          description: annotationSelector is like labelSelector, for
+                            annotations.
+                          type: string
+                        group:
+                          description: group is the API group, such as apps.
+                          type: string
+                        kind:
+                          description: kind is the kind, such as Deployment.
+                          type: string
+                        labelSelector:
+                          description: labelSelector is written as for `kubectl get
+                            --selector`.
+                          type: string
+                        name:
+                          description: name is the object's, before variables are
+                            replaced.
+                          type: string
+                        namespace:
+                          description: namespace is the object's, or the Placement's
+                            defaultNamespace if it names none.
+                          type: string
+                        version:
+                          description: version is the API version, such as v1.
+                          type: string
+                      type: object
+                  required:
+                  - paths
+                  - target
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               overrides:
                 description: |-
                   overrides patch the manifests for some clusters. Every one that selects a cluster applies,

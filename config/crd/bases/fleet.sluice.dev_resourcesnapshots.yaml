@@ -72,7 +72,8 @@ spec:
               formatVersion:
                 description: |-
                   formatVersion says how content is encoded. Version 1 is a gzipped JSON object with the
-                  fields `defaultNamespace`, `objects`, `overrides` and `healthRules`.
+                  fields `defaultNamespace`, `objects`, `overrides` and `healthRules`. Version 2 adds
+                  `version` and `ignoreFields`, and its patches mean what they mean to kustomize.
                 format: int32
                 maximum: 2147483647
                 minimum: 1

@@ -110,7 +110,7 @@ spec:
                     type: object
                   resources:
                     description: resources of the syncer's container. With none given,
-                      it requests 10m of CPU and 64Mi of memory.
+                      it requests 10m of CPU and 96Mi of memory.
                     properties:
                       limits:
                         description: limits are what the container may not exceed.

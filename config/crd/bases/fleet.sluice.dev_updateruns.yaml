@@ -841,8 +841,9 @@ spec:
                           x-kubernetes-list-type: map
                         allowEmpty:
                           description: |-
-                            allowEmpty passes over this stage when it takes no cluster. By default the run stays
-                            Pending instead, so that a mistyped canary label cannot send a release straight to production.
+                            allowEmpty passes over this stage when it takes no cluster, or only ones that are unschedulable
+                            or deleted. By default the run waits instead, so that a mistyped label or a canary under
+                            maintenance cannot send a release straight to production.
                           type: boolean
                         beforeStageTasks:
                           description: |-
