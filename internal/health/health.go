@@ -2,9 +2,12 @@
 package health
 
 import (
+	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,9 +16,14 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
+// ReasonSuspended is the reason of a Job that counts as healthy, though it has not completed.
+const ReasonSuspended = "Suspended"
+
 var (
-	jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
-	podKind = schema.GroupKind{Kind: "Pod"}
+	jobKind        = schema.GroupKind{Group: "batch", Kind: "Job"}
+	podKind        = schema.GroupKind{Kind: "Pod"}
+	deploymentKind = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	daemonSetKind  = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
 
 	healthy           = conditions.True(fleetv1.ReasonHealthy, "")
 	earlierGeneration = inProgress("its status is about an earlier generation")
@@ -29,13 +37,26 @@ func failed(format string, args ...any) conditions.State {
 	return conditions.False(fleetv1.ReasonObjectFailed, format, args...)
 }
 
-// Assess follows kstatus, except where that calls an object current too soon: a Job must complete, a
-// failed Pod has failed, and a workload needs its pods. The reason is Healthy, ObjectInProgress or ObjectFailed.
+// Assess follows kstatus, except where that calls an object current too soon, or waits for one that is
+// idle on purpose. The reason is Healthy, Suspended, ObjectInProgress or ObjectFailed.
 func Assess(object *unstructured.Unstructured) conditions.State {
-	kind := object.GroupVersionKind().GroupKind()
-	if kind == jobKind {
+	object = withNumericGeneration(object)
+	switch object.GroupVersionKind().GroupKind() {
+	case jobKind:
 		return assessJob(object)
+	case daemonSetKind:
+		if status.GetStringField(object.Object, ".spec.updateStrategy.type", "") == string(appsv1.OnDeleteDaemonSetStrategyType) {
+			return assessOnDelete(object)
+		}
+	case deploymentKind:
+		if paused, _, _ := unstructured.NestedBool(object.Object, "spec", "paused"); paused && !assessStatus(object).IsTrue() {
+			return inProgress("it is paused, and rolls out nothing until `kubectl rollout resume`")
+		}
 	}
+	return assessStatus(object)
+}
+
+func assessStatus(object *unstructured.Unstructured) conditions.State {
 	result, err := status.Compute(object)
 	switch {
 	case err != nil:
@@ -44,16 +65,48 @@ func Assess(object *unstructured.Unstructured) conditions.State {
 		return failed("%s", result.Message)
 	case result.Status != status.CurrentStatus:
 		return inProgress("%s", result.Message)
-	case kind == podKind && status.GetStringField(object.Object, ".status.phase", "") == string(corev1.PodFailed):
+	case object.GroupVersionKind().GroupKind() == podKind && status.GetStringField(object.Object, ".status.phase", "") == string(corev1.PodFailed):
 		return failed("it has failed")
 	case outdated(object):
 		return earlierGeneration
 	}
 	// kstatus does not look at the pods of a StatefulSet that is updated OnDelete.
+	return assessPods(object)
+}
+
+// assessOnDelete accepts a DaemonSet's old pods, which stay until someone deletes them.
+func assessOnDelete(object *unstructured.Unstructured) conditions.State {
+	switch {
+	case object.GetDeletionTimestamp() != nil:
+		return inProgress("it is being deleted")
+	case int64(status.GetIntField(object.Object, ".status.observedGeneration", 0)) < object.GetGeneration():
+		return earlierGeneration
+	}
+	return assessPods(object)
+}
+
+func assessPods(object *unstructured.Unstructured) conditions.State {
 	if pods, _ := PodsOf(object); pods.Available < pods.Wanted {
 		return inProgress("Ready: %d/%d", pods.Available, pods.Wanted)
 	}
 	return healthy
+}
+
+// withNumericGeneration reads a status.observedGeneration that is a string, as that of Argo Rollouts is.
+// One that is no number, such as a hash, is left out. It does not change object.
+func withNumericGeneration(object *unstructured.Unstructured) *unstructured.Unstructured {
+	fields, _ := object.Object["status"].(map[string]any)
+	text, isString := fields["observedGeneration"].(string)
+	if !isString {
+		return object
+	}
+	top, fields := maps.Clone(object.Object), maps.Clone(fields)
+	top["status"] = fields
+	delete(fields, "observedGeneration")
+	if number, err := strconv.ParseInt(text, 10, 64); err == nil {
+		fields["observedGeneration"] = number
+	}
+	return &unstructured.Unstructured{Object: top}
 }
 
 // outdated reports whether the status says that it is about an earlier generation. Many operators
@@ -81,7 +134,9 @@ func assessJob(job *unstructured.Unstructured) conditions.State {
 	end := slices.IndexFunc(list, func(c status.BasicCondition) bool {
 		return c.Status == corev1.ConditionTrue && (c.Type == "Complete" || c.Type == "Failed")
 	})
-	switch {
+	switch suspended, _, _ := unstructured.NestedBool(job.Object, "spec", "suspend"); {
+	case end < 0 && suspended && job.GetDeletionTimestamp() == nil:
+		return conditions.True(ReasonSuspended, "")
 	case end < 0:
 		return inProgress("it has not completed")
 	case list[end].Type == "Complete":

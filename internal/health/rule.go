@@ -1,20 +1,19 @@
 package health
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 )
-
-// maxCost is what the API server allows one validation rule: about a tenth of a second.
-const maxCost = 1_000_000
 
 // Most syncers never meet a rule, and should not pay for one.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
@@ -61,7 +60,7 @@ func compile(expression string) (cel.Program, error) {
 	if output := ast.OutputType(); !output.IsExactType(cel.BoolType) && !output.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("it gives %s, not true or false", output)
 	}
-	return env.Program(ast, cel.CostLimit(maxCost))
+	return env.Program(ast, limits()...)
 }
 
 // Assess is like the function of that name, which a nil Rule follows.
@@ -70,7 +69,7 @@ func (r *Rule) Assess(object *unstructured.Unstructured) conditions.State {
 		return Assess(object)
 	}
 	// Whatever the rule, a status about the release before must not count.
-	if outdated(object) {
+	if outdated(withNumericGeneration(object)) {
 		return earlierGeneration
 	}
 	if object.GetDeletionTimestamp() != nil {
@@ -86,19 +85,21 @@ func (r *Rule) Assess(object *unstructured.Unstructured) conditions.State {
 	case holds:
 		return healthy
 	case err != nil && object.GetKind() != "Secret": // An error may quote a value.
-		return inProgress("its health rule does not hold: %v", err)
+		return inProgress("its health rule does not hold: %s", conditions.Truncate(err.Error(), conditions.MaxMessageBytes))
 	}
 	return inProgress("its health rule does not hold")
 }
 
 func evaluate(program cel.Program, object *unstructured.Unstructured) (bool, error) {
-	result, _, err := program.Eval(map[string]any{"self": object.Object})
+	ctx, cancel := context.WithTimeout(context.Background(), maxTime)
+	defer cancel()
+	result, _, err := program.ContextEval(ctx, map[string]any{"self": object.Object})
 	if err != nil {
 		return false, err
 	}
-	holds, isBool := result.Value().(bool)
+	holds, isBool := result.(types.Bool)
 	if !isBool {
 		return false, errors.New("it gives neither true nor false")
 	}
-	return holds, nil
+	return bool(holds), nil
 }
