@@ -3,6 +3,7 @@ package controlplane
 import (
 	"errors"
 	"net/url"
+	"os"
 )
 
 // RestartAPIServer stops the API server, and returns once a new one answers at the same address.
@@ -13,6 +14,24 @@ func (c *Cluster) RestartAPIServer() error {
 		return err
 	}
 	return server.Start()
+}
+
+// BackUp copies etcd's data to an empty folder. The cluster is down meanwhile.
+func (c *Cluster) BackUp(to string) error {
+	return c.whileStopped(func(data string) error { return os.CopyFS(to, os.DirFS(data)) })
+}
+
+// Restore replaces etcd's data with a backup, so that resource versions go backwards.
+func (c *Cluster) Restore(from string) error {
+	return c.whileStopped(func(data string) error { return errors.Join(os.RemoveAll(data), os.CopyFS(data, os.DirFS(from))) })
+}
+
+func (c *Cluster) whileStopped(change func(data string) error) error {
+	server, etcd := c.env.ControlPlane.APIServer, c.env.ControlPlane.Etcd
+	if err := errors.Join(server.Stop(), etcd.Stop(), c.supervisor.ForgetEnded()); err != nil {
+		return err
+	}
+	return errors.Join(change(etcd.DataDir), etcd.Start(), server.Start())
 }
 
 // Etcd is where the cluster's etcd answers, without TLS.
