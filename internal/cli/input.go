@@ -50,12 +50,8 @@ func (in input) readAll() (files []manifest.File, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if manifest.Blank(found) {
+		if len(found) == 0 {
 			return nil, fmt.Errorf("-f %s holds no manifests; check what was meant to write them", path)
-		}
-		// A failed `helm template > folder/app.yaml` leaves one.
-		if i := slices.IndexFunc(found, func(file manifest.File) bool { return manifest.Blank([]manifest.File{file}) }); i >= 0 {
-			return nil, fmt.Errorf("%s is empty, which would prune its objects; check what was meant to write it, or delete it", found[i].Origin)
 		}
 		files = append(files, found...)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/runs"
+	"github.com/sluice-fleet/sluice/internal/runview"
 )
 
 // runOptions are the flags of every command that makes a run.
@@ -69,6 +70,7 @@ func (s *session) describeAndStart(ctx context.Context, run *fleetv1.UpdateRun, 
 	if len(run.Spec.SkipTargets) > 0 {
 		s.messages().Printf("It skips %s.", conditions.Names(run.Spec.SkipTargets))
 	}
+	s.describeUnschedulable(ctx, run)
 	if deletion := run.Status.DeletionStageStatus; deletion != nil {
 		s.messages().Printf("It then removes %s from %s, no longer selected.", run.Spec.PlacementName, conditions.Names(clusterNames(*deletion)))
 	}
@@ -77,6 +79,22 @@ func (s *session) describeAndStart(ctx context.Context, run *fleetv1.UpdateRun, 
 	}
 	s.messages().Print(view.Text("Nothing moves until it is started."), s.commands().Next("diff", run.Name), s.commands().Then("start", run.Name))
 	return s.emit(run)
+}
+
+// describeUnschedulable only warns of an error, since the run exists either way.
+func (s *session) describeUnschedulable(ctx context.Context, run *fleetv1.UpdateRun) {
+	targets, err := kube.List(ctx, s.hub, &fleetv1.SyncTarget{}, s.hub.In())
+	if err != nil {
+		s.warn("cannot tell which clusters are unschedulable: %v", s.hub.Explain(err))
+		return
+	}
+	status := runview.Status{Run: run, Targets: targets.Objects()}
+	if unschedulable := status.Unschedulable(); len(unschedulable) > 0 {
+		s.messages().Printf("It will skip what is unschedulable: %s.", conditions.Names(unschedulable))
+	}
+	if status.UpdatesNone() {
+		s.warn("run %s has no cluster to update", run.Name)
+	}
 }
 
 func clusterNames(stage fleetv1.StageStatus) (names []string) {

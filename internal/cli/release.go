@@ -116,11 +116,11 @@ func (s *session) checkRelease(ctx context.Context, name string, o releaseOption
 	if !placement.DeletionTimestamp.IsZero() {
 		return nil, fmt.Errorf("the Placement %s is being deleted; release again once it is gone", name)
 	}
-	bundle, err := manifest.Read(files, cmp.Or(o.defaultNamespace, placement.Spec.DefaultNamespace, metav1.NamespaceDefault))
+	bundle, err := manifest.Read(ctx, manifest.MaxLimits, files, cmp.Or(o.defaultNamespace, placement.Spec.DefaultNamespace, metav1.NamespaceDefault))
 	if err != nil {
 		return nil, err
 	}
-	if _, err := snapshot.Pack(bundle); err != nil {
+	if _, err := snapshot.Pack(ctx, manifest.MaxLimits, bundle); err != nil {
 		return nil, err
 	}
 	if o.strategy != "" {

@@ -18,7 +18,8 @@ func (s *session) retryCommand() *cobra.Command {
 		Long: "Roll a run's snapshot out again, in a new run.\n\n" +
 			"The new run starts at once, skips what the old one skipped, and takes over from\n" +
 			"a run that holds the Placement. Clusters that are already healthy on the\n" +
-			"snapshot pass without a write. Gates apply again.",
+			"snapshot pass without a write. Gates apply again. A cluster that has joined since\n" +
+			"the old run, and never had the Placement, is skipped.",
 		Example:           "  kubectl sluice retry shop-2\n  kubectl sluice retry shop-2 --skip edge-7 --start=false",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: s.completeArguments(runList),
@@ -53,7 +54,8 @@ func (s *session) rollbackCommand() *cobra.Command {
 		Long: "Roll an earlier snapshot out, in a new run.\n\n" +
 			"By default that is the snapshot that last succeeded, of those older than the one\n" +
 			"last shipped. The new run starts at once, and takes over from a run that holds\n" +
-			"the Placement. It passes the same stages and gates as any other.",
+			"the Placement. It passes the same stages and gates as any other, and skips the\n" +
+			"clusters that never had the Placement.",
 		Example: `  kubectl sluice rollback shop
 
   # Pick a snapshot from the history, and look before it starts.
@@ -99,6 +101,9 @@ func (s *session) rerun(ctx context.Context, placement *fleetv1.Placement, o run
 		return err
 	}
 	if err := s.runs.CheckTargets(ctx, s.hub.Namespace, o.skip); err != nil {
+		return err
+	}
+	if err := s.runs.SkipNewTargets(ctx, history, &rerun); err != nil {
 		return err
 	}
 	run, err := s.createRun(ctx, history, rerun.Spec, o)

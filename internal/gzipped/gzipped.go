@@ -4,6 +4,7 @@ package gzipped
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"fmt"
 	"io"
 )
@@ -18,6 +19,14 @@ func Compress(data []byte) []byte {
 	_, _ = writer.Write(data) // Writing to a Buffer cannot fail.
 	_ = writer.Close()
 	return compressed.Bytes()
+}
+
+// Size returns what a stream of Compress says that it decompresses to.
+func Size(data []byte) int64 {
+	if len(data) < 4 {
+		return 0
+	}
+	return int64(binary.LittleEndian.Uint32(data[len(data)-4:]))
 }
 
 // Decompress stops one byte past limit, so that the caller can tell "too large" in bounded memory.

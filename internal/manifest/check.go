@@ -1,23 +1,36 @@
 package manifest
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/health"
 )
 
-// CheckHealthRules refuses a rule that does not compile, or that is for no object.
-func (b Bundle) CheckHealthRules() error {
+// CheckRules refuses a health rule or an ignore rule that is not valid, or that is for no object.
+func (b Bundle) CheckRules() error {
 	for i, rule := range b.HealthRules {
 		kind := schema.GroupKind{Group: rule.Group, Kind: rule.Kind}
 		if !slices.ContainsFunc(b.Objects, func(object *unstructured.Unstructured) bool { return b.identify(object).kind == kind }) {
 			return fmt.Errorf("healthRules[%d]: %w; check its group %q and kind %q", i, ErrNoMatch, rule.Group, rule.Kind)
+		}
+	}
+	for i, rule := range b.IgnoreFields {
+		selects, err := b.selectTarget(rule.Target)
+		if err == nil && !slices.ContainsFunc(b.Objects, selects) {
+			err = ErrNoMatch
+		}
+		if err == nil {
+			err = checkIgnoredPaths(rule.Paths)
+		}
+		if err != nil {
+			return fmt.Errorf("ignoreFields[%d]: %w", i, err)
 		}
 	}
 	_, err := health.Compile(b.HealthRules)
@@ -26,19 +39,25 @@ func (b Bundle) CheckHealthRules() error {
 
 // Variables checks the variables that the objects use, and returns their names, sorted.
 func (b Bundle) Variables() ([]string, error) {
-	used := sets.New[string]()
-	for _, object := range b.Objects {
-		if err := collectVariables(object.Object, used); err != nil {
+	uses, err := variableUses(b.Objects)
+	return slices.Sorted(maps.Keys(uses)), err
+}
+
+// variableUses counts how often objects use each variable.
+func variableUses(objects []*unstructured.Unstructured) (map[string]int, error) {
+	uses := map[string]int{}
+	for _, object := range objects {
+		if err := countVariables(object.Object, uses); err != nil {
 			return nil, fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
-	return sets.List(used), nil
+	return uses, nil
 }
 
 // SummarizeOverrides checks each override, and returns what [Resolve] needs to know of it.
-func (b Bundle) SummarizeOverrides() (summaries []fleetv1.OverrideSummary, err error) {
+func (b Bundle) SummarizeOverrides(ctx context.Context, limits Limits) (summaries []fleetv1.OverrideSummary, err error) {
 	for i := range b.Overrides {
-		summary, err := b.summarize(int32(i))
+		summary, err := b.summarize(ctx, int32(i), limits)
 		if err != nil {
 			return nil, err
 		}
@@ -47,42 +66,70 @@ func (b Bundle) SummarizeOverrides() (summaries []fleetv1.OverrideSummary, err e
 	return summaries, nil
 }
 
-func (b Bundle) summarize(override int32) (fleetv1.OverrideSummary, error) {
+func (b Bundle) summarize(ctx context.Context, override int32, limits Limits) (fleetv1.OverrideSummary, error) {
 	summary := fleetv1.OverrideSummary{TargetSelector: b.Overrides[override].TargetSelector}
 	if _, err := summary.TargetSelector.AsSelector(); err != nil {
 		return summary, fmt.Errorf("overrides[%d].targetSelector: %w", override, err)
 	}
-	patches, err := b.patchesOf(override)
-	if err != nil {
-		return summary, err
-	}
-	used := sets.New[string]()
-	for _, p := range patches {
+	uses := map[string]int{}
+	for p, err := range b.patchesOf(ctx, override, limits) {
+		if err != nil {
+			return summary, err
+		}
 		if !slices.ContainsFunc(b.Objects, p.selects) {
 			return summary, fmt.Errorf("%s: %w", p.origin, ErrNoMatch)
 		}
-		if err := collectVariables(p.content, used); err != nil {
+		if err := countVariables(p.content, uses); err != nil {
 			return summary, fmt.Errorf("%s: %w", p.origin, err)
 		}
 	}
-	summary.Variables = sets.List(used)
+	summary.Variables = slices.Sorted(maps.Keys(uses))
 	return summary, nil
 }
 
-// CheckOverrides tries each combination of overrides that one of targets would get.
-func (b Bundle) CheckOverrides(summaries []fleetv1.OverrideSummary, targets []*fleetv1.SyncTarget) error {
-	tried := sets.New[string]()
+// CheckTargets tries each combination of overrides that one of targets would get, and refuses a
+// target whose objects would be past the limits once they are patched and have their variables.
+func (b Bundle) CheckTargets(ctx context.Context, limits Limits, summaries []fleetv1.OverrideSummary, targets []*fleetv1.SyncTarget) error {
+	tried := map[string]*template{}
 	for _, target := range targets {
 		selected, err := overridesFor(summaries, target)
 		if err != nil {
 			return err
 		}
-		if key := fmt.Sprint(selected); !tried.Has(key) {
-			tried.Insert(key)
-			if _, err := b.patched(selected); err != nil {
-				return fmt.Errorf("for SyncTarget %s: %w", target.Name, err)
-			}
+		key := fmt.Sprint(selected)
+		if tried[key] == nil {
+			tried[key], err = b.template(ctx, selected, limits)
+		}
+		if err == nil {
+			err = tried[key].checkSize(target, limits)
+		}
+		if err != nil {
+			return fmt.Errorf("for SyncTarget %s: %w", target.Name, err)
 		}
 	}
 	return nil
+}
+
+// template is what decides the size of some patched objects on any cluster.
+type template struct {
+	size parsedSize
+	uses map[string]int
+}
+
+func (b Bundle) template(ctx context.Context, overrides []int32, limits Limits) (*template, error) {
+	objects, err := b.patched(ctx, overrides, limits)
+	if err != nil {
+		return nil, err
+	}
+	uses, err := variableUses(objects)
+	return &template{sizeOfAll(objects), uses}, err
+}
+
+func (t *template) checkSize(target *fleetv1.SyncTarget, limits Limits) error {
+	var added parsedSize
+	for variable, uses := range t.uses {
+		value, _ := valueOn(target, variable)
+		added.bytes += uses * (len(value) - len(variableStart+variable+"}"))
+	}
+	return (&budget{limits, t.size}).spend(added)
 }

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -62,7 +63,7 @@ type value struct {
 
 // values decodes the document. There are several for JSON objects one after another.
 func (d document) values(b *budget) ([]value, error) {
-	size, err := estimate(d.text)
+	size, err := b.estimate(d.text)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +71,12 @@ func (d document) values(b *budget) ([]value, error) {
 		if err := b.spend(size); err != nil {
 			return nil, err
 		}
-		return d.decode(jsonValues)
+		values, err := d.decode(jsonValues)
+		// The estimate misses the keys of JSON that has no spaces.
+		for _, v := range values {
+			size = size.minus(sizeOf(v.content))
+		}
+		return values, cmp.Or(err, b.spend(parsedSize{values: max(0, -size.values)}))
 	}
 	if err := d.checkYAML(b); err != nil {
 		return nil, d.explain(err)
@@ -143,7 +149,7 @@ func (d document) checkYAML(b *budget) error {
 
 // measure follows no alias: an anchor comes before its aliases, so its size is known by then.
 func (d document) measure(node *yamlv3.Node, anchors map[*yamlv3.Node]parsedSize) (parsedSize, error) {
-	size := parsedSize{1, int64(len(node.Value))}
+	size := parsedSize{1, len(node.Value)}
 	if node.Kind == yamlv3.AliasNode {
 		return size.plus(anchors[node.Alias]), nil
 	}

@@ -27,7 +27,7 @@ func FuzzRead(f *testing.F) {
 			g.Expect(errors.Is(err, manifest.ErrNoObjects) || strings.HasPrefix(err.Error(), "app.yaml")).To(BeTrue(), "%v names no file", err)
 			return
 		}
-		packed, err := snapshot.Pack(bundle)
+		packed, err := snapshot.Pack(ctx, manifest.MaxLimits, bundle)
 		g.Expect(err).NotTo(HaveOccurred())
 		bundle, err = snapshot.Unpack(packed)
 		g.Expect(err).NotTo(HaveOccurred())

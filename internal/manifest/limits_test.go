@@ -1,12 +1,14 @@
 package manifest_test
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -74,6 +76,46 @@ func TestPackRefusesWhatEtcdWould(t *testing.T) {
 	g.Expect(rand.NewChaCha8([32]byte{}).Read(noise)).Error().NotTo(HaveOccurred())
 	bundle, err := read(first + "  noise: " + base64.StdEncoding.EncodeToString(noise))
 	g.Expect(err).NotTo(HaveOccurred())
-	_, err = snapshot.Pack(bundle)
+	_, err = snapshot.Pack(ctx, manifest.MaxLimits, bundle)
 	g.Expect(err).To(And(MatchError(manifest.ErrTooLarge), MatchError(ContainSubstring("1024 KiB"))))
+}
+
+func TestTheLimitsCountWhatPatchesAndVariablesAdd(t *testing.T) {
+	g := NewWithT(t)
+	_, _, err := ship(configMaps(400, "  a: b\n"), patches(`{target: {}, patch: '[{op: add, path: /data/a, value: `+strings.Repeat("x", 100_000)+`}]'}`))
+	g.Expect(err).To(And(MatchError(manifest.ErrTooLarge), MatchError(ContainSubstring("overrides[0].patches[0]"))))
+	_, _, err = ship(configMaps(2000, "  a: "+strings.Repeat("${target.vars.long}", 20)+"\n"), "")
+	g.Expect(err).To(And(MatchError(manifest.ErrTooLarge), MatchError(ContainSubstring("for SyncTarget edge"))))
+}
+
+func TestTheKeysOfCompactJSONCount(t *testing.T) {
+	var text strings.Builder
+	for i := range 4 {
+		fmt.Fprintf(&text, `{"apiVersion":"v1","kind":"A","metadata":{"name":"a%d"},"a":[%s1]}`+"\n---\n", i, strings.Repeat(`{"a":1},`, 200_000))
+	}
+	_, err := read(text.String())
+	NewWithT(t).Expect(err).To(MatchError(manifest.ErrTooLarge))
+}
+
+func TestSlowInputTakesLinearTime(t *testing.T) {
+	g, start := NewWithT(t), time.Now()
+	g.Expect(read(strings.Repeat(" ", 4<<20) + "a: b\n" + strings.Repeat(" ", 2<<20) + strings.Repeat("x", 2<<20))).Error().To(HaveOccurred())
+
+	var keys, items strings.Builder
+	for i := range 100_000 {
+		fmt.Fprintf(&keys, "  k%d: v\n", i)
+		fmt.Fprintf(&items, "{name: c%d},", i%5000)
+	}
+	_, _, err := ship(configMaps(1, keys.String()), patches(`{target: {}, patch: 'data: {a: b}'}`))
+	g.Expect(err).NotTo(HaveOccurred())
+	_, _, err = ship("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: ["+items.String()+"]}}", patches(`{target: {}, patch: 'spec: {containers: [{name: a}]}'}`))
+	g.Expect(err).To(MatchError(ContainSubstring("use a JSON patch")))
+	g.Expect(time.Since(start)).To(BeNumerically("<", 30*time.Second))
+}
+
+func TestReadingCanBeCancelled(t *testing.T) {
+	cancelled, cancel := context.WithCancel(ctx)
+	cancel()
+	_, err := manifest.Read(cancelled, manifest.MaxLimits, []manifest.File{{Data: []byte(both)}}, "default")
+	NewWithT(t).Expect(err).To(MatchError(context.Canceled))
 }

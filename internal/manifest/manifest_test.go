@@ -3,6 +3,7 @@ package manifest_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"strings"
 	"testing"
 
@@ -25,14 +26,16 @@ const (
 	secondJSON = `{"apiVersion":"v1","kind":"Service","metadata":{"name":"b"},"spec":{"ports":[{"port":80}]}}`
 )
 
+var ctx = context.Background()
+
 func read(text string) (manifest.Bundle, error) {
-	return manifest.Read([]manifest.File{{Origin: "app.yaml", Data: []byte(text)}}, "default")
+	return manifest.Read(ctx, manifest.MaxLimits, []manifest.File{{Origin: "app.yaml", Data: []byte(text)}}, "default")
 }
 
 func pack(g Gomega, text string) fleetv1.ResourceSnapshotSpec {
 	bundle, err := read(text)
 	g.Expect(err).NotTo(HaveOccurred())
-	packed, err := snapshot.Pack(bundle)
+	packed, err := snapshot.Pack(ctx, manifest.MaxLimits, bundle)
 	g.Expect(err).NotTo(HaveOccurred())
 	return packed
 }
@@ -106,6 +109,7 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		"a numeric namespace":   {strings.Replace(first, "name: a", "name: a\n  namespace: 7", 1), at("metadata.namespace")},
 		"a numeric label":       {strings.Replace(first, "name: a", "name: a\n  labels: {v: 1}", 1), at("metadata.labels")},
 		"a repeat":              {both + "---\n" + strings.Replace(first, "name: a", "name: a\n  namespace: default", 1), MatchError(manifest.ErrRepeated)},
+		"a mistyped apply mode": {strings.Replace(first, "name: a", "name: a\n  annotations: {fleet.sluice.dev/apply: createonly}", 1), at("create-only or merge")},
 		"nothing":               {"# all gone\n", MatchError(manifest.ErrNoObjects)},
 		"Latin-1":               {"a: b\nc: \xe9", And(MatchError(manifest.ErrNotText), at("line 2"))},
 		"truncated gzip":        {gzipped(NewWithT(t), both)[:40], at("gzip")},
@@ -117,14 +121,16 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 	}
 }
 
-func TestWhatAFailedRenderLeavesIsBlank(t *testing.T) {
+func TestWhatAFailedRenderLeavesIsRefusedBesideOtherFiles(t *testing.T) {
 	g := NewWithT(t)
-	files := []manifest.File{{}, {Data: []byte("\ufeff\r\n")}, {Data: []byte(gzipped(g, ""))}}
-	g.Expect(manifest.Blank(nil)).To(BeTrue())
-	g.Expect(manifest.Blank(files)).To(BeTrue())
-	for _, text := range []string{"# none, on purpose", gzipped(g, strings.Repeat(both, 100)), "\xe9"} {
-		g.Expect(manifest.Blank(append(files, manifest.File{Data: []byte(text)}))).To(BeFalse())
+	readBeside := func(text string) error {
+		_, err := manifest.Read(ctx, manifest.MaxLimits, []manifest.File{{Data: []byte(both)}, {Origin: "more.yaml", Data: []byte(text)}}, "default")
+		return err
 	}
+	for _, text := range []string{"", "\ufeff\r\n", gzipped(g, ""), strings.Repeat(" \n", 1<<20)} {
+		g.Expect(readBeside(text)).To(And(MatchError(manifest.ErrBlank), MatchError(HavePrefix("more.yaml"))))
+	}
+	g.Expect(readBeside("# none, on purpose")).To(Succeed())
 }
 
 func TestErrorsQuoteNoValue(t *testing.T) {

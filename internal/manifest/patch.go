@@ -1,58 +1,52 @@
 package manifest
 
 import (
-	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
-	"regexp"
 	"slices"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"k8s.io/client-go/kubernetes/scheme"
-
-	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 )
-
-// ErrNoMatch means that a patch or a health rule is for no object. It is most likely a typo, and
-// clusters would silently go without.
-var ErrNoMatch = errors.New("it matches no object")
 
 // patch is one document of a Patch: either the fields to merge, or a list of operations.
 type patch struct {
 	origin  string
 	content any
-	selects func(object *unstructured.Unstructured) bool
+	selects selector
 }
 
-func (b Bundle) patchesOf(override int32) ([]patch, error) {
-	var patches []patch
-	var spent budget
-	for i, source := range b.Overrides[override].Patches {
-		origin := fmt.Sprintf("overrides[%d].patches[%d]", override, i)
-		contents, err := parsePatch(source.Patch, &spent)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", origin, err)
-		}
-		for _, content := range contents {
-			selects, err := b.selector(source.Target, content)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", origin, err)
+// patchesOf parses an override's patches as they are needed, and ends with the first error.
+func (b Bundle) patchesOf(ctx context.Context, override int32, limits Limits) iter.Seq2[patch, error] {
+	return func(yield func(patch, error) bool) {
+		spent := budget{limits: limits}
+		for i, source := range b.Overrides[override].Patches {
+			p := patch{origin: fmt.Sprintf("overrides[%d].patches[%d]", override, i)}
+			contents, err := parsePatch(source.Patch, &spent)
+			if err == nil && source.Target != nil {
+				p.selects, err = b.selectTarget(*source.Target)
 			}
-			patches = append(patches, patch{origin, content, selects})
+			for j := 0; err == nil && j < len(contents); j++ {
+				if p.content, err = contents[j], ctx.Err(); err == nil && source.Target == nil {
+					p.selects, err = b.selectNamed(p.content)
+				}
+				if err == nil && !yield(p, nil) {
+					return
+				}
+			}
+			if err != nil {
+				yield(p, fmt.Errorf("%s: %w", p.origin, err))
+				return
+			}
 		}
 	}
-	return patches, nil
 }
 
 func parsePatch(source string, b *budget) (contents []any, err error) {
-	text, err := toText([]byte(source), MaxTextBytes)
+	text, err := toText([]byte(source), b.limits.Bytes)
 	if err != nil {
 		return nil, err
 	}
@@ -76,132 +70,95 @@ func parsePatch(source string, b *budget) (contents []any, err error) {
 	return contents, nil
 }
 
-func (b Bundle) selector(target *fleetv1.PatchTarget, content any) (func(*unstructured.Unstructured) bool, error) {
-	if target == nil {
-		fields, _ := content.(map[string]any)
-		named := &unstructured.Unstructured{Object: fields}
-		if validate(named) != nil {
-			return nil, errors.New("give it a target, or the apiVersion, kind and metadata.name of the object to patch")
-		}
-		return func(object *unstructured.Unstructured) bool {
-			want, got := b.identify(named), b.identify(object)
-			return got.kind == want.kind && got.name == want.name && (named.GetNamespace() == "" || got.namespace == want.namespace)
-		}, nil
-	}
-
-	var patterns []*regexp.Regexp
-	for _, source := range []string{target.Group, target.Version, target.Kind, target.Namespace, target.Name} {
-		pattern, err := regexp.Compile("^(?:" + cmp.Or(source, ".*") + ")$")
-		if err != nil {
-			return nil, fmt.Errorf("target: %w", err)
-		}
-		patterns = append(patterns, pattern)
-	}
-	byLabel, labelErr := labels.Parse(target.LabelSelector)
-	byAnnotation, annotationErr := labels.Parse(target.AnnotationSelector)
-	if err := cmp.Or(labelErr, annotationErr); err != nil {
-		return nil, fmt.Errorf("target: %w", err)
-	}
-	return func(object *unstructured.Unstructured) bool {
-		id := b.identify(object)
-		values := []string{id.kind.Group, object.GroupVersionKind().Version, id.kind.Kind, id.namespace, id.name}
-		return slices.EqualFunc(patterns, values, (*regexp.Regexp).MatchString) &&
-			byLabel.Matches(labels.Set(object.GetLabels())) && byAnnotation.Matches(labels.Set(object.GetAnnotations()))
-	}, nil
-}
-
-// apply returns a patched copy of object, or nil if the patch deletes it.
-func (p patch) apply(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	fields, merges := p.content.(map[string]any)
-	if merges && fields["$patch"] == "delete" {
+// applyPatch returns a patched copy of object, or nil if the patch deletes it. The two may share fields.
+func (b Bundle) applyPatch(p patch, object *unstructured.Unstructured) (_ *unstructured.Unstructured, err error) {
+	if fields, _ := p.content.(map[string]any); fields[directiveKey] == "delete" {
 		return nil, nil
 	}
-	original, err := json.Marshal(object.Object)
-	if err != nil {
-		return nil, err
-	}
-	var result []byte
-	if merges {
-		result, err = merge(original, fields, object)
-	} else {
-		result, err = operate(original, p.content)
-	}
 	patched := &unstructured.Unstructured{}
-	if err == nil {
-		err = utiljson.Unmarshal(result, &patched.Object)
+	if patched.Object, err = b.patchedFields(p, object); err == nil {
+		return patched, validate(patched)
 	}
-	if err != nil {
-		if object.GetKind() == "Secret" {
-			return nil, errors.New("it does not apply (details are hidden for a Secret)")
-		}
-		return nil, err
+	if object.GetKind() == "Secret" && !errors.Is(err, ErrTooLarge) {
+		return nil, errors.New("it does not apply (details are hidden for a Secret)")
 	}
-	return patched, validate(patched)
+	return nil, err
 }
 
-// merge merges lists by their keys in the built-in kinds, and replaces them in all others.
-func merge(original []byte, fields map[string]any, object *unstructured.Unstructured) (result []byte, err error) {
-	// As in kustomize, a patch's own name only says what it is for.
-	fields = runtime.DeepCopyJSON(fields)
-	maps.DeleteFunc(fields, func(key string, _ any) bool { return key == "apiVersion" || key == "kind" })
-	unstructured.RemoveNestedField(fields, "metadata", "name")
-	unstructured.RemoveNestedField(fields, "metadata", "namespace")
-	encoded, err := json.Marshal(fields)
-	if err != nil {
-		return nil, err
-	}
-	typed, err := scheme.Scheme.New(object.GroupVersionKind())
-	if err != nil {
-		return jsonpatch.MergePatch(original, encoded)
-	}
-	// The library compares merge keys with ==, which panics when one is a list or a map.
+func (b Bundle) patchedFields(p patch, object *unstructured.Unstructured) (_ map[string]any, err error) {
+	// The libraries panic on some patches, such as one whose merge key is a list.
 	defer func() {
 		if recover() != nil {
-			err = errors.New("a list item's key is not a plain value")
+			err = errors.New("the patch is malformed; check the keys of its list items, and its paths")
 		}
 	}()
-	return strategicpatch.StrategicMergePatch(original, encoded, typed)
-}
-
-func operate(original []byte, operations any) ([]byte, error) {
-	encoded, err := json.Marshal(operations)
-	if err != nil {
-		return nil, err
+	merge, operate := mergeAsKustomize, operateAsKustomize
+	if b.HasV1Patches {
+		merge, operate = mergeV1, operateV1
 	}
-	decoded, err := jsonpatch.DecodePatch(encoded)
-	if err != nil {
-		return nil, err
+	fields, merges := p.content.(map[string]any)
+	if !merges {
+		operations, err := json.Marshal(p.content)
+		if err != nil {
+			return nil, err
+		}
+		return operate(object, operations)
 	}
-	options := jsonpatch.NewApplyOptions()
-	options.AccumulatedCopySizeLimit = maxCopiedBytes
-	return decoded.ApplyWithOptions(original, options)
+	// As in kustomize, a patch's own name only says what it is for.
+	fields = maps.Clone(fields)
+	delete(fields, "apiVersion")
+	delete(fields, "kind")
+	if metadata, isMap := fields["metadata"].(map[string]any); isMap {
+		metadata = maps.Clone(metadata)
+		delete(metadata, "name")
+		delete(metadata, "namespace")
+		fields["metadata"] = metadata
+	}
+	return merge(object, fields)
 }
 
 // patched returns the objects after some overrides. Those that no patch touches are not copied.
-func (b Bundle) patched(overrides []int32) ([]*unstructured.Unstructured, error) {
+func (b Bundle) patched(ctx context.Context, overrides []int32, limits Limits) ([]*unstructured.Unstructured, error) {
 	objects := slices.Clone(b.Objects)
+	if len(overrides) == 0 {
+		return objects, nil
+	}
+	size := budget{limits, sizeOfAll(objects)}
 	for _, override := range overrides {
 		if override < 0 || int(override) >= len(b.Overrides) {
 			return nil, fmt.Errorf("there is no overrides[%d]", override)
 		}
-		patches, err := b.patchesOf(override)
-		if err != nil {
-			return nil, err
-		}
-		for _, p := range patches {
-			for i, object := range objects {
-				if !p.selects(object) {
-					continue
-				}
-				if objects[i], err = p.apply(object); err != nil {
-					return nil, fmt.Errorf("%s: %s %s: %w", p.origin, object.GetKind(), object.GetName(), err)
-				}
+		for p, err := range b.patchesOf(ctx, override, limits) {
+			if err == nil {
+				objects, err = b.patchAll(ctx, p, objects, &size)
 			}
-			objects = slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool { return object == nil })
+			if err != nil {
+				return nil, err
+			}
 		}
 	}
 	if len(objects) == 0 {
 		return nil, fmt.Errorf("after the overrides, %w", ErrNoObjects)
 	}
 	return objects, nil
+}
+
+// patchAll replaces the objects that one patch selects, and keeps size current.
+func (b Bundle) patchAll(ctx context.Context, p patch, objects []*unstructured.Unstructured, size *budget) (_ []*unstructured.Unstructured, err error) {
+	for i, object := range objects {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if !p.selects(object) {
+			continue
+		}
+		// Format 1 had no limit after patches.
+		if objects[i], err = b.applyPatch(p, object); err == nil && !b.HasV1Patches {
+			err = size.spend(sizeOfAll(objects[i : i+1]).minus(sizeOf(object.Object)))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %s %s: %w", p.origin, object.GetKind(), object.GetName(), err)
+		}
+	}
+	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool { return object == nil }), nil
 }

@@ -2,14 +2,15 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 )
@@ -17,6 +18,8 @@ import (
 var (
 	// ErrNoObjects means that the files contain nothing. Shipping that would prune everything.
 	ErrNoObjects = errors.New("the sources hold no objects")
+	// ErrBlank means that a file has nothing but white space, which is what a failed render leaves.
+	ErrBlank = errors.New("is empty, which would prune its objects; check what was meant to write it, or remove it")
 	// ErrRepeated means that two documents describe the same object.
 	ErrRepeated = errors.New("repeated object")
 	// ErrRepeatedKey means that a map gives one key two values.
@@ -39,20 +42,28 @@ type Bundle struct {
 	Objects          []*unstructured.Unstructured
 	Overrides        []fleetv1.Override
 	HealthRules      []fleetv1.HealthRule
+	IgnoreFields     []fleetv1.IgnoreRule
+	// HasV1Patches says that Overrides come from a snapshot in format 1.
+	HasV1Patches bool
+	// Ignored is what IgnoreFields mean for each of Objects. [Bundle.Render] sets it.
+	Ignored map[*unstructured.Unstructured][]fleetv1.FieldPath
 }
 
 // Read parses files in order. An error names the file, the document and the line.
-func Read(files []File, defaultNamespace string) (Bundle, error) {
-	r := reader{bundle: Bundle{DefaultNamespace: defaultNamespace}, seen: map[identity]string{}}
-	room := MaxTextBytes
+func Read(ctx context.Context, limits Limits, files []File, defaultNamespace string) (Bundle, error) {
+	r := reader{bundle: Bundle{DefaultNamespace: defaultNamespace}, budget: budget{limits: limits}, seen: map[identity]string{}}
+	room := limits.Bytes
 	for _, file := range files {
 		text, err := toText(file.Data, room)
 		if err != nil {
 			return Bundle{}, fmt.Errorf("%s: %w", file.Origin, err)
 		}
+		if len(bytes.TrimSpace(text)) == 0 {
+			return Bundle{}, fmt.Errorf("%s %w", file.Origin, ErrBlank)
+		}
 		room = max(0, room-len(text))
 		for doc := range documents(text) {
-			if err := r.addDocument(doc, fmt.Sprintf("%s, document %d", file.Origin, doc.number)); err != nil {
+			if err := cmp.Or(r.addDocument(doc, fmt.Sprintf("%s, document %d", file.Origin, doc.number)), ctx.Err()); err != nil {
 				return Bundle{}, err
 			}
 		}
@@ -118,7 +129,7 @@ func (r *reader) add(content any, origin string, depth int) error {
 		r.skipped++
 		return nil
 	}
-	if err := validate(object); err != nil {
+	if err := cmp.Or(validate(object), checkApplyMode(object)); err != nil {
 		return fmt.Errorf("%s: %w", origin, err)
 	}
 	id := r.bundle.identify(object)
@@ -127,7 +138,7 @@ func (r *reader) add(content any, origin string, depth int) error {
 	}
 	r.seen[id] = origin
 	dropServerFields(object)
-	if err := collectVariables(object.Object, sets.New[string]()); err != nil {
+	if err := countVariables(object.Object, map[string]int{}); err != nil {
 		return fmt.Errorf("%s: %s %s: %w", origin, id.kind.Kind, id.name, err)
 	}
 	r.bundle.Objects = append(r.bundle.Objects, object)
@@ -180,4 +191,24 @@ func validate(object *unstructured.Unstructured) error {
 		}
 	}
 	return nil
+}
+
+// checkApplyMode refuses a typo, which would overwrite or delete what the annotation is there to protect.
+// A variable is checked on the cluster.
+func checkApplyMode(object *unstructured.Unstructured) error {
+	_, err := ApplyModeOf(object)
+	if strings.Contains(object.GetAnnotations()[fleetv1.ApplyAnnotation], variableStart) {
+		return nil
+	}
+	return err
+}
+
+// ApplyModeOf returns "" for an object that is wholly its Placement's.
+func ApplyModeOf(object *unstructured.Unstructured) (fleetv1.ApplyMode, error) {
+	switch mode := fleetv1.ApplyMode(object.GetAnnotations()[fleetv1.ApplyAnnotation]); mode {
+	case "", fleetv1.ApplyCreateOnly, fleetv1.ApplyMerge:
+		return mode, nil
+	default:
+		return "", fmt.Errorf("the annotation %s must be %s or %s", fleetv1.ApplyAnnotation, fleetv1.ApplyCreateOnly, fleetv1.ApplyMerge)
+	}
 }

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -65,11 +66,14 @@ func selects(source fleetv1.LabelSelector, set labels.Set) (bool, error) {
 
 // Render returns the objects that a cluster gets: patched, and with the variables replaced. It
 // changes b's objects in place.
-func (b Bundle) Render(content fleetv1.DeliveryContent) (_ Bundle, err error) {
-	if b.Objects, err = b.patched(content.Overrides); err != nil {
+func (b Bundle) Render(ctx context.Context, content fleetv1.DeliveryContent) (_ Bundle, err error) {
+	if b.Objects, err = b.patched(ctx, content.Overrides, MaxLimits); err != nil {
 		return Bundle{}, err
 	}
-	b.Overrides = nil
+	if b.Ignored, err = b.ignoredPaths(); err != nil {
+		return Bundle{}, err
+	}
+	b.Overrides, b.IgnoreFields = nil, nil
 
 	added := 0
 	lookup := func(variable string) (string, error) {

@@ -2,6 +2,7 @@ package manifest_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -25,7 +26,7 @@ spec: {replicas: 1, template: {spec: {containers: [{name: web, image: web}, {nam
 
 var edge = &fleetv1.SyncTarget{
 	ObjectMeta: metav1.ObjectMeta{Name: "edge", Labels: map[string]string{"env": "prod", "example.com/zone": "b"}},
-	Spec:       fleetv1.SyncTargetSpec{Location: "north", Vars: map[string]fleetv1.VariableValue{"n": "7", "tricky": "a: ${target.name}\n", "empty": ""}},
+	Spec:       fleetv1.SyncTargetSpec{Location: "north", Vars: map[string]fleetv1.VariableValue{"n": "7", "tricky": "a: ${target.name}\n", "empty": "", "long": fleetv1.VariableValue(strings.Repeat("x", 1000))}},
 }
 
 // ship takes manifests all the way to edge's objects, as JSON. spec is a Placement's, in YAML.
@@ -38,12 +39,12 @@ func ship(manifests, spec string) (content fleetv1.DeliveryContent, objects stri
 	if err != nil {
 		return content, "", err
 	}
-	bundle.Overrides, bundle.HealthRules = placement.Overrides, placement.HealthRules
-	packed, err := snapshot.Pack(bundle)
+	bundle.Overrides, bundle.HealthRules, bundle.IgnoreFields = placement.Overrides, placement.HealthRules, placement.IgnoreFields
+	packed, err := snapshot.Pack(ctx, manifest.MaxLimits, bundle)
 	if err != nil {
 		return content, "", err
 	}
-	if err := bundle.CheckOverrides(packed.Overrides, []*fleetv1.SyncTarget{edge}); err != nil {
+	if err := bundle.CheckTargets(ctx, manifest.MaxLimits, packed.Overrides, []*fleetv1.SyncTarget{edge}); err != nil {
 		return content, "", err
 	}
 	withoutContent := packed
@@ -51,7 +52,7 @@ func ship(manifests, spec string) (content fleetv1.DeliveryContent, objects stri
 	if content, err = manifest.Resolve(&withoutContent, edge); err != nil {
 		return content, "", err
 	}
-	if bundle, err = snapshot.Render(packed, content); err != nil {
+	if bundle, err = snapshot.Render(ctx, packed, content); err != nil {
 		return content, "", err
 	}
 	encoded, err := json.Marshal(bundle.Objects)
@@ -106,7 +107,7 @@ func TestPatches(t *testing.T) {
 	}{
 		"merge a built-in kind's lists by key": {
 			`{patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: log, image: "log:${target.vars.n}"}]}}}}'}`,
-			has(`[{"image":"web","name":"web"},{"image":"log:7","name":"log"}]`)},
+			has(`[{"image":"log:7","name":"log"},{"image":"web","name":"web"}]`)},
 		"replace another kind's lists": {`{target: {kind: Widget}, patch: 'spec: {parts: [{name: b}], size: null}'}`, has(`"spec":{"parts":[{"name":"b"}]}`)},
 		"keep the name of what they match": {`{target: {name: "w.+", labelSelector: tier=front}, patch: '{kind: Any, metadata: {name: any}, spec: {replicas: 3}}'}`,
 			And(has(`"replicas":3`), Not(has("ny")), has(`"spec":{"parts":[{"name":"a"}],"size":1}`))},
@@ -135,9 +136,11 @@ func TestMistakesAreNamedBeforeAnythingShips(t *testing.T) {
 		patches(`{patch: '[{op: remove, path: /spec}]'}`):                                            "give it a target",
 		patches(`{target: {}, patch: '[{op: remove, path: /spec/replicas}]'}`):                       "for SyncTarget edge: overrides[0].patches[0]: Widget w",
 		patches(`{target: {}, patch: '[{op: remove, path: /metadata}]'}`):                            "metadata.name must be set",
-		patches(`{target: {}, patch: 'spec: {template: {spec: {containers: [{name: {a: b}}]}}}'}`):   "Deployment web",
+		patches(`{target: {}, patch: 'spec: {template: {spec: {containers: {name: web}}}}'}`):        "Deployment web",
 		patches(`{target: {}, patch: '$patch: delete'}`):                                             "no objects",
 		patches(`{target: {}, patch: '# nothing'}`):                                                  "empty",
+		"ignoreFields: [{target: {kind: Gadget}, paths: [/spec]}]":                                   "ignoreFields[0]: it matches no object",
+		"ignoreFields: [{target: {}, paths: [/spec, /metadata]}]":                                    "ignoreFields[0]: /metadata cannot be ignored",
 		"healthRules: [{kind: Widget, healthy: 'true'}]":                                             "healthRules[0]: it matches no object",
 		"healthRules: [{group: example.com, kind: Widget, healthy: 'status.ready'}]":                 "healthRules[0].healthy: line 1, column 1",
 		"healthRules: [{group: example.com, kind: Widget, healthy: 'true', failed: 'size(self.a)'}]": "healthRules[0].failed: it gives int",

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -54,15 +52,6 @@ func toText(data []byte, limit int) ([]byte, error) {
 	return dedent(text), nil
 }
 
-// Blank reports whether files contain nothing but white space, which is what a failed render leaves.
-func Blank(files []File) bool {
-	return !slices.ContainsFunc(files, func(file File) bool {
-		// A small limit, so that this costs nothing beside reading them.
-		text, err := toText(file.Data, 4<<10)
-		return err != nil || len(bytes.TrimSpace(text)) > 0
-	})
-}
-
 // replace is bytes.ReplaceAll, without the copy when there is nothing to replace.
 func replace(text, old, replacement []byte) []byte {
 	if !bytes.Contains(text, old) {
@@ -88,8 +77,6 @@ func encodingOf(data []byte) encoding.Encoding {
 	return encoding.Nop
 }
 
-var indentation = regexp.MustCompile(`^[ \t]*`)
-
 // dedent removes the margin that all lines share, which would hide the `---` between documents.
 func dedent(text []byte) []byte {
 	var margin []byte
@@ -98,14 +85,19 @@ func dedent(text []byte) []byte {
 			continue
 		}
 		if margin == nil {
-			margin = indentation.Find(line)
+			margin = line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
 		}
-		for !bytes.HasPrefix(line, margin) {
-			margin = margin[:len(margin)-1]
+		shared := 0
+		for shared < min(len(margin), len(line)) && margin[shared] == line[shared] {
+			shared++
 		}
-		if len(margin) == 0 {
+		if margin = margin[:shared]; shared == 0 {
 			return text
 		}
 	}
-	return replace(bytes.TrimPrefix(text, margin), append([]byte("\n"), margin...), newline)
+	dedented := make([]byte, 0, len(text))
+	for line := range bytes.Lines(text) {
+		dedented = append(dedented, bytes.TrimPrefix(line, margin)...)
+	}
+	return dedented
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 )
 
@@ -117,11 +115,11 @@ func rewriteStrings(node any, rewrite func(string) (string, error)) (result any,
 	return node, nil
 }
 
-// collectVariables checks the variables in node, and adds them to used.
-func collectVariables(node any, used sets.Set[string]) error {
+// countVariables checks the variables in node, and counts their uses.
+func countVariables(node any, uses map[string]int) error {
 	_, err := rewriteStrings(node, func(text string) (string, error) {
 		_, err := expand(text, func(variable string) (string, error) {
-			used.Insert(variable)
+			uses[variable]++
 			return "", nil
 		})
 		return text, err

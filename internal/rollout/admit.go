@@ -102,7 +102,12 @@ func (s *stepper) checkUpdating(stage *Stage, cluster *fleetv1.ClusterStatus) {
 	case progress == healthy:
 		finish(cluster, fleetv1.ClusterSucceeded, "")
 	case skip:
-		finish(cluster, fleetv1.ClusterSkipped, why)
+		if s.endApply(cluster) {
+			finish(cluster, fleetv1.ClusterSkipped, why)
+		}
+	case s.wasEnded(cluster) && !s.expired(cluster.StartTime.Add(stage.Timeout)):
+		// The skip was taken back.
+		s.deliver(stage, cluster, s.Deliveries[cluster.ClusterName].Spec.DeliveryContent)
 	case progress == stalled:
 		finish(cluster, fleetv1.ClusterFailed, detail)
 	case !s.timedOut(cluster, progress, stage.Timeout):
@@ -125,6 +130,26 @@ func (s *stepper) deliver(stage *Stage, cluster *fleetv1.ClusterStatus, content 
 	spec := stage.DeliverySpec(s.Run, cluster.ClusterName, content)
 	spec.ApplyDeadline = new(metav1.NewMicroTime(cluster.StartTime.Add(stage.Timeout)))
 	s.step.Deliveries = append(s.step.Deliveries, spec)
+}
+
+// endApply brings the deadline of a cluster in flight forward, so that its syncer begins no more
+// writes. It reports whether that is done. The cluster stays in flight until then, so no crash loses it.
+func (s *stepper) endApply(cluster *fleetv1.ClusterStatus) (done bool) {
+	delivery := s.Deliveries[cluster.ClusterName]
+	if _, exists := s.Targets[cluster.ClusterName]; !exists || !WrittenBy(s.Run, delivery) || !mayStillWrite(delivery, s.Now) {
+		return true
+	}
+	spec := *delivery.Spec.DeepCopy()
+	// A time in the past, since the syncer's clock may be behind.
+	spec.ApplyDeadline = InitializedTime(s.Run)
+	s.step.Deliveries = append(s.step.Deliveries, spec)
+	return false
+}
+
+// wasEnded reports whether the Delivery of a cluster in flight has the deadline that endApply gives.
+func (s *stepper) wasEnded(cluster *fleetv1.ClusterStatus) bool {
+	delivery := s.Deliveries[cluster.ClusterName]
+	return WrittenBy(s.Run, delivery) && cluster.StartTime != nil && InitializedTime(s.Run).Equal(delivery.Spec.ApplyDeadline)
 }
 
 func failUnwritten(cluster *fleetv1.ClusterStatus, why string) {

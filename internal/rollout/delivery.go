@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"time"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -31,17 +32,38 @@ func SetDeliverySpec(delivery *fleetv1.Delivery, spec fleetv1.DeliverySpec) {
 	switch current := delivery.Spec; {
 	case spec.LastHealthy != nil: // A rollback's spec already carries lastHealthy.
 	case current.RunUID == spec.RunUID:
-		return // The step did not see its own earlier write.
+		// A run writes a cluster's content once, and may then only move its deadline.
+		if current.ApplyDeadline != nil {
+			delivery.Spec.ApplyDeadline = spec.ApplyDeadline
+		}
+		return
 	case spec.State == fleetv1.DeliveryAbsent:
 		if current.ResourceSnapshotIndex > 0 {
 			spec.DeliveryContent = current.DeliveryContent
 		}
 	case wasHealthy(delivery):
-		spec.LastHealthy = &current.DeliveryContent
+		spec.LastHealthy, spec.Rollback = &current.DeliveryContent, spec.ResourceSnapshotIndex < current.ResourceSnapshotIndex
 	default:
-		spec.LastHealthy = current.LastHealthy
+		spec.LastHealthy, spec.Rollback = LastHealthy(delivery), goesBack(current, spec.ResourceSnapshotIndex)
 	}
 	delivery.Spec = spec
+}
+
+// goesBack reports whether a snapshot is older than a Delivery's, or is the one that it has yet to go back to.
+func goesBack(current fleetv1.DeliverySpec, index int32) bool {
+	return current.State == fleetv1.DeliveryPresent && (index < current.ResourceSnapshotIndex || index == current.ResourceSnapshotIndex && current.Rollback)
+}
+
+// LastHealthy returns the content that a rollback returns to, or nil.
+func LastHealthy(delivery *fleetv1.Delivery) *fleetv1.DeliveryContent {
+	return cmp.Or(delivery.Spec.LastHealthy, delivery.Status.LastHealthy)
+}
+
+// mayStillWrite reports whether a syncer could begin a write for a Delivery that has a deadline.
+func mayStillWrite(delivery *fleetv1.Delivery, now time.Time) bool {
+	progress, _ := reportedProgress(delivery)
+	applied, deadline := conditions.GetAt(delivery.Status.Conditions, fleetv1.DeliveryConditionApplied, delivery.Generation), delivery.Spec.ApplyDeadline
+	return deadline != nil && deadline.After(now) && progress == inProgress && !applied.IsTrue()
 }
 
 func wasHealthy(delivery *fleetv1.Delivery) bool {

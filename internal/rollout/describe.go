@@ -95,7 +95,7 @@ func (s *stepper) startedState() conditions.State {
 
 func (s *stepper) stop(inFlight []string) summary {
 	status := &s.step.Status
-	if len(inFlight) > 0 && s.Lock.State == LockHeld {
+	if len(inFlight) > 0 && (s.Lock.State == LockHeld || s.Lock.State == MustAbort) {
 		return summary{
 			phase:       fleetv1.RunStopping,
 			started:     conditions.False(fleetv1.ReasonStopping, "no further cluster will begin"),

@@ -47,7 +47,7 @@ func (s *stepper) advance(stage, updated *Stage) bool {
 		stage.ReadinessWait, stage.HealthWait = nil, nil
 		return false
 	}
-	if !stage.entered() && !s.enterStage(stage, updated) {
+	if s.waitsForSchedulable(stage) || !stage.entered() && !s.enterStage(stage, updated) {
 		return false
 	}
 	s.admit(stage)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -53,20 +54,20 @@ func (r *checker) sawHealthy(cluster string) {
 
 // watch makes one write, and checks what it changed.
 func (r *checker) watch(write func()) {
-	before, generations := r.Run.Status, map[string]int64{}
+	before, generations, specs := r.Run.Status, map[string]int64{}, map[string]fleetv1.DeliverySpec{}
 	for cluster, delivery := range r.Deliveries {
-		generations[cluster] = delivery.Generation
+		generations[cluster], specs[cluster] = delivery.Generation, delivery.Spec
 	}
 	write()
 	r.checkStatus(&before)
 	for cluster, delivery := range r.Deliveries {
 		if delivery.Generation != generations[cluster] {
-			r.checkDelivery(cluster, delivery.Spec)
+			r.checkDelivery(cluster, specs[cluster], delivery.Spec)
 		}
 	}
 }
 
-func (r *checker) checkDelivery(cluster string, spec fleetv1.DeliverySpec) {
+func (r *checker) checkDelivery(cluster string, was, spec fleetv1.DeliverySpec) {
 	g, runLog := r.g, r.runLog()
 	g.Expect(r.placement.Status.ActiveRun).To(Equal(r.Run.Name), "only the holder writes")
 	if r.writer != nil && r.writer != r.Run {
@@ -77,7 +78,11 @@ func (r *checker) checkDelivery(cluster string, spec fleetv1.DeliverySpec) {
 	g.Expect(r.status(cluster).Phase).To(Equal(updating), "only an admitted cluster is written")
 
 	if r.Run.Status.Rollback == nil {
-		g.Expect(runLog.earlier).NotTo(HaveKey(cluster), "each cluster is written once")
+		if r.wrote(cluster) {
+			spec.ApplyDeadline = was.ApplyDeadline
+			g.Expect(spec).To(Equal(was), "once a cluster is written, only its deadline moves")
+			return
+		}
 		removed := spec.State == fleetv1.DeliveryAbsent
 		g.Expect(removed).To(Equal(strings.HasPrefix(cluster, "old")), "only what is no longer selected is removed")
 		runLog.earlier[cluster] = r.good[cluster]
@@ -126,6 +131,11 @@ func (r *checker) checkTransition(stages []fleetv1.StageStatus, i int, was fleet
 		g.Expect(r.runLog().earlier).To(HaveKey(name))
 		g.Expect(r.runLog().returned[name]).To(Equal(cluster.Phase == rolledBack))
 		g.Expect(r.healthy(name)).To(BeTrue(), "only a current report counts")
+	case skipped:
+		if delivery := r.Deliveries[name]; was == updating && !back && delivery != nil && delivery.Spec.RunUID == r.Run.UID {
+			reported := slices.ContainsFunc(delivery.Status.Conditions, func(c metav1.Condition) bool { return c.ObservedGeneration == delivery.Generation })
+			g.Expect(reported || !delivery.Spec.ApplyDeadline.After(r.Now)).To(BeTrue(), "nothing more is written to a skipped cluster")
+		}
 	default:
 		g.Expect(cluster.Phase).NotTo(Equal(pending))
 	}

@@ -28,7 +28,7 @@ const (
 	LockHeld
 	// LockQueued is a run that waits for another.
 	LockQueued
-	// MustAbort is a run that must end, and write nothing more.
+	// MustAbort is a run that must end, and begin nothing more.
 	MustAbort
 )
 

@@ -10,7 +10,7 @@ import (
 )
 
 // Facts are everything that the next step of an active run depends on. Only a run that holds the
-// Placement's lock needs more than Run, Lock and the times.
+// Placement's lock, or is being superseded, needs more than Run, Lock and the times.
 type Facts struct {
 	Run  *fleetv1.UpdateRun
 	Lock Lock
@@ -86,12 +86,14 @@ type stepper struct {
 	outcome conditions.State
 }
 
-// abort ends a run that may write nothing more, and so will not see its clusters finish.
+// abort ends a run that will not see its clusters finish, once it has ended their applies.
 func (s *stepper) abort(why conditions.State) {
-	s.outcome = why
 	for cluster := range clusters(&s.step.Status) {
-		if cluster.Phase == fleetv1.ClusterUpdating {
+		if cluster.Phase == fleetv1.ClusterUpdating && s.endApply(cluster) {
 			finish(cluster, fleetv1.ClusterSkipped, "in flight when the run ended")
 		}
+	}
+	if len(s.step.Deliveries) == 0 {
+		s.outcome = why
 	}
 }

@@ -77,7 +77,7 @@ func (s *stepper) failIfCannotRollBack(cluster *fleetv1.ClusterStatus, delivery 
 		failRollback(cluster, cluster.Phase, why)
 	case !WrittenBy(s.Run, delivery):
 		failRollback(cluster, cluster.Phase, "its Delivery was deleted or replaced")
-	case delivery.Spec.LastHealthy == nil:
+	case LastHealthy(delivery) == nil:
 		failRollback(cluster, cluster.Phase, "no earlier content was healthy on it")
 	}
 	return cluster.Stranded
@@ -112,12 +112,13 @@ func (s *stepper) checkRollingBack(stage *Stage, cluster *fleetv1.ClusterStatus)
 // deliverLastHealthy sets no deadline: however late a cluster returns, it should leave the bad release.
 func (s *stepper) deliverLastHealthy(delivery *fleetv1.Delivery) {
 	spec := *delivery.Spec.DeepCopy()
-	spec.State, spec.DeliveryContent, spec.ApplyDeadline = fleetv1.DeliveryPresent, *spec.LastHealthy, nil
+	spec.LastHealthy = LastHealthy(delivery).DeepCopy()
+	spec.State, spec.DeliveryContent, spec.Rollback, spec.ApplyDeadline = fleetv1.DeliveryPresent, *spec.LastHealthy, true, nil
 	s.step.Deliveries = append(s.step.Deliveries, spec)
 }
 
 func atLastHealthy(delivery *fleetv1.Delivery) bool {
-	return equality.Semantic.DeepEqual(&delivery.Spec.DeliveryContent, delivery.Spec.LastHealthy)
+	return equality.Semantic.DeepEqual(&delivery.Spec.DeliveryContent, LastHealthy(delivery))
 }
 
 func failRollback(cluster *fleetv1.ClusterStatus, phase fleetv1.ClusterPhase, why string) {

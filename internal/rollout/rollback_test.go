@@ -75,3 +75,13 @@ func TestWaitingToRemoveNeverRollsBackACompleteRelease(t *testing.T) {
 	g.Expect(w.phases()).To(HaveExactElements(failed, pending))
 	g.Expect(w.reason()).To(Equal(fleetv1.ReasonClustersFailed))
 }
+
+func TestOnlyOlderContentIsMarkedAsARollback(t *testing.T) {
+	g := NewWithT(t)
+	w := rollingBack(g).withSnapshot(1, "a").withSnapshot(3, "b", "c").start("one")
+	w.finish("a")
+	g.Expect([]bool{w.Deliveries["a"].Spec.Rollback, w.Deliveries["b"].Spec.Rollback}).To(Equal([]bool{false, true}))
+	w.fail("b")
+	w.finish("b")
+	g.Expect(w.Deliveries["a"].Spec).To(And(HaveField("ResourceSnapshotIndex", BeEquivalentTo(1)), HaveField("Rollback", true)))
+}

@@ -19,6 +19,7 @@ type Stage struct {
 	MaxConcurrency, MaxFailures int32
 	Timeout                     time.Duration
 	BeforeTasks, AfterTasks     []fleetv1.StageTask
+	AllowEmpty                  bool
 	// IsDeletion marks the deletion stage.
 	IsDeletion bool
 
@@ -49,6 +50,7 @@ func Stages(status *fleetv1.UpdateRunStatus) []Stage {
 			Timeout:        timeout,
 			BeforeTasks:    spec.BeforeStageTasks,
 			AfterTasks:     spec.AfterStageTasks,
+			AllowEmpty:     spec.AllowEmpty,
 			rollsBack:      strategy.OnFailure == fleetv1.FailurePolicyRollback,
 		})
 	}

@@ -15,6 +15,9 @@ import (
 type Rerun struct {
 	Spec     fleetv1.UpdateRunSpec
 	Snapshot snapshot.Ref
+
+	// retried are the clusters of the run that this one retries, if it does.
+	retried []string
 }
 
 // Retry returns a run of the same snapshot, with the same skips. It refuses a downgrade.
@@ -30,6 +33,7 @@ func (h History) Retry(run *fleetv1.UpdateRun) (Rerun, error) {
 	}
 	rerun := h.rerun(used, run.Spec.StrategyName)
 	rerun.Spec.SkipTargets = run.Spec.SkipTargets
+	rerun.retried = rollout.Clusters(&run.Status, fleetv1.ClusterPending, fleetv1.ClusterUpdating, fleetv1.ClusterFailed, fleetv1.ClusterSkipped)
 	return rerun, nil
 }
 
@@ -72,7 +76,7 @@ func (h History) rerun(ref snapshot.Ref, strategy string) Rerun {
 	if h.Placement.Spec.StrategyName != "" {
 		strategy = ""
 	}
-	return Rerun{fleetv1.UpdateRunSpec{ResourceSnapshotIndex: &ref.Index, StrategyName: strategy, Supersedes: h.Placement.Status.ActiveRun}, ref}
+	return Rerun{Spec: fleetv1.UpdateRunSpec{ResourceSnapshotIndex: &ref.Index, StrategyName: strategy, Supersedes: h.Placement.Status.ActiveRun}, Snapshot: ref}
 }
 
 // isRollback reports whether a run was made to ship an older snapshot than one that had gone out.

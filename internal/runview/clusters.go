@@ -24,11 +24,12 @@ const (
 	ClusterReverting
 	ClusterRemoving
 	ClusterUpdating
+	ClusterWillSkip
 	ClusterSkipped
 )
 
 func (s ClusterState) String() string {
-	return [...]string{"", "Stranded", "Failed", "Unhealthy", "NotReady", "Reverting", "Removing", "Updating", "Skipped"}[s]
+	return [...]string{"", "Stranded", "Failed", "Unhealthy", "NotReady", "Reverting", "Removing", "Updating", "WillSkip", "Skipped"}[s]
 }
 
 // ClusterGroup is the clusters that are in one state for one reason.
@@ -54,10 +55,10 @@ func (s Status) ClusterGroups() (groups []*ClusterGroup) {
 		state ClusterState
 		why   string
 	}
-	byKey := map[key]*ClusterGroup{}
+	byKey, skips := map[key]*ClusterGroup{}, s.skips()
 	for _, stage := range rollout.Stages(&s.Run.Status) {
 		for _, cluster := range stage.Clusters {
-			state, why := s.clusterState(cluster, stage.IsDeletion)
+			state, why := s.clusterState(cluster, stage.IsDeletion, skips)
 			if state == clusterUnremarkable {
 				continue
 			}
@@ -77,8 +78,9 @@ func (s Status) ClusterGroups() (groups []*ClusterGroup) {
 	return groups
 }
 
-func (s Status) clusterState(cluster fleetv1.ClusterStatus, deletion bool) (_ ClusterState, why string) {
+func (s Status) clusterState(cluster fleetv1.ClusterStatus, deletion bool, skips rollout.Skips) (_ ClusterState, why string) {
 	notReady, unhealthy := s.notReadyReason(cluster.ClusterName), s.unhealthyReason(cluster.ClusterName)
+	skipReason, _ := skips.Reason(cluster.ClusterName)
 	switch {
 	case cluster.Stranded:
 		return ClusterStranded, cluster.Message
@@ -94,6 +96,8 @@ func (s Status) clusterState(cluster fleetv1.ClusterStatus, deletion bool) (_ Cl
 	case cluster.Phase == fleetv1.ClusterUpdating:
 		return ClusterUpdating, cmp.Or(notReady, unhealthy)
 	case rollout.Finished(s.Run):
+	case cluster.Phase == fleetv1.ClusterPending && skipReason != "":
+		return ClusterWillSkip, skipReason
 	case cluster.Phase == fleetv1.ClusterPending && notReady != "":
 		return ClusterNotReady, notReady
 	case cluster.Phase == fleetv1.ClusterSucceeded && !deletion && notReady+unhealthy != "":
@@ -120,4 +124,34 @@ func (s Status) unhealthyReason(cluster string) string {
 		}
 	}
 	return ""
+}
+
+func (s Status) skips() rollout.Skips {
+	targets := make(map[string]rollout.Target, len(s.Targets))
+	for name, object := range s.Targets {
+		if target, exists := rollout.TargetOf(object); exists {
+			targets[name] = target
+		}
+	}
+	return rollout.SkipsOf(s.Run, targets)
+}
+
+// Unschedulable names the clusters that the run has yet to reach, and will skip though nobody named them.
+func (s Status) Unschedulable() []string {
+	return slices.DeleteFunc(rollout.Clusters(&s.Run.Status, fleetv1.ClusterPending), func(name string) bool {
+		return s.Targets[name] == nil || !s.Targets[name].Spec.Unschedulable || slices.Contains(s.Run.Spec.SkipTargets, name)
+	})
+}
+
+// UpdatesNone reports whether a run has succeeded, or is about to, with no cluster updated.
+func (s Status) UpdatesNone() bool {
+	status := &s.Run.Status
+	if !rollout.Initialized(s.Run) || status.Phase == fleetv1.RunFailed || len(rollout.Clusters(status, fleetv1.ClusterUpdating, fleetv1.ClusterSucceeded)) > 0 {
+		return false
+	}
+	skips := s.skips()
+	return status.Rollback == nil && !slices.ContainsFunc(rollout.Clusters(status, fleetv1.ClusterPending), func(name string) bool {
+		_, skip := skips.Reason(name)
+		return !skip
+	})
 }

@@ -5,6 +5,7 @@ package runview
 
 import (
 	"cmp"
+	"slices"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -100,12 +101,31 @@ func (s Status) whileStarted() (_ Situation, cluster string) {
 	if reason == fleetv1.ReasonWaitingForPlacement {
 		return WaitsForLock, ""
 	}
+	if cluster := s.clusterOfUnschedulableStage(); cluster != "" && reason == fleetv1.ReasonWaitingForTargets {
+		return WaitsForCluster, cluster
+	}
 	for _, group := range s.ClusterGroups() {
 		if group.State == ClusterNotReady && reason == fleetv1.ReasonWaitingForTargets || group.State == ClusterUnhealthy && reason == fleetv1.ReasonWaitingForHealth {
 			return WaitsForCluster, group.Names[0]
 		}
 	}
 	return InProgress, ""
+}
+
+// clusterOfUnschedulableStage is for a run that waits for targets. Unless its stage waits for one to be
+// Ready, all are unschedulable or deleted, and this names one that is not in skipTargets.
+func (s Status) clusterOfUnschedulableStage() string {
+	stages := s.Run.Status.StagesStatus
+	current := slices.IndexFunc(stages, func(stage fleetv1.StageStatus) bool { return stage.EndTime == nil })
+	if current < 0 || stages[current].ReadinessWait != nil {
+		return ""
+	}
+	for _, cluster := range stages[current].Clusters {
+		if !slices.Contains(s.Run.Spec.SkipTargets, cluster.ClusterName) {
+			return cluster.ClusterName
+		}
+	}
+	return ""
 }
 
 func (s Status) afterFailure() Situation {

@@ -3,10 +3,12 @@
 package snapshot
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -22,8 +24,13 @@ const (
 	MaxCompressedBytes = 1 << 20
 	// JSON spells some characters longer than YAML does.
 	maxEncodedBytes = 2 * manifest.MaxTextBytes
+)
 
-	formatVersion = 1
+// The formats. A Placement that needs nothing of format 2 is stored in format 1, so that an upgrade
+// leaves its digest as it was.
+const (
+	formatV1 = 1
+	formatV2 = 2
 )
 
 var (
@@ -33,27 +40,41 @@ var (
 	ErrCorrupt = errors.New("the content does not match its digest")
 )
 
-// contentV1 is what format 1 keeps in spec.content, as gzipped JSON.
-type contentV1 struct {
+// storedContent is what spec.content has, as gzipped JSON.
+type storedContent struct {
+	// Version is absent in format 1. It is here so that the digest depends on it.
+	Version          int32                `json:"version,omitempty"`
 	DefaultNamespace string               `json:"defaultNamespace"`
 	Objects          []map[string]any     `json:"objects"`
 	Overrides        []fleetv1.Override   `json:"overrides,omitempty"`
 	HealthRules      []fleetv1.HealthRule `json:"healthRules,omitempty"`
+	IgnoreFields     []fleetv1.IgnoreRule `json:"ignoreFields,omitempty"`
+}
+
+// needsV2 reports whether a syncer that knows only format 1 would apply a bundle wrongly.
+func needsV2(bundle manifest.Bundle) bool {
+	hasMode := func(object *unstructured.Unstructured) bool {
+		return object.GetAnnotations()[fleetv1.ApplyAnnotation] != ""
+	}
+	return len(bundle.Overrides) > 0 && !bundle.HasV1Patches || len(bundle.IgnoreFields) > 0 || slices.ContainsFunc(bundle.Objects, hasMode)
 }
 
 // Pack checks and encodes a bundle. It leaves the Placement's name and the index unset.
-func Pack(bundle manifest.Bundle) (spec fleetv1.ResourceSnapshotSpec, err error) {
-	spec = fleetv1.ResourceSnapshotSpec{FormatVersion: formatVersion, ObjectCount: int32(len(bundle.Objects))}
-	if err := bundle.CheckHealthRules(); err != nil {
+func Pack(ctx context.Context, limits manifest.Limits, bundle manifest.Bundle) (spec fleetv1.ResourceSnapshotSpec, err error) {
+	spec = fleetv1.ResourceSnapshotSpec{FormatVersion: formatV1, ObjectCount: int32(len(bundle.Objects))}
+	if err := bundle.CheckRules(); err != nil {
 		return spec, err
 	}
-	if spec.Overrides, err = bundle.SummarizeOverrides(); err != nil {
+	if spec.Overrides, err = bundle.SummarizeOverrides(ctx, limits); err != nil {
 		return spec, err
 	}
 	if spec.Variables, err = bundle.Variables(); err != nil {
 		return spec, err
 	}
-	content := contentV1{DefaultNamespace: bundle.DefaultNamespace, Overrides: bundle.Overrides, HealthRules: bundle.HealthRules}
+	content := storedContent{DefaultNamespace: bundle.DefaultNamespace, Overrides: bundle.Overrides, HealthRules: bundle.HealthRules, IgnoreFields: bundle.IgnoreFields}
+	if needsV2(bundle) {
+		spec.FormatVersion, content.Version = formatV2, formatV2
+	}
 	for _, object := range bundle.Objects {
 		content.Objects = append(content.Objects, object.Object)
 	}
@@ -79,7 +100,7 @@ func Pack(bundle manifest.Bundle) (spec fleetv1.ResourceSnapshotSpec, err error)
 
 // Unpack is the inverse of Pack. A cluster gets what [Render] returns, not this.
 func Unpack(spec fleetv1.ResourceSnapshotSpec) (manifest.Bundle, error) {
-	if spec.FormatVersion != formatVersion {
+	if spec.FormatVersion != formatV1 && spec.FormatVersion != formatV2 {
 		return manifest.Bundle{}, fmt.Errorf("%w %d; upgrade Sluice", ErrUnknownFormat, spec.FormatVersion)
 	}
 	encoded, err := gzipped.Decompress(spec.Content, maxEncodedBytes)
@@ -89,11 +110,14 @@ func Unpack(spec fleetv1.ResourceSnapshotSpec) (manifest.Bundle, error) {
 	if digest(encoded) != spec.Digest {
 		return manifest.Bundle{}, ErrCorrupt
 	}
-	var content contentV1
+	var content storedContent
 	if err := utiljson.Unmarshal(encoded, &content); err != nil {
 		return manifest.Bundle{}, fmt.Errorf("decoding the objects: %w", err)
 	}
-	bundle := manifest.Bundle{DefaultNamespace: content.DefaultNamespace, Overrides: content.Overrides, HealthRules: content.HealthRules}
+	bundle := manifest.Bundle{
+		DefaultNamespace: content.DefaultNamespace, Overrides: content.Overrides, HealthRules: content.HealthRules, IgnoreFields: content.IgnoreFields,
+		HasV1Patches: spec.FormatVersion == formatV1 && len(content.Overrides) > 0,
+	}
 	for _, fields := range content.Objects {
 		bundle.Objects = append(bundle.Objects, &unstructured.Unstructured{Object: fields})
 	}
@@ -101,13 +125,16 @@ func Unpack(spec fleetv1.ResourceSnapshotSpec) (manifest.Bundle, error) {
 }
 
 // Render returns the objects that a Delivery's content stands for.
-func Render(spec fleetv1.ResourceSnapshotSpec, content fleetv1.DeliveryContent) (manifest.Bundle, error) {
+func Render(ctx context.Context, spec fleetv1.ResourceSnapshotSpec, content fleetv1.DeliveryContent) (manifest.Bundle, error) {
 	bundle, err := Unpack(spec)
 	if err != nil {
 		return manifest.Bundle{}, err
 	}
-	return bundle.Render(content)
+	return bundle.Render(ctx, content)
 }
+
+// UnpackedBytes returns the size of a snapshot's content as JSON, without unpacking it.
+func UnpackedBytes(spec fleetv1.ResourceSnapshotSpec) int64 { return gzipped.Size(spec.Content) }
 
 func digest(encoded []byte) string {
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(encoded))

@@ -14,26 +14,43 @@ import (
 	"github.com/sluice-fleet/sluice/internal/names"
 )
 
-// Build packs files, with the Placement's overrides and health rules. It tries the overrides for
-// each of targets. Every error is a [conditions.Problem].
-func Build(placement *fleetv1.Placement, files []manifest.File, targets []*fleetv1.SyncTarget) (spec fleetv1.ResourceSnapshotSpec, err error) {
-	bundle, err := manifest.Read(files, placement.Spec.DefaultNamespace)
-	if err == nil {
-		bundle.Overrides, bundle.HealthRules = placement.Spec.Overrides, placement.Spec.HealthRules
-		spec, err = Pack(bundle)
-	}
-	if err == nil && len(bundle.Overrides) > 0 {
-		err = bundle.CheckOverrides(spec.Overrides, targets)
-	}
-	if err != nil {
-		return spec, conditions.Problemf(fleetv1.ReasonInvalidManifests, "Placement %s: %v", placement.Name, err)
-	}
-	return spec, nil
+// Input is what a snapshot is built from.
+type Input struct {
+	Placement *fleetv1.Placement
+	Files     []manifest.File
+	// Targets are those that the result is tried for.
+	Targets []*fleetv1.SyncTarget
+	// Newest is the Placement's newest snapshot, or nil.
+	Newest *fleetv1.ResourceSnapshot
 }
 
-// Take stores spec as the Placement's next snapshot, unless its newest has the same content. live
-// must read from the API server, and calls for one Placement must not overlap.
-func Take(ctx context.Context, live client.Reader, writer client.Writer, placement *fleetv1.Placement, spec fleetv1.ResourceSnapshotSpec) (*fleetv1.ResourceSnapshot, error) {
+// Build packs the files, with the Placement's overrides and rules.
+func Build(ctx context.Context, limits manifest.Limits, in Input) (spec fleetv1.ResourceSnapshotSpec, err error) {
+	placement := &in.Placement.Spec
+	bundle, err := manifest.Read(ctx, limits, in.Files, placement.DefaultNamespace)
+	if err != nil {
+		return spec, err
+	}
+	bundle.Overrides, bundle.HealthRules, bundle.IgnoreFields = placement.Overrides, placement.HealthRules, placement.IgnoreFields
+	if spec, err = Pack(ctx, limits, bundle); err != nil || len(spec.Overrides)+len(spec.Variables) == 0 {
+		return spec, err
+	}
+	if err := bundle.CheckTargets(ctx, limits, spec.Overrides, in.Targets); err != nil {
+		return spec, err
+	}
+	if in.Newest == nil || in.Newest.Spec.FormatVersion != formatV1 || spec.FormatVersion == formatV1 {
+		return spec, nil
+	}
+	// An unchanged Placement keeps its snapshot in format 1, as long as that gives the same objects.
+	bundle.HasV1Patches = true
+	if old, err := Pack(ctx, limits, bundle); err == nil && old.Digest == in.Newest.Spec.Digest && bundle.PatchesAgree(ctx, limits, spec.Overrides, in.Targets) {
+		return old, nil
+	}
+	return spec, ctx.Err()
+}
+
+// Newest returns the Placement's snapshot with the highest index, or nil. live must read from the API server.
+func Newest(ctx context.Context, live client.Reader, placement *fleetv1.Placement) (*fleetv1.ResourceSnapshot, error) {
 	existing, err := List(ctx, live, placement)
 	if err != nil {
 		return nil, err
@@ -44,17 +61,28 @@ func Take(ctx context.Context, live client.Reader, writer client.Writer, placeme
 			newest = max(newest, index)
 		}
 	}
-	if newest > 0 {
-		snapshot := &fleetv1.ResourceSnapshot{}
-		if err := live.Get(ctx, client.ObjectKey{Namespace: placement.Namespace, Name: names.Snapshot(placement.Name, newest)}, snapshot); err != nil {
-			return nil, fmt.Errorf("reading the newest snapshot: %w", err)
-		}
-		if snapshot.Spec.Digest == spec.Digest && !willBeDeleted(snapshot, placement) {
-			return snapshot, nil
-		}
+	if newest == 0 {
+		return nil, nil
 	}
-	spec.PlacementName, spec.Index = placement.Name, newest+1
-	return create(ctx, writer, placement, spec)
+	snapshot := &fleetv1.ResourceSnapshot{}
+	if err := live.Get(ctx, client.ObjectKey{Namespace: placement.Namespace, Name: names.Snapshot(placement.Name, newest)}, snapshot); err != nil {
+		return nil, fmt.Errorf("reading the newest snapshot: %w", err)
+	}
+	return snapshot, nil
+}
+
+// Take stores spec as the Placement's next snapshot, unless its newest has the same content. Calls
+// for one Placement must not overlap, from the reading of Newest on.
+func Take(ctx context.Context, writer client.Writer, in Input, spec fleetv1.ResourceSnapshotSpec) (*fleetv1.ResourceSnapshot, error) {
+	var newest int32
+	if in.Newest != nil {
+		if in.Newest.Spec.Digest == spec.Digest && !willBeDeleted(in.Newest, in.Placement) {
+			return in.Newest, nil
+		}
+		newest, _ = names.SnapshotIndex(in.Placement.Name, in.Newest.Name)
+	}
+	spec.PlacementName, spec.Index = in.Placement.Name, newest+1
+	return create(ctx, writer, in.Placement, spec)
 }
 
 // willBeDeleted is true for a snapshot that is terminating, or that an earlier Placement of this name owns.

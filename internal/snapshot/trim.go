@@ -49,10 +49,9 @@ func Unused(snapshots map[int32]metav1.PartialObjectMetadata, deliveries []fleet
 		}
 	}
 	for i := range deliveries {
-		spec := &deliveries[i].Spec
-		needed.Insert(spec.ResourceSnapshotIndex)
-		if spec.LastHealthy != nil {
-			needed.Insert(spec.LastHealthy.ResourceSnapshotIndex)
+		needed.Insert(deliveries[i].Spec.ResourceSnapshotIndex)
+		if lastHealthy := rollout.LastHealthy(&deliveries[i]); lastHealthy != nil {
+			needed.Insert(lastHealthy.ResourceSnapshotIndex)
 		}
 	}
 	for _, index := range slices.Sorted(maps.Keys(snapshots)) {

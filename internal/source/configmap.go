@@ -41,7 +41,7 @@ func readConfigMap(ctx context.Context, hub client.Reader, placement *fleetv1.Pl
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		files = append(files, manifest.File{Origin: fmt.Sprintf("ConfigMap %s, key %s", name, key), Data: values[key]})
 	}
-	if manifest.Blank(files) {
+	if len(files) == 0 {
 		return nil, conditions.Problemf(fleetv1.ReasonInvalidManifests,
 			"Placement %s: ConfigMap %s is empty, which would prune its objects; check what was meant to fill it, or take it out of the sources",
 			placement.Name, name)

@@ -13,8 +13,9 @@ import (
 )
 
 // Read returns the files of all of a Placement's sources, in order. An error that a retry cannot
-// cure is a [conditions.Problem].
-func Read(ctx context.Context, hub client.Reader, placement *fleetv1.Placement) (files []manifest.File, err error) {
+// cure is a [conditions.Problem]. Files of more than maxBytes in all are [manifest.ErrTooLarge].
+func Read(ctx context.Context, hub client.Reader, placement *fleetv1.Placement, maxBytes int) (files []manifest.File, err error) {
+	size := 0
 	for i, source := range placement.Spec.Sources {
 		var found []manifest.File
 		switch {
@@ -29,6 +30,11 @@ func Read(ctx context.Context, hub client.Reader, placement *fleetv1.Placement) 
 		}
 		if err != nil {
 			return nil, err
+		}
+		for _, file := range found {
+			if size += len(file.Data); size > maxBytes {
+				return nil, fmt.Errorf("%s: %w: it takes the sources past the limit of %s", file.Origin, manifest.ErrTooLarge, conditions.Size(maxBytes))
+			}
 		}
 		files = append(files, found...)
 	}

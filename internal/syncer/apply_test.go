@@ -15,8 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/manifest"
-	applying "github.com/sluice-fleet/sluice/internal/syncer/apply"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 	. "github.com/sluice-fleet/sluice/test/harness"
@@ -44,11 +42,8 @@ const service = "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {p
 
 var _ = Describe("Applying", func() {
 	It("creates the default namespace, and gives it only to namespaced objects", func() {
-		bundle, err := manifest.Read([]manifest.File{{Data: []byte(configMap("a", "one") +
-			"\n---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: " + ns.Name + "}}")}}, ns.Name+"-new")
-		Expect(err).NotTo(HaveOccurred())
-		Expect(cluster.Apply(ctx, shop, applying.Release{Bundle: bundle})).To(Succeed())
 		ns.Name += "-new"
+		Expect(apply(configMap("a", "one"), "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: UNIQUE}}")).To(Succeed())
 		Expect(valueOf("a")).To(Equal("one"))
 		Expect(health()).To(HaveField("Message", "2 objects healthy"))
 	})
@@ -202,6 +197,17 @@ var _ = Describe("Applying", func() {
 			Entry("that someone else made", ""),
 		)
 
+		It("leaves replicas to KEDA, which has no HorizontalPodAutoscaler while it is paused", func() {
+			kubectlApply(strings.NewReplacer("UNIQUE.example.com", "keda.sh", "widgets", "scaledobjects", "Widget", "ScaledObject", "name: v1,", "name: v1alpha1,").Replace(crd("v1")))
+			ns.Kubectl(ctx, "wait", "--for=condition=Established", "crd/scaledobjects.keda.sh")
+			kubectlApply("{apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: web}, spec: {scaleTargetRef: {name: web}}}")
+			Expect(apply(replicated("web:1", 2))).To(Succeed())
+			awaitEvent(func() { scale(0) })
+			Expect(correctDrift()).To(haveReason(fleetv1.ReasonNoDrift))
+			Expect(apply(replicated("web:2", 2))).To(Succeed())
+			Expect(replicas()).To(BeZero())
+		})
+
 		It("hands replicas over without a dip, and takes them back", func() {
 			Expect(apply(replicated("web:1", 4))).To(Succeed())
 			Expect(apply(deployment("web:1"), autoscaler)).To(Succeed())
@@ -236,9 +242,11 @@ var _ = Describe("Applying", func() {
 			Expect(valueOf("a")).To(Equal("theirs"))
 		})
 
-		It("removes what a later release drops from an object that it adopted from kubectl, and nothing else", func() {
-			kubectlApply(configMap("a", "x, dropped: x, theirs: x"))
-			Expect(applyAs(shop, fleetv1.AdoptionPolicyAlways, configMap("a", "x, dropped: x"))).To(Succeed())
+		It("removes what the manifests drop from an object that it adopts from kubectl, and nothing else", func() {
+			kubectlApply(configMap("a", "x, now: x, later: x"))
+			ns.Patch(ctx, &corev1.ConfigMap{ObjectMeta: ns.Meta("a")}, `{"data":{"theirs":"x"}}`)
+			Expect(adopt(configMap("a", "x, later: x"))).To(Succeed())
+			Expect(Get[corev1.ConfigMap](ns, "a").Annotations).NotTo(HaveKey(corev1.LastAppliedConfigAnnotation))
 			Expect(apply(configMap("a", "x"))).To(Succeed())
 			Expect(Get[corev1.ConfigMap](ns, "a").Data).To(Equal(map[string]string{"value": "x", "theirs": "x"}))
 		})
@@ -248,7 +256,7 @@ var _ = Describe("Applying", func() {
 			uid := Get[corev1.ConfigMap](ns, "a").UID
 			Expect(apply(configMap("a", "ours"))).To(And(beProblem(fleetv1.ReasonOwnershipConflict), MatchError(ContainSubstring(other.String()))))
 			Expect(applyAs(shop, fleetv1.AdoptionPolicyAlways, configMap("a", "ours"))).To(Succeed())
-			Expect(cluster.Remove(ctx, other)).To(Succeed())
+			Expect(cluster.Remove(ctx, requests[other])).To(Succeed())
 			Expect(Get[corev1.ConfigMap](ns, "a")).To(And(HaveField("UID", uid), HaveField("Data", HaveKeyWithValue("value", "ours"))))
 		})
 
@@ -256,7 +264,7 @@ var _ = Describe("Applying", func() {
 			const namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: UNIQUE, labels: {%s: x}, annotations: {fleet.sluice.dev/prune: enabled}}}"
 			Expect(apply(fmt.Sprintf(namespace, "first"))).To(Succeed())
 			Expect(applyAs(other, fleetv1.AdoptionPolicyNever, fmt.Sprintf(namespace, "second"))).To(Succeed())
-			Expect(cluster.Remove(ctx, shop)).To(Succeed())
+			Expect(cluster.Remove(ctx, requests[shop])).To(Succeed())
 			live := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ns.Name}}
 			Expect(server.Client.Get(ctx, client.ObjectKeyFromObject(live), live)).To(Succeed())
 			Expect(live).To(And(HaveField("Labels", And(HaveKey("first"), HaveKey("second"))), HaveField("DeletionTimestamp", BeNil())))

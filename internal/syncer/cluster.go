@@ -3,6 +3,7 @@ package syncer
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -41,56 +42,81 @@ func NewCluster(ctx context.Context, target string, client *member.Client, chang
 // Close ends the Cluster's watches.
 func (c *Cluster) Close() { c.stopWatches() }
 
-// Apply gives the member a release, and removes what the owner applied before and no longer
-// lists. It writes nothing when the member already has it. An error that a retry cannot cure is a
-// [conditions.Problem].
-func (c *Cluster) Apply(ctx context.Context, owner member.Owner, release apply.Release) error {
-	state := c.lock(owner)
+// Apply gives the member the request's content, and removes what the owner applied before and no
+// longer lists. It writes nothing when the member already has it, and begins no write to an object
+// once ctx has ended. An error that a retry cannot cure is a [conditions.Problem].
+//
+// A rollback returns the adopted objects that it has left in place.
+func (c *Cluster) Apply(ctx context.Context, r Request) (handedBack []member.Ref, _ error) {
+	state := c.lock(r.owner())
 	defer state.unlock()
-	inv, err := c.inventories.Load(ctx, owner)
-	if err != nil {
-		return err
+	inv, plan, err := state.plan(ctx, r)
+	if err == nil && !r.Delivery.Spec.Rollback {
+		if err = plan.Err(); err == nil {
+			err = plan.Check(ctx)
+		}
 	}
-	plan := c.applier(owner).Plan(ctx, release, inv.Objects)
-	if err := plan.Err(); err != nil {
-		return err
+	if err != nil {
+		return nil, err
 	}
 
 	// Recorded first, so that no crash leaves an object that nothing lists.
-	inv.Target, inv.HealthRules = c.target, release.HealthRules
 	inv.Set(plan.Entries())
+	if inv.Target = c.target; inv.Content != nil || plan.HasWrites() || !inv.IsStored() {
+		r.recordIn(inv)
+	}
 	if err := state.saveInventory(ctx, inv); err != nil {
-		return err
+		return nil, err
 	}
 	if err := state.useInventory(inv); err != nil {
-		return err
+		return nil, err
 	}
 
-	err = plan.Apply(ctx)
+	refused := plan.Apply(ctx)
 	inv.Set(plan.Entries())
+	pruner := state.pruner(r)
+	pruner.HandedBack = func(ref member.Ref) { handedBack = append(handedBack, ref) }
+	switch {
+	case refused == nil && inv.Content != nil:
+		inv.Content.Applied = true
+	case refused == nil:
+	case pruner.Rollback && conditions.IsProblem(refused):
+		pruner.Needed, err = plan.NeededByRefused(ctx)
+	default:
+		err = refused
+	}
 	if err != nil {
 		// Also after an error, so that a retry does not write again what is done.
-		return cmp.Or(state.finishWrite(ctx, inv), err)
+		return nil, cmp.Or(state.finishWrite(ctx, inv), err)
 	}
 	inv.DropAllBut(plan.Refs())
-	return state.prune(ctx, inv, c.pruner(owner))
+	err = state.prune(ctx, inv, pruner)
+	return handedBack, cmp.Or(refused, err)
 }
 
 // Prune tries again to delete what the last Apply could not, and writes no other object.
-func (c *Cluster) Prune(ctx context.Context, owner member.Owner) error {
-	return c.pruneStored(ctx, owner, false)
+func (c *Cluster) Prune(ctx context.Context, r Request) error {
+	state := c.lock(r.owner())
+	defer state.unlock()
+	if _, err := state.reloadInventory(ctx); err != nil {
+		return err
+	}
+	if err := state.rebuildIfStale(ctx, r); err != nil {
+		return err
+	}
+	if state.inventory.Target != c.target {
+		state.reset()
+		return nil
+	}
+	return state.prune(ctx, state.inventory, state.pruner(r))
 }
 
 // Remove deletes the owner's objects, unless another SyncTarget has applied them since. It fails
 // until they are really gone.
-func (c *Cluster) Remove(ctx context.Context, owner member.Owner) error {
-	return c.pruneStored(ctx, owner, true)
-}
-
-func (c *Cluster) pruneStored(ctx context.Context, owner member.Owner, everything bool) error {
-	state := c.lock(owner)
+func (c *Cluster) Remove(ctx context.Context, r Request) error {
+	state := c.lock(r.owner())
 	defer state.unlock()
-	inv, err := c.inventories.Load(ctx, owner)
+	inv, err := state.inventoryToRemove(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -98,18 +124,39 @@ func (c *Cluster) pruneStored(ctx context.Context, owner member.Owner, everythin
 		state.reset()
 		return nil
 	}
-	pruner := c.pruner(owner)
-	if pruner.WaitForFinalizers = everything; everything {
-		inv.DropAllBut(nil)
-	}
+	pruner := state.pruner(r)
+	pruner.WaitForFinalizers = true
 	return state.prune(ctx, inv, pruner)
 }
 
+// Progress says how far the member's inventory has come with a request's content.
+func (c *Cluster) Progress(ctx context.Context, r Request) (applied, pruned bool, _ error) {
+	inv, err := c.inventories.Load(ctx, r.owner())
+	if err != nil || inv.Target != c.target || !inv.Content.Is(r.content()) || !inv.Content.Applied {
+		return false, false, err
+	}
+	return true, !slices.ContainsFunc(inv.Objects, func(entry inventory.Entry) bool { return entry.Dropped }), nil
+}
+
+// LastHealthy returns the content that was last healthy on the member before the request's run, or nil.
+func (c *Cluster) LastHealthy(ctx context.Context, r Request) (*fleetv1.DeliveryContent, error) {
+	inv, err := c.inventories.Load(ctx, r.owner())
+	if err != nil || inv.Content == nil {
+		return nil, err
+	}
+	if inv.Content.Applied && inv.Content.RunUID != r.Delivery.Spec.RunUID {
+		if health, err := c.Health(ctx, r); err == nil && health.IsTrue() {
+			return &inv.Content.DeliveryContent, nil
+		}
+	}
+	return inv.LastHealthy, nil
+}
+
 // Health returns the health of the objects that the owner has applied.
-func (c *Cluster) Health(ctx context.Context, owner member.Owner) (monitor.Health, error) {
-	state := c.lock(owner)
+func (c *Cluster) Health(ctx context.Context, r Request) (monitor.Health, error) {
+	state := c.lock(r.owner())
 	defer state.unlock()
-	observation, err := state.observe(ctx)
+	observation, err := state.observe(ctx, r)
 	if err != nil {
 		return monitor.Health{}, err
 	}
@@ -123,59 +170,76 @@ func (c *Cluster) Explain(ctx context.Context, health monitor.Health) conditions
 	return health.WithPodProblems(ctx, c.member)
 }
 
-// Drift compares the owner's objects with what was applied to them, and puts them back if correct
-// is set. While nothing differs, it sends no request and reads no bundle. An error asks for a
+// Drift is the result of comparing an owner's objects with what was applied to them.
+type Drift struct {
+	conditions.State
+
+	// Corrections are of the objects that were put back.
+	Corrections []apply.Correction
+}
+
+// Drift compares the owner's objects with what was applied to them, and puts them back unless the
+// policy is Report. While nothing differs, it sends no request and renders nothing. An error asks for a
 // retry, and comes with a state.
-func (c *Cluster) Drift(ctx context.Context, owner member.Owner, correct bool, bundles monitor.Bundles) (conditions.State, error) {
-	state := c.lock(owner)
+func (c *Cluster) Drift(ctx context.Context, r Request) (Drift, error) {
+	state := c.lock(r.owner())
 	defer state.unlock()
+	unknown := func(format string, args ...any) Drift {
+		return Drift{State: conditions.Unknown(fleetv1.ReasonDriftUnknown, format, args...)}
+	}
 	for {
-		observation, err := state.observe(ctx)
+		observation, err := state.observe(ctx, r)
 		switch {
 		case err != nil:
-			return conditions.Unknown(fleetv1.ReasonDriftUnknown, "%v", err), err
+			return unknown("%v", err), err
 		case observation.IsEmpty():
-			return conditions.Unknown(fleetv1.ReasonDriftUnknown, "the cluster has no record of these objects"), nil
+			return unknown("the cluster has no record of these objects"), nil
 		case state.inventory.Target != c.target:
-			return conditions.Unknown(fleetv1.ReasonDriftUnknown, "SyncTarget %s has applied to this cluster since", state.inventory.Target), nil
+			return unknown("SyncTarget %s has applied to this cluster since", state.inventory.Target), nil
+		case r.IsApplied && !state.inventory.Content.Is(r.content()) && r.isOlderThan(state.inventory.Content):
+			return unknown("the cluster has snapshot %d, from a later run than this Delivery's; create a new run", state.inventory.Content.ResourceSnapshotIndex), nil
 		}
-		check := state.monitor.CheckDrift(ctx, observation, correct)
+		check := state.monitor.CheckDrift(ctx, observation, r.Delivery.Spec.DriftPolicy != fleetv1.DriftPolicyReport)
 		if check.NeedsManifests() {
-			// What looks like an edit may be another SyncTarget's release.
+			// What looks like an edit may be another SyncTarget's release, or a restore.
 			if replaced, err := state.reloadInventory(ctx); err != nil {
-				return conditions.Unknown(fleetv1.ReasonDriftUnknown, "%v", err), err
+				return unknown("%v", err), err
 			} else if replaced {
 				continue
 			}
-			check.Resolve(ctx, bundles)
+			contents := []fleetv1.DeliveryContent{r.content()}
+			if !r.IsApplied {
+				contents = append(contents, r.earlierContents(state.inventory)...)
+			}
+			check.Resolve(ctx, r.bundles(ctx, contents...))
 		}
 		state.record(ctx, check.Changed)
 		state.recheckAfter(check.RecheckAfter)
-		return check.State(), check.Err
+		return Drift{check.State(), check.Corrections}, check.Err
 	}
 }
 
 // DryRunApply returns what Apply would do. It makes Apply's own decisions, and writes nothing.
-func (c *Cluster) DryRunApply(ctx context.Context, owner member.Owner, release apply.Release) ([]fleetv1.ObjectChange, error) {
-	inv, err := c.inventories.Load(ctx, owner)
+func (c *Cluster) DryRunApply(ctx context.Context, r Request) ([]fleetv1.ObjectChange, error) {
+	state := c.newState(r.owner())
+	inv, plan, err := state.plan(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	plan := c.applier(owner).Plan(ctx, release, inv.Objects)
 	writes := plan.DryRun(ctx)
 	inv.Set(plan.Entries())
 	inv.DropAllBut(plan.Refs())
-	return append(writes, c.pruner(owner).DryRun(ctx, inv.Objects, plan.LiveUIDs()...)...), ctx.Err()
+	return append(writes, state.pruner(r).DryRun(ctx, inv.Objects, plan.LiveUIDs()...)...), ctx.Err()
 }
 
 // DryRunRemove returns what Remove would do.
-func (c *Cluster) DryRunRemove(ctx context.Context, owner member.Owner) ([]fleetv1.ObjectChange, error) {
-	inv, err := c.inventories.Load(ctx, owner)
+func (c *Cluster) DryRunRemove(ctx context.Context, r Request) ([]fleetv1.ObjectChange, error) {
+	state := c.newState(r.owner())
+	inv, err := state.inventoryToRemove(ctx, r)
 	if err != nil || inv.Target != c.target {
 		return nil, err
 	}
-	inv.DropAllBut(nil)
-	return c.pruner(owner).DryRun(ctx, inv.Objects), ctx.Err()
+	return state.pruner(r).DryRun(ctx, inv.Objects), ctx.Err()
 }
 
 // Forget stops watching an owner's objects. It leaves them on the member.
@@ -189,15 +253,13 @@ func (c *Cluster) Forget(owner member.Owner) {
 	delete(c.owners, owner)
 }
 
-// lock is the only way to an owner's state.
+// lock is the only way to the state that an owner's calls share.
 func (c *Cluster) lock(owner member.Owner) *ownerState {
 	for {
 		c.mutex.Lock()
 		state := c.owners[owner]
 		if state == nil {
-			state = &ownerState{
-				owner: owner, target: c.target, member: c.member, cache: c.cache, inventories: c.inventories, enqueue: func() { c.changed(owner) },
-			}
+			state = c.newState(owner)
 			c.owners[owner] = state
 		}
 		c.mutex.Unlock()
@@ -208,10 +270,6 @@ func (c *Cluster) lock(owner member.Owner) *ownerState {
 	}
 }
 
-func (c *Cluster) applier(owner member.Owner) apply.Applier {
-	return apply.Applier{Member: c.member, Cache: c.cache, Owner: owner}
-}
-
-func (c *Cluster) pruner(owner member.Owner) apply.Pruner {
-	return apply.Pruner{Member: c.member, Owner: owner, OtherEntries: c.inventories.OtherEntries}
+func (c *Cluster) newState(owner member.Owner) *ownerState {
+	return &ownerState{owner: owner, target: c.target, member: c.member, cache: c.cache, inventories: c.inventories, enqueue: func() { c.changed(owner) }}
 }

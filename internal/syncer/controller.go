@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -25,7 +26,8 @@ import (
 )
 
 const (
-	workers    = 4
+	// A worker mostly waits for the member, so there are enough that slow Placements delay no other.
+	workers    = 100
 	firstRetry = 100 * time.Millisecond
 	lastRetry  = 15 * time.Second
 )
@@ -38,6 +40,9 @@ type reconciler struct {
 	current *currentCluster
 	target  string
 	queue   workqueue.TypedRateLimitingInterface[member.Owner]
+	memory  *semaphore.Weighted
+	// cancels has a context.CancelFunc for each owner that is being reconciled.
+	cancels sync.Map
 
 	mutex  sync.Mutex
 	caches map[member.Owner]*deliveryCache
@@ -50,11 +55,13 @@ type deliveryCache struct {
 	snapshot *fleetv1.ResourceSnapshot
 	// nextMessageAt is when Healthy=False may next change only its message.
 	nextMessageAt time.Time
+	// unreported are the corrections that no status has yet.
+	unreported fleetv1.Corrections
 }
 
 func newReconciler(mgr ctrl.Manager, current *currentCluster, target string) *reconciler {
 	return &reconciler{
-		hub: mgr.GetClient(), live: mgr.GetAPIReader(), current: current, target: target,
+		hub: mgr.GetClient(), live: mgr.GetAPIReader(), current: current, target: target, memory: semaphore.NewWeighted(renderBudget),
 		queue:  workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[member.Owner](firstRetry, lastRetry)),
 		caches: map[member.Owner]*deliveryCache{},
 	}
@@ -77,16 +84,34 @@ func (r *reconciler) controller(mgr ctrl.Manager) (controller.TypedController[me
 		return []member.Owner{ownerOf(delivery)}
 	})
 	// To reconcile on our own status write would retry an error with no backoff.
-	specChanged := predicate.TypedFuncs[*fleetv1.Delivery]{UpdateFunc: func(e event.TypedUpdateEvent[*fleetv1.Delivery]) bool {
-		return e.ObjectOld.Generation != e.ObjectNew.Generation || e.ObjectOld.UID != e.ObjectNew.UID
-	}}
+	specChanged := predicate.TypedFuncs[*fleetv1.Delivery]{
+		UpdateFunc: func(e event.TypedUpdateEvent[*fleetv1.Delivery]) bool {
+			return (e.ObjectOld.Generation != e.ObjectNew.Generation || e.ObjectOld.UID != e.ObjectNew.UID) && r.interrupt(e.ObjectOld)
+		},
+		DeleteFunc: func(e event.TypedDeleteEvent[*fleetv1.Delivery]) bool { return r.interrupt(e.Object) },
+	}
 	return c, c.Watch(source.TypedKind(mgr.GetCache(), &fleetv1.Delivery{}, owner, specChanged))
+}
+
+// interrupt ends the work on a spec that no longer holds. It returns true, since another reconcile must follow.
+func (r *reconciler) interrupt(delivery *fleetv1.Delivery) bool {
+	if cancel, found := r.cancels.Load(ownerOf(delivery)); found {
+		cancel.(context.CancelFunc)()
+	}
+	return true
 }
 
 // Reconcile carries out one Delivery and reports on it. A missing one removes nothing.
 func (r *reconciler) Reconcile(ctx context.Context, owner member.Owner) (ctrl.Result, error) {
 	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("placement", owner.Name))
-	s := &deliverySync{deliveryCache: r.cacheOf(owner), hub: r.live, owner: owner, delivery: &fleetv1.Delivery{}}
+	// Before the Delivery is read, so that no change to it goes unnoticed.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.cancels.Store(owner, cancel)
+	defer r.cancels.Delete(owner)
+
+	s := &deliverySync{deliveryCache: r.cacheOf(owner), hub: r.live, owner: owner, delivery: &fleetv1.Delivery{}, memory: reservation{budget: r.memory}}
+	defer s.memory.release()
 	s.cluster, s.connected = r.current.get()
 	err := r.hub.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: names.Delivery(owner.Name, r.target)}, s.delivery)
 	if apierrors.IsNotFound(err) {
@@ -103,7 +128,7 @@ func (r *reconciler) Reconcile(ctx context.Context, owner member.Owner) (ctrl.Re
 
 	err = s.run(ctx)
 	if ctx.Err() != nil {
-		return ctrl.Result{}, nil //nolint:nilerr // Being stopped is nothing to report about the member.
+		return ctrl.Result{}, nil // Being stopped or interrupted is nothing to report about the member.
 	}
 	if err = errors.Join(err, r.report(ctx, s)); err != nil {
 		return ctrl.Result{}, err
@@ -130,7 +155,7 @@ func (r *reconciler) forget(owner member.Owner, cluster *Cluster) {
 }
 
 func (r *reconciler) report(ctx context.Context, s *deliverySync) error {
-	status := s.status(s.delivery, time.Now())
+	status := s.status(time.Now())
 	if equality.Semantic.DeepEqual(status, s.delivery.Status) {
 		return nil
 	}
@@ -138,7 +163,7 @@ func (r *reconciler) report(ctx context.Context, s *deliverySync) error {
 	if err := r.hub.Status().Update(ctx, s.delivery); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("reporting: %w", err))
 	}
-	s.written = s.delivery
+	s.written, s.unreported = s.delivery, fleetv1.Corrections{}
 	ctrl.LoggerFrom(ctx).Info(s.ready().Message, "snapshot", s.delivery.Spec.ResourceSnapshotIndex, "reason", s.ready().Reason)
 	return nil
 }

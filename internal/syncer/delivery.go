@@ -11,6 +11,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 	"github.com/sluice-fleet/sluice/internal/syncer/apply"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 	"github.com/sluice-fleet/sluice/internal/syncer/monitor"
@@ -23,31 +24,8 @@ const (
 	finalUpdateLead = time.Second
 )
 
-// deliveryStates are the conditions of one generation of a Delivery.
-type deliveryStates struct {
-	applied, healthy, drifted conditions.State
-	// stalled is present when a retry cannot help.
-	stalled conditions.State
-}
-
-func (d deliveryStates) ready() conditions.State {
-	return conditions.Summarize(conditions.True(fleetv1.ReasonReady, "%s", d.healthy.Message), d.applied, d.healthy)
-}
-
-func (d deliveryStates) status(delivery *fleetv1.Delivery, now time.Time) fleetv1.DeliveryStatus {
-	status := *delivery.Status.DeepCopy()
-	status.ObservedGeneration = delivery.Generation
-	if d.ready().IsTrue() {
-		status.LastHealthyGeneration = delivery.Generation
-	}
-	w := conditions.For(&status.Conditions, delivery.Generation, now)
-	w.Set(fleetv1.DeliveryConditionApplied, d.applied)
-	w.Set(fleetv1.DeliveryConditionHealthy, d.healthy)
-	w.Set(fleetv1.DeliveryConditionReady, d.ready())
-	w.Set(fleetv1.DeliveryConditionStalled, d.stalled)
-	w.Set(fleetv1.DeliveryConditionDrifted, d.drifted)
-	return status
-}
+// progressTimeout keeps a member that is frozen from delaying the report of a deadline.
+const progressTimeout = 2 * time.Second
 
 // isApplied reports whether a release is applied, with at most something left to prune.
 func isApplied(applied conditions.State) bool {
@@ -64,8 +42,17 @@ type deliverySync struct {
 	delivery  *fleetv1.Delivery
 	cluster   *Cluster
 	connected conditions.State
+	memory    reservation
+	// lastHealthy is for the status.
+	lastHealthy *fleetv1.DeliveryContent
 	// recheck is how soon to look again, if no event comes first.
 	recheck time.Duration
+}
+
+func (s *deliverySync) request() Request {
+	delivery := *s.delivery
+	delivery.Status.LastHealthy = s.lastHealthy
+	return Request{Delivery: &delivery, IsApplied: isApplied(s.applied), Render: s.bundle}
 }
 
 func (s *deliverySync) reported(condition conditions.Type) conditions.State {
@@ -76,6 +63,9 @@ func (s *deliverySync) reported(condition conditions.Type) conditions.State {
 // writes only to correct drift. An error asks for a retry.
 func (s *deliverySync) run(ctx context.Context) error {
 	s.healthy = conditions.Unknown(fleetv1.ReasonNotApplied, "health is not checked until the apply has succeeded")
+	if spec := s.delivery.Spec; spec.LastHealthy == nil && spec.State != fleetv1.DeliveryAbsent {
+		s.lastHealthy = s.delivery.Status.LastHealthy
+	}
 	err := s.applyOrPrune(ctx)
 	if s.delivery.Spec.State == fleetv1.DeliveryAbsent {
 		if s.applied.IsTrue() {
@@ -95,52 +85,117 @@ func (s *deliverySync) run(ctx context.Context) error {
 
 // applyOrPrune sets applied, and stalled if the apply is given up.
 func (s *deliverySync) applyOrPrune(ctx context.Context) error {
-	spec := s.delivery.Spec
+	deadline := s.delivery.Spec.ApplyDeadline
+	isLate := func() bool { return deadline != nil && !time.Now().Before(deadline.Time) }
 	switch s.applied = s.reported(fleetv1.DeliveryConditionApplied); {
 	case s.applied.IsTrue():
 		return nil
 	case !isApplied(s.applied) && s.reported(fleetv1.DeliveryConditionStalled).IsTrue():
 		s.stalled = s.reported(fleetv1.DeliveryConditionStalled)
 		return nil
-	case !isApplied(s.applied) && spec.ApplyDeadline != nil && time.Now().After(spec.ApplyDeadline.Time):
-		return s.recordFailure(conditions.Problemf(fleetv1.ReasonDeadlinePassed,
-			"not applied within the stage's timeout: %s", cmp.Or(s.applied.Message, "the syncer was not running")))
+	case isLate():
+		s.recordDeadline(ctx, "the syncer had not begun")
+		return nil
 	case !s.connected.IsTrue():
-		if !isApplied(s.applied) || spec.State == fleetv1.DeliveryAbsent {
+		if !isApplied(s.applied) || s.delivery.Spec.State == fleetv1.DeliveryAbsent {
 			s.applied = conditions.False(fleetv1.ReasonMemberUnreachable, "%s", s.connected.Message)
 		}
 		return nil
 	}
 
-	done := conditions.True(fleetv1.ReasonApplied, "snapshot %d is applied", spec.ResourceSnapshotIndex)
-	var err error
-	switch {
-	case spec.State == fleetv1.DeliveryAbsent:
-		done, err = conditions.True(fleetv1.ReasonRemoved, "the objects are removed"), s.cluster.Remove(ctx, s.owner)
-	case isApplied(s.applied):
-		// Whatever goes wrong, it must not come to applying again: that could adopt, outside any run.
-		if err = s.cluster.Prune(ctx, s.owner); err != nil {
-			s.applied = conditions.False(fleetv1.ReasonPruneFailed, "%v", err)
-			return err
-		}
-	default:
-		err = s.apply(ctx)
+	writing := ctx
+	if deadline != nil {
+		var cancel context.CancelFunc
+		writing, cancel = context.WithDeadline(ctx, deadline.Time)
+		defer cancel()
 	}
-	if err != nil {
+	done, err := s.write(writing)
+	switch {
+	case err == nil:
+		s.applied = done
+	case isLate() && !conditions.IsProblem(err):
+		s.recordDeadline(ctx, "the cluster was too slow: "+err.Error())
+	default:
 		return s.recordFailure(err)
 	}
-	s.applied = done
 	return nil
 }
 
-func (s *deliverySync) apply(ctx context.Context) error {
-	bundle, err := s.bundle(ctx, s.delivery.Spec.DeliveryContent)
-	if err != nil {
+// write carries the Delivery out, and returns the Applied condition for its success.
+func (s *deliverySync) write(ctx context.Context) (conditions.State, error) {
+	switch done := s.appliedState(); {
+	case s.delivery.Spec.State == fleetv1.DeliveryAbsent:
+		return conditions.True(fleetv1.ReasonRemoved, "the objects are removed"), s.cluster.Remove(ctx, s.request())
+	case isApplied(s.applied):
+		// Whatever goes wrong, it must not come to applying again: that could adopt, outside any run.
+		err := s.cluster.Prune(ctx, s.request())
+		if err != nil && !errors.Is(err, apply.ErrPrune) && !errors.Is(err, errInventoryLost) {
+			err = fmt.Errorf("%w what was dropped: %s", apply.ErrPrune, err.Error())
+		}
+		return done, err
+	default:
+		if err := s.findLastHealthy(ctx); err != nil {
+			return done, err
+		}
+		handedBack, err := s.cluster.Apply(ctx, s.request())
+		var names []string
+		for _, ref := range handedBack {
+			names = append(names, ref.String())
+		}
+		if len(names) > 0 {
+			done.Message += "; left as the release made it, since it was there before: " + conditions.Names(names)
+		}
+		return done, err
+	}
+}
+
+func (s *deliverySync) appliedState() conditions.State {
+	return conditions.True(fleetv1.ReasonApplied, "snapshot %d is applied", s.delivery.Spec.ResourceSnapshotIndex)
+}
+
+// findLastHealthy asks the member for what a Delivery that was deleted would have carried over.
+func (s *deliverySync) findLastHealthy(ctx context.Context) error {
+	if s.request().lastHealthy() != nil {
+		return nil
+	}
+	content, err := s.cluster.LastHealthy(ctx, s.request())
+	if content == nil || err != nil {
 		return err
 	}
-	return s.cluster.Apply(ctx, s.owner, apply.Release{
-		Bundle: bundle, Adoption: s.delivery.Spec.AdoptionPolicy, Attempt: fmt.Sprintf("%s/%d", s.delivery.UID, s.delivery.Generation),
-	})
+	// It may be of an earlier Placement of this name.
+	if _, err = snapshot.Get(ctx, s.hub, snapshotOf(s.owner, *content)); err == nil {
+		s.lastHealthy = content
+	} else if !conditions.IsProblem(err) {
+		return err
+	}
+	return nil
+}
+
+// recordDeadline gives up on what is not done. The cause is for when no other has been reported.
+func (s *deliverySync) recordDeadline(ctx context.Context, cause string) {
+	removing := s.delivery.Spec.State == fleetv1.DeliveryAbsent
+	// Bringing the deadline forward makes a new generation, for which nothing has been reported.
+	if !removing && !isApplied(s.applied) && s.connected.IsTrue() {
+		ctx, cancel := context.WithTimeout(ctx, progressTimeout)
+		defer cancel()
+		if applied, pruned, _ := s.cluster.Progress(ctx, s.request()); pruned {
+			s.applied = s.appliedState()
+			return
+		} else if applied {
+			s.applied = conditions.False(fleetv1.ReasonPruneFailed, "what the release drops was not deleted")
+		}
+	}
+	const gaveUp = "before the run timed out, skipped the cluster or ended"
+	switch cause = cmp.Or(s.applied.Message, cause); {
+	case removing:
+		s.applied = conditions.False(fleetv1.ReasonDeadlinePassed, "not removed %s: %s", gaveUp, cause)
+	case isApplied(s.applied):
+		s.stalled = conditions.True(fleetv1.ReasonDeadlinePassed, "not pruned %s: %s", gaveUp, cause)
+		return
+	default:
+		s.applied = conditions.False(fleetv1.ReasonDeadlinePassed, "not applied %s: %s", gaveUp, cause)
+	}
+	s.stalled = conditions.True(s.applied.Reason, "%s", s.applied.Message)
 }
 
 func (s *deliverySync) recordFailure(err error) error {
@@ -161,7 +216,9 @@ func (s *deliverySync) checkDrift(ctx context.Context) (err error) {
 	case !s.connected.IsTrue():
 		s.drifted = conditions.Unknown(fleetv1.ReasonMemberUnreachable, "%s", s.connected.Message)
 	default:
-		s.drifted, err = s.cluster.Drift(ctx, s.owner, policy != fleetv1.DriftPolicyReport, s.bundles(ctx, isApplied(s.applied)))
+		var drift Drift
+		drift, err = s.cluster.Drift(ctx, s.request())
+		s.drifted, s.unreported = drift.State, addCorrections(s.unreported, describeCorrections(drift.Corrections, time.Now()))
 	}
 	return err
 }
@@ -171,7 +228,7 @@ func (s *deliverySync) checkHealth(ctx context.Context) error {
 		s.healthy = conditions.Unknown(fleetv1.ReasonMemberUnreachable, "%s", s.connected.Message)
 		return nil
 	}
-	health, err := s.cluster.Health(ctx, s.owner)
+	health, err := s.cluster.Health(ctx, s.request())
 	switch {
 	case err != nil:
 		s.healthy = conditions.Unknown(fleetv1.ReasonHealthUnknown, "%v", err)

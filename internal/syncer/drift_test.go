@@ -56,7 +56,7 @@ var _ = Describe("Drift", func() {
 		Entry("replicas, with no autoscaler", ".spec.replicas", "scale", "deployment/web", "--replicas=7"),
 		Entry("the label that it watches by", ".metadata.labels", "label", "configmap", "a", fleetv1.ManagedLabel+"-"),
 		Entry("the owner's name", ".metadata.annotations", "annotate", "configmap", "a", fleetv1.OwnerAnnotation+"-"),
-		Entry("a list item's key", "/web was edited", "patch", "service", "web", "--type=json", "-p", `[{"op":"replace","path":"/spec/ports/0/port","value":81}]`),
+		Entry("a list item's key", "/web differs in .spec.ports[0].port", "patch", "service", "web", "--type=json", "-p", `[{"op":"replace","path":"/spec/ports/0/port","value":81}]`),
 		Entry("a Secret", "/s differs in .data.pin", "patch", "secret", "s", "-p", `{"stringData":{"pin":"two"}}`),
 	)
 
@@ -80,7 +80,7 @@ var _ = Describe("Drift", func() {
 
 	It("is compared with what each object was given after a release that failed halfway", func() {
 		Expect(apply(configMap("a", "one"), deployment("web:1"))).To(Succeed())
-		Expect(apply(configMap("a", "two"), configMap("Not_Valid", "x"), deployment("web:2"))).NotTo(Succeed())
+		Expect(apply(configMap("a", "two"), clashingServices(), deployment("web:2"))).NotTo(Succeed())
 		ns.Kubectl(ctx, "delete", "configmap/a", "deployment/web")
 		connect()
 		Expect(correctDrift()).To(beGone)
@@ -93,7 +93,7 @@ var _ = Describe("Drift", func() {
 		awaitEvent(func() { Expect(applyAs(other, fleetv1.AdoptionPolicyAlways, configMap("a", "theirs"))).To(Succeed()) })
 		Expect(correctDrift()).To(say(fleetv1.ReasonDriftNotCorrected, other.String()))
 		Expect(valueOf("a")).To(Equal("theirs"))
-		Expect(cluster.Remove(ctx, other)).To(Succeed())
+		Expect(cluster.Remove(ctx, requests[other])).To(Succeed())
 		connect()
 		Expect(correctDrift()).To(say(fleetv1.ReasonDriftNotCorrected, other.String()))
 		Expect(hasConfigMap("a")).To(BeFalse())
@@ -110,10 +110,10 @@ var _ = Describe("Drift", func() {
 
 	It("does not undo the release of another SyncTarget for the same cluster", func() {
 		Expect(apply(configMap("a", "one"))).To(Succeed())
-		old, bundles := cluster, applied
+		old, request := cluster, requests[shop]
 		connectAs("renamed")
 		Expect(apply(configMap("a", "two"))).To(Succeed())
-		cluster, applied = old, bundles
+		cluster, requests[shop] = old, request
 		Eventually(correctDrift).Should(say(fleetv1.ReasonDriftUnknown, "renamed"))
 		Expect(valueOf("a")).To(Equal("two"))
 	})

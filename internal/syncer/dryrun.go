@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -16,10 +17,9 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
-	"github.com/sluice-fleet/sluice/internal/syncer/apply"
 	"github.com/sluice-fleet/sluice/internal/syncer/changes"
-	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
 
 // dryRunner answers one target's DryRuns. It has one worker of its own, so that questions neither
@@ -71,20 +71,18 @@ func (r *dryRunner) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 func (r *dryRunner) dryRun(ctx context.Context, cluster *Cluster, dryRun *fleetv1.DryRun) ([]fleetv1.ObjectChange, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(dryRun.Spec.TTLSeconds)*time.Second)
 	defer cancel()
-	spec := dryRun.Status.Delivery
-	owner := member.Owner{Namespace: dryRun.Namespace, Name: spec.PlacementName}
-	if spec.State == fleetv1.DeliveryAbsent {
-		return cluster.DryRunRemove(ctx, owner)
+	request := Request{Delivery: &fleetv1.Delivery{ObjectMeta: metav1.ObjectMeta{Namespace: dryRun.Namespace}, Spec: *dryRun.Status.Delivery}}
+	request.Render = func(ctx context.Context, content fleetv1.DeliveryContent) (manifest.Bundle, error) {
+		stored, err := snapshot.Get(ctx, r.live, snapshotOf(request.owner(), content))
+		if err != nil {
+			return manifest.Bundle{}, err
+		}
+		return render(ctx, stored, content)
 	}
-	stored, err := snapshot.Get(ctx, r.live, snapshotOf(owner, spec.DeliveryContent))
-	if err != nil {
-		return nil, err
+	if request.Delivery.Spec.State == fleetv1.DeliveryAbsent {
+		return cluster.DryRunRemove(ctx, request)
 	}
-	bundle, err := render(stored, spec.DeliveryContent)
-	if err != nil {
-		return nil, err
-	}
-	return cluster.DryRunApply(ctx, owner, apply.Release{Bundle: bundle, Adoption: spec.AdoptionPolicy})
+	return cluster.DryRunApply(ctx, request)
 }
 
 func outcomeOf(found []fleetv1.ObjectChange, err error) conditions.State {

@@ -169,7 +169,7 @@ var _ = Describe("Health", func() {
 			}}
 			Expect(server.Client.Status().Update(ctx, pod)).To(Succeed())
 
-			verdict, err := cluster.Health(ctx, shop)
+			verdict, err := cluster.Health(ctx, requests[shop])
 			Expect(err).NotTo(HaveOccurred())
 			Expect(cluster.Explain(ctx, verdict)).To(And(haveReason(fleetv1.ReasonObjectInProgress),
 				HaveField("Message", ContainSubstring("pod web-new: container web, image web:broken: ImagePullBackOff"))))
@@ -249,7 +249,21 @@ var _ = Describe("Health", func() {
 		}
 	})
 
+	It("does not wait for a claim that waits for its first consumer, until that has come", func() {
+		class := func(mode string) string {
+			return "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: UNIQUE-" + strings.ToLower(mode) + "}, provisioner: a, volumeBindingMode: " + mode + "}\n---\n" +
+				strings.Replace(claim(strings.ToLower(mode)), "spec: {", "spec: {storageClassName: UNIQUE-"+strings.ToLower(mode)+", ", 1)
+		}
+		Expect(apply(class("Immediate"))).To(Succeed())
+		Expect(health()).To(haveReason(fleetv1.ReasonObjectInProgress))
+		Expect(apply(class("WaitForFirstConsumer"))).To(Succeed())
+		settle(fleetv1.ReasonHealthy)
+		ns.Kubectl(ctx, "annotate", "pvc/waitforfirstconsumer", "volume.kubernetes.io/selected-node=a")
+		settle(fleetv1.ReasonObjectInProgress)
+	})
+
 	It("is never good on a cluster that has no record of the objects", func() {
+		requests[shop] = requestFor(shop, configMap("a", "x"))
 		Expect(health()).To(haveReason(fleetv1.ReasonObjectMissing))
 	})
 })

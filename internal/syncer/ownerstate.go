@@ -9,12 +9,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/syncer/apply"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
 	"github.com/sluice-fleet/sluice/internal/syncer/livecache"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 	"github.com/sluice-fleet/sluice/internal/syncer/monitor"
 )
+
+const saveTimeout = 10 * time.Second
 
 // ownerState is what a Cluster remembers of one owner between calls, and the only writer of that
 // owner's inventory. All of it can be lost: the next call loads the inventory again.
@@ -34,6 +37,10 @@ type ownerState struct {
 	// inventory and monitor are nil until an inventory is loaded.
 	inventory *inventory.Inventory
 	monitor   *monitor.Monitor
+	// compared says that the inventory, which does not name its content, was compared with the Delivery's.
+	compared bool
+	// relists is the cache's count when the inventory was last read.
+	relists int64
 	// saveFailed says that the inventory has changes which must be stored at the next chance.
 	saveFailed bool
 	// healthChanged says that it has changes which can wait until all objects are healthy.
@@ -42,6 +49,15 @@ type ownerState struct {
 }
 
 func (s *ownerState) unlock() { s.mutex.Unlock() }
+
+func (s *ownerState) applier() apply.Applier {
+	return apply.Applier{Member: s.member, Cache: s.cache, Owner: s.owner}
+}
+
+func (s *ownerState) pruner(r Request) apply.Pruner {
+	spec := r.Delivery.Spec
+	return apply.Pruner{Member: s.member, Owner: s.owner, Inventories: s.inventories, Rollback: spec.Rollback && spec.State != fleetv1.DeliveryAbsent}
+}
 
 // saveInventory is the one place that stores an inventory.
 func (s *ownerState) saveInventory(ctx context.Context, inv *inventory.Inventory) error {
@@ -54,16 +70,20 @@ func (s *ownerState) useInventory(inv *inventory.Inventory) error {
 		return err
 	}
 	s.inventory, s.monitor = inv, monitor.New(s.member, s.cache, s.owner)
-	s.saveFailed, s.healthChanged = false, false
+	s.compared, s.saveFailed, s.healthChanged = false, false, false
 	return nil
 }
 
 // reloadInventory takes the stored inventory if someone else has changed it, as another
-// SyncTarget's apply does.
+// SyncTarget's apply or a restore does.
 func (s *ownerState) reloadInventory(ctx context.Context) (replaced bool, err error) {
+	relists := s.cache.Relists()
 	inv, err := s.inventories.Load(ctx, s.owner)
-	if err != nil || s.inventory != nil && s.inventory.ResourceVersion() == inv.ResourceVersion() {
+	if err != nil {
 		return false, err
+	}
+	if s.relists = relists; s.inventory != nil && s.inventory.IsStoredAs(inv) {
+		return false, nil
 	}
 	s.cache.Retain(s.owner, inv.Objects)
 	return true, s.useInventory(inv)
@@ -77,12 +97,17 @@ func (s *ownerState) reset() {
 // prune deletes the dropped objects of inv, and stores it without them.
 func (s *ownerState) prune(ctx context.Context, inv *inventory.Inventory, pruner apply.Pruner) error {
 	done, err := pruner.Prune(ctx, inv.Objects)
-	inv.Remove(done)
+	if inv.Remove(done); err == nil && inv.Incomplete {
+		inv.Incomplete, err = false, errInventoryLost
+	}
 	return cmp.Or(s.finishWrite(ctx, inv), err)
 }
 
 // finishWrite stores inv after an apply or a prune, and ends the watches that it no longer needs.
 func (s *ownerState) finishWrite(ctx context.Context, inv *inventory.Inventory) error {
+	// What was written must be recorded, also after the deadline.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
+	defer cancel()
 	err := s.saveInventory(ctx, inv)
 	if len(inv.Objects) == 0 {
 		s.reset()
@@ -96,13 +121,17 @@ func (s *ownerState) finishWrite(ctx context.Context, inv *inventory.Inventory) 
 }
 
 // observe looks at the objects of s.inventory, which it loads if need be.
-func (s *ownerState) observe(ctx context.Context) (*monitor.Observation, error) {
-	if s.inventory == nil || len(s.inventory.Objects) == 0 {
+func (s *ownerState) observe(ctx context.Context, r Request) (*monitor.Observation, error) {
+	// A watch that has had to list again may have found a restored member.
+	if s.inventory == nil || len(s.inventory.Objects) == 0 || s.relists != s.cache.Relists() {
 		if _, err := s.reloadInventory(ctx); err != nil {
 			return nil, err
 		}
 	}
 	for {
+		if err := s.rebuildIfStale(ctx, r); err != nil {
+			return nil, err
+		}
 		observed := s.inventory
 		observation := s.monitor.Observe(ctx, observed.Objects)
 		s.recheckAfter(observation.RecheckAfter)

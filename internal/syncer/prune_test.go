@@ -83,7 +83,7 @@ var _ = Describe("Pruning", func() {
 		Expect(apply(annotated(crd("v1"), "enabled"), widget("v1"))).To(Succeed())
 		Expect(applyAs(member.Owner{Namespace: ns.Name, Name: "other"}, fleetv1.AdoptionPolicyNever,
 			strings.Replace(widget("v1"), "name: w", "name: theirs", 1))).To(Succeed())
-		Expect(cluster.Remove(ctx, shop)).To(Succeed())
+		Expect(cluster.Remove(ctx, requests[shop])).To(Succeed())
 		Expect(ns.Kubectl(ctx, "get", "crd", "widgets."+ns.Name+".example.com", "-o=jsonpath={.metadata.deletionTimestamp}")).To(BeEmpty())
 	})
 
@@ -93,7 +93,7 @@ var _ = Describe("Pruning", func() {
 		operator := ns.Exists(&appsv1.Deployment{ObjectMeta: ns.Meta("web")})
 		Expect(operator()).To(BeTrue())
 		ns.Kubectl(ctx, "patch", "widgets."+ns.Name+".example.com", "w", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
-		Expect(cluster.Prune(ctx, shop)).To(Succeed())
+		Expect(cluster.Prune(ctx, requests[shop])).To(Succeed())
 		Expect(operator()).To(BeFalse())
 	})
 
@@ -120,7 +120,7 @@ var _ = Describe("Pruning", func() {
 	})
 
 	It("finds what a failed release left behind", func() {
-		Expect(apply(configMap("a", "x"), configMap("Invalid_B", "x"))).NotTo(Succeed())
+		Expect(apply(configMap("a", "x"), clashingServices())).NotTo(Succeed())
 		Expect(hasConfigMap("a")).To(BeTrue())
 		connect()
 		Expect(apply(configMap("c", "x"))).To(Succeed())
@@ -157,10 +157,10 @@ var _ = Describe("Pruning", func() {
 		Expect(apply(annotated("{apiVersion: v1, kind: Namespace, metadata: {name: UNIQUE}}", "enabled"), claim("data"), configMap("held", "x"))).To(Succeed())
 		held := &corev1.ConfigMap{ObjectMeta: ns.Meta("held")}
 		ns.Patch(ctx, held, `{"metadata":{"finalizers":["example.com/hold"]}}`)
-		Expect(cluster.Remove(ctx, shop)).To(MatchError(applying.ErrPrune))
+		Expect(cluster.Remove(ctx, requests[shop])).To(MatchError(applying.ErrPrune))
 		ns.Patch(ctx, held, `{"metadata":{"finalizers":null}}`)
 		connect()
-		Expect(cluster.Remove(ctx, shop)).To(Succeed())
+		Expect(cluster.Remove(ctx, requests[shop])).To(Succeed())
 		Expect(ns.Kubectl(ctx, "get", "namespace", ns.Name, "-o=jsonpath={.status.phase}")).To(Equal("Active"))
 		Expect(ns.Exists(storedInventory())()).To(BeFalse())
 	})
@@ -170,7 +170,7 @@ var _ = Describe("Pruning", func() {
 		old := cluster
 		connectAs("renamed")
 		Expect(apply(configMap("a", "x"))).To(Succeed())
-		Expect(old.Remove(ctx, shop)).To(Succeed())
+		Expect(old.Remove(ctx, requests[shop])).To(Succeed())
 		Expect(hasConfigMap("a")).To(BeTrue())
 	})
 
@@ -180,7 +180,7 @@ var _ = Describe("Pruning", func() {
 		Expect(apply(configMap("new", "x"))).To(And(MatchError(applying.ErrPrune), beProblem("")))
 		allow()
 		connect()
-		Eventually(func() error { return cluster.Prune(ctx, shop) }).Should(Succeed())
+		Eventually(func() error { return cluster.Prune(ctx, requests[shop]) }).Should(Succeed())
 		Expect(hasConfigMap("new")).To(BeTrue())
 		Expect(hasConfigMap("old")).To(BeFalse())
 	})
@@ -189,12 +189,12 @@ var _ = Describe("Pruning", func() {
 		Expect(apply(configMap("held", "x"), configMap("free", "x"))).To(Succeed())
 		held := &corev1.ConfigMap{ObjectMeta: ns.Meta("held")}
 		ns.Patch(ctx, held, `{"metadata":{"finalizers":["example.com/hold"]}}`)
-		Expect(cluster.Remove(ctx, shop)).To(MatchError(applying.ErrPrune))
+		Expect(cluster.Remove(ctx, requests[shop])).To(MatchError(applying.ErrPrune))
 		Expect(hasConfigMap("free")).To(BeFalse())
 		Expect(ns.Exists(storedInventory())()).To(BeTrue())
 
 		ns.Patch(ctx, held, `{"metadata":{"finalizers":null}}`)
-		Expect(cluster.Remove(ctx, shop)).To(Succeed())
+		Expect(cluster.Remove(ctx, requests[shop])).To(Succeed())
 		Expect(ns.Exists(storedInventory())()).To(BeFalse())
 	})
 
@@ -209,11 +209,11 @@ var _ = Describe("Pruning", func() {
 		}
 		store("99")
 		DeferCleanup(func() error { return client.IgnoreNotFound(server.Client.Delete(ctx, storedInventory())) })
-		Expect(cluster.Remove(ctx, shop)).To(beProblem(fleetv1.ReasonInvalidInventory))
+		Expect(cluster.Remove(ctx, requests[shop])).To(beProblem(fleetv1.ReasonInvalidInventory))
 		Expect(hasConfigMap("old")).To(BeTrue())
 
 		store("1")
-		Expect(cluster.Remove(ctx, shop)).To(Succeed())
+		Expect(cluster.Remove(ctx, requests[shop])).To(Succeed())
 		Expect(hasConfigMap("old")).To(BeFalse())
 	})
 })

@@ -2,6 +2,7 @@ package syncer_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,8 +14,9 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/types"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -38,10 +40,13 @@ var (
 	spy     *traffic
 	ctx     = context.Background()
 
-	// run and rules go into each release. applied are shop's bundles so far, newest first.
-	run     string
+	// These go into each release.
+	run     types.UID
 	rules   []fleetv1.HealthRule
-	applied []manifest.Bundle
+	ignored []fleetv1.IgnoreRule
+	// snapshots are the texts released so far, and requests each owner's last.
+	snapshots []string
+	requests  map[member.Owner]syncer.Request
 )
 
 var _ = BeforeSuite(func() { server = StartCluster("member") })
@@ -49,7 +54,7 @@ var _ = BeforeSuite(func() { server = StartCluster("member") })
 var _ = BeforeEach(func() {
 	ns = NewNamespace(ctx, server)
 	shop = member.Owner{Namespace: ns.Name, Name: "shop"}
-	applied, run, rules = nil, "first", nil
+	run, rules, ignored, snapshots, requests = "first", nil, nil, nil, map[member.Owner]syncer.Request{}
 	connect()
 })
 
@@ -61,11 +66,16 @@ type traffic struct {
 	watchesStalled atomic.Bool
 	// beforeWrite is called once, just before the next request with this method.
 	beforeWrite sync.Map
+	// refuse picks the requests to fail, as a network would.
+	refuse atomic.Pointer[func(*http.Request) bool]
 	// watched has the URL of each watch.
 	watched sync.Map
 }
 
 func (t *traffic) RoundTrip(request *http.Request) (*http.Response, error) {
+	if refuse := t.refuse.Load(); refuse != nil && (*refuse)(request) {
+		return nil, errors.New("the test refuses this request")
+	}
 	switch {
 	case request.Method != http.MethodGet:
 		t.writes.Add(1)
@@ -118,40 +128,77 @@ func connectAs(target string) {
 	cluster, spy = c, t
 }
 
-func applyAs(owner member.Owner, adoption fleetv1.AdoptionPolicy, documents ...string) error {
-	GinkgoHelper()
+// requestFor stands in for the hub: it returns what a Delivery of documents would ask, after the owner's last.
+func requestFor(owner member.Owner, documents ...string) syncer.Request {
 	text := strings.ReplaceAll(strings.Join(documents, "\n---\n"), "UNIQUE", ns.Name)
-	bundle, err := manifest.Read([]manifest.File{{Data: []byte(text)}}, ns.Name)
-	Expect(err).NotTo(HaveOccurred())
-	bundle.HealthRules = rules
-	if owner == shop {
-		applied = slices.Insert(applied, 0, bundle)
+	if !slices.Contains(snapshots, text) {
+		snapshots = append(snapshots, text)
 	}
-	return cluster.Apply(ctx, owner, applying.Release{Bundle: bundle, Adoption: adoption, Attempt: run})
+	delivery := &fleetv1.Delivery{ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, UID: run, Generation: 1}}
+	delivery.Spec.PlacementName, delivery.Spec.RunUID = owner.Name, run
+	delivery.Spec.ResourceSnapshotIndex = int32(slices.Index(snapshots, text) + 1)
+	if last := requests[owner]; last.IsApplied {
+		delivery.Spec.LastHealthy = &last.Delivery.Spec.DeliveryContent
+	} else if last.Delivery != nil {
+		delivery.Spec.LastHealthy = last.Delivery.Spec.LastHealthy
+	}
+	texts, namespace, rules, ignored := snapshots, ns.Name, rules, ignored
+	return syncer.Request{Delivery: delivery, Render: func(ctx context.Context, content fleetv1.DeliveryContent) (manifest.Bundle, error) {
+		bundle, err := manifest.Read(ctx, manifest.MaxLimits, []manifest.File{{Data: []byte(texts[content.ResourceSnapshotIndex-1])}}, namespace)
+		if err != nil {
+			return bundle, err
+		}
+		bundle.HealthRules, bundle.IgnoreFields = rules, ignored
+		return bundle.Render(ctx, content)
+	}}
+}
+
+func send(ctx context.Context, request syncer.Request) error {
+	_, err := cluster.Apply(ctx, request)
+	request.IsApplied = err == nil || errors.Is(err, applying.ErrPrune)
+	requests[member.Owner{Namespace: request.Delivery.Namespace, Name: request.Delivery.Spec.PlacementName}] = request
+	return err
+}
+
+func applyAs(owner member.Owner, adoption fleetv1.AdoptionPolicy, documents ...string) error {
+	request := requestFor(owner, documents...)
+	request.Delivery.Spec.AdoptionPolicy = adoption
+	return send(ctx, request)
 }
 
 func apply(documents ...string) error {
 	return applyAs(shop, fleetv1.AdoptionPolicyNever, documents...)
 }
 
+func adopt(documents ...string) error {
+	return applyAs(shop, fleetv1.AdoptionPolicyAlways, documents...)
+}
+
+func rollBack(documents ...string) error {
+	request := requestFor(shop, documents...)
+	request.Delivery.Spec.Rollback = true
+	return send(ctx, request)
+}
+
 func health() (conditions.State, error) {
-	result, err := cluster.Health(ctx, shop)
+	result, err := cluster.Health(ctx, requests[shop])
 	return result.State, err
 }
 
-func checkDrift(correct bool) (conditions.State, error) {
-	return cluster.Drift(ctx, shop, correct, func(yield func(manifest.Bundle, error) bool) {
-		for _, bundle := range applied {
-			if !yield(bundle, nil) {
-				return
-			}
-		}
-	})
+func driftUnder(policy fleetv1.DriftPolicy) (syncer.Drift, error) {
+	requests[shop].Delivery.Spec.DriftPolicy = policy
+	return cluster.Drift(ctx, requests[shop])
 }
 
-func correctDrift() (conditions.State, error) { return checkDrift(true) }
+func correctDrift() (conditions.State, error) {
+	drift, err := driftUnder(fleetv1.DriftPolicyCorrect)
+	return drift.State, err
+}
 
-func reportDrift() (conditions.State, error) { return checkDrift(false) }
+func reportDrift() (conditions.State, error) {
+	drift, err := driftUnder(fleetv1.DriftPolicyReport)
+	return drift.State, err
+}
 
 // awaitEvent makes a change, and returns once the watches have shown it.
 func awaitEvent(change func()) {
@@ -174,6 +221,24 @@ func configMap(name, value string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {value: %s}}", name, value)
 }
 
+var lastNodePort = 30000
+
+// nodePort returns a port that no other spec has.
+func nodePort() int {
+	lastNodePort++
+	return lastNodePort
+}
+
+func onNodePort(name string, port int) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {type: NodePort, ports: [{port: 80, nodePort: %d}]}}", name, port)
+}
+
+// clashingServices each pass a dry run, and so fail a release after its ConfigMaps and before its workloads.
+func clashingServices() string {
+	port := nodePort()
+	return onNodePort("first", port) + "\n---\n" + onNodePort("second", port)
+}
+
 func valueOf(name string) string { return Get[corev1.ConfigMap](ns, name).Data["value"] }
 
 func hasConfigMap(name string) (bool, error) {
@@ -185,4 +250,4 @@ func reasonOf(err error) string {
 	return string(problem.Reason)
 }
 
-func beProblem(reason string) types.GomegaMatcher { return WithTransform(reasonOf, Equal(reason)) }
+func beProblem(reason string) OmegaMatcher { return WithTransform(reasonOf, Equal(reason)) }

@@ -55,9 +55,11 @@ var _ = Describe("Against kubectl apply --server-side", Label("benchmark"), func
 			Eventually(Live[fleetv1.Delivery](hub, names.Delivery("app", "member")), "5m").Should(
 				HaveCondition(fleetv1.DeliveryConditionApplied, "True", fleetv1.ReasonApplied))
 			sluice, peak := time.Since(began), syncerMiB(hub, "VmHWM")
+			// The rest is the program, which the pods on a node share.
+			private := peak - syncerMiB(hub, "RssFile")
 
-			fmt.Printf("\n%s: kubectl %.2f s (passes: %d), Sluice %.2f s; the syncer's RSS was %d MiB before, and %d MiB at most\n",
-				filepath.Base(file), kubectl.Seconds(), passes, sluice.Seconds(), idle, peak)
+			fmt.Printf("\n%s: kubectl %.2f s (passes: %d), Sluice %.2f s; the syncer's RSS was %d MiB before, and %d MiB at most, of which %d MiB its own\n",
+				filepath.Base(file), kubectl.Seconds(), passes, sluice.Seconds(), idle, peak, private)
 			Expect(peak).To(BeNumerically("<", maxSyncerMiB))
 		})
 	}

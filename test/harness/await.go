@@ -15,16 +15,18 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
 )
 
 // reconciledKinds has the kind that each controller reconciles.
 var reconciledKinds = map[string]schema.GroupVersionKind{
-	"captcluster": infrav1.GroupVersion.WithKind("CAPTCluster"),
-	"dryrun":      fleetv1.GroupVersion.WithKind("DryRun"),
-	"placement":   fleetv1.GroupVersion.WithKind("Placement"),
-	"synctarget":  fleetv1.GroupVersion.WithKind("SyncTarget"),
-	"updaterun":   fleetv1.GroupVersion.WithKind("UpdateRun"),
-	"workspace":   infrav1.GroupVersion.WithKind("WorkspaceTemplateApply"),
+	"captcluster":             infrav1.GroupVersion.WithKind("CAPTCluster"),
+	"dryrun":                  fleetv1.GroupVersion.WithKind("DryRun"),
+	"placement":               fleetv1.GroupVersion.WithKind("Placement"),
+	"synctarget":              fleetv1.GroupVersion.WithKind("SyncTarget"),
+	"updaterun":               fleetv1.GroupVersion.WithKind("UpdateRun"),
+	updaterun.InitializerName: fleetv1.GroupVersion.WithKind("UpdateRun"),
+	"workspace":               infrav1.GroupVersion.WithKind("WorkspaceTemplateApply"),
 }
 
 // AwaitReconciled returns once every controller has reconciled every object in the namespace, from a

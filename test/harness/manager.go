@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
 	"github.com/sluice-fleet/sluice/internal/manager"
 	"github.com/sluice-fleet/sluice/test/controlplane"
 	"github.com/sluice-fleet/sluice/test/sandbox"
@@ -68,7 +69,11 @@ func (m *Manager) Start(args ...string) {
 	Expect(err).NotTo(HaveOccurred())
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return interceptor{m, next} })
 
-	m.Registry, m.queues, m.informers = prometheus.NewRegistry(), &queues{clock: &m.clock, controllers: options.Controllers}, &informers{}
+	controllers := options.Controllers
+	if slices.Contains(controllers, updaterun.Name) {
+		controllers = append(slices.Clone(controllers), updaterun.InitializerName)
+	}
+	m.Registry, m.queues, m.informers = prometheus.NewRegistry(), &queues{clock: &m.clock, controllers: controllers}, &informers{}
 	dependencies := manager.Dependencies{Registry: m.Registry, Clock: &m.clock, NewQueue: m.queues.new, NewInformer: m.informers.new}
 	ended := make(chan error, 1)
 	go func() { ended <- manager.Run(ctx, config, options, dependencies) }()

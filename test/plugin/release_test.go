@@ -51,7 +51,7 @@ var _ = Describe("release", func() {
 		bad := folder("good.yaml", configMap("a", ""), "bad.yaml", configMap("b", "")+"---\nkind: ConfigMap\n\tmetadata: {}\n")
 		Expect(sluice("release", app, "-f", bad)).To(refuse(1, "bad.yaml", "line "))
 		Expect(release(configMap("a", "") + configMap("a", ""))).To(refuse(1, "stdin", "line 4", "repeated object"))
-		Expect(release("", "-f", bad+"/good.yaml")).To(refuse(1, "-f - holds no manifests"))
+		Expect(release("", "-f", bad+"/good.yaml")).To(refuse(1, "stdin is empty"))
 		Expect(sluice("release", app, "-f", bad+"/missing.yaml")).To(refuse(1, "missing.yaml"))
 		Expect(sluice("release", app, "-f", folder("a.yaml", configMap("a", ""), "b.yaml", ""))).To(refuse(1, "b.yaml is empty"))
 		Expect(sluice("release", app, "-k", bad)).To(refuse(1, "kustomization"))

@@ -71,6 +71,27 @@ var _ = Describe("A rollout", func() {
 			`-1 +1 +1 +Succeeded .*\n.*-2 +2 +1 +Failed .*\n.*-3 +2 +1 +Succeeded .*\n.*-4 +3 +0 +Failed .*took over\n.*-5 +2 .*\n.*-6 +1 +1 +Failed .*\n$`))
 	})
 
+	It("says what is skipped, and goes back without a cluster that never had the Placement", func() {
+		setUnschedulable := func(value string) {
+			hub.Patch(ctx, &fleetv1.SyncTarget{ObjectMeta: hub.Meta("member-1")}, `{"spec":{"unschedulable":`+value+`}}`)
+		}
+		DeferCleanup(setUnschedulable, "false")
+		ship(1, configMap("a", "v: '1'"))
+		setUnschedulable("true")
+		Expect(release(configMap("a", "v: '2'"), "--strategy=gated", "--start")).To(exit(0, "It will skip what is unschedulable: member-1."))
+		Eventually(sluice).WithArguments("status", run(2)).Should(exit(0, "WillSkip   member-1", "it has updated no cluster", "skip "+run(2)+" member-1"))
+		Expect(sluice("skip", run(2), "member-1", "member-2")).To(exit(0))
+		awaitGate(2)
+		Expect(sluice("approve", run(2))).To(exit(0))
+		Expect(sluice("status", run(2), "--watch")).To(exit(0, "Warning: this run updates no cluster"))
+		setUnschedulable("false")
+
+		hub.Create(ctx, &fleetv1.SyncTarget{ObjectMeta: hub.Meta("joining")})
+		DeferCleanup(func() { hub.Kubectl(ctx, "delete", "synctarget", "joining") })
+		Expect(sluice("rollback", app, "--as=operator", "--start=false")).To(exit(0, "It skips joining."))
+		Expect(sluice("retry", run(2), "--start=false")).To(exit(0, "It skips joining, member-1, member-2."))
+	})
+
 	It("never rolls back to a snapshot that succeeded on no cluster", func() {
 		ship(1, configMap("a", "v: '1'"))
 		ship(2, configMap("a", "v: '2'"), "--skip=member-1,member-2")

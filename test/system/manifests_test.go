@@ -36,9 +36,6 @@ var _ = Describe("Manifests", func() {
 		}
 		hub.Create(ctx, &fleetv1.UpdateRun{ObjectMeta: hub.Meta(run), Spec: fleetv1.UpdateRunSpec{PlacementName: "shop", Started: new(true)}})
 	}
-	settings := func(name, value string) string {
-		return fmt.Sprintf("\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {value: %q}}", name, value)
-	}
 	valueOn := func(member Namespace) func() (string, error) {
 		return func() (string, error) {
 			live, err := Live[corev1.ConfigMap](member, "settings")()
@@ -54,9 +51,6 @@ var _ = Describe("Manifests", func() {
 		edit()
 		Eventually(valueOn(first)).Should(Equal("ours"))
 	}
-	delivery := func() (*fleetv1.Delivery, error) {
-		return Live[fleetv1.Delivery](hub, names.Delivery("shop", "member-1"))()
-	}
 	setTier := func(target, tier string) {
 		hub.Patch(ctx, &fleetv1.SyncTarget{ObjectMeta: hub.Meta(target)}, `{"spec":{"vars":{"tier":"`+tier+`"}}}`)
 	}
@@ -64,10 +58,10 @@ var _ = Describe("Manifests", func() {
 
 	It("vary by cluster, with values that only a run changes", func() {
 		setTier("member-1", "gold")
-		ship("one", app("web:1", "0s")+settings("settings", "${target.name} ${target.vars.tier} ${HOME}"), `
+		ship("one", app("web:1", "0s")+configMap("settings", "${target.name} ${target.vars.tier} ${HOME}"), `
 overrides:
 - targetSelector: {matchLabels: {env: prod}}
-  patches: [{target: {kind: Deployment}, patch: '[{op: replace, path: /spec/replicas, value: 3}]'}]`)
+  patches: [{target: {kind: Deployment}, patch: '[{op: replace, path: /spec/absent/replicas, value: 3}]'}]`)
 		pending := func(part string) {
 			GinkgoHelper()
 			Eventually(Live[fleetv1.UpdateRun](hub, "one")).Should(And(
@@ -85,47 +79,50 @@ overrides:
 		setTier("member-1", "tin")
 		edit()
 		Eventually(valueOn(first)).Should(Equal("member-1 gold ${HOME}"))
-		ship("two", app("web:1", "0s")+settings("settings", "${target.name} ${target.vars.tier} ${HOME}"), "")
+		ship("two", app("web:1", "0s")+configMap("settings", "${target.name} ${target.vars.tier} ${HOME}"), "")
 		awaitPhase("two", fleetv1.RunSucceeded)
 		Expect(valueOn(first)()).To(Equal("member-1 tin ${HOME}"))
 	})
 
 	It("are put back within two seconds, reported or left, by the drift policy", func() {
-		ship("correct", settings("settings", "ours"), "")
+		ship("correct", configMap("settings", "ours"), "")
 		awaitPhase("correct", fleetv1.RunSucceeded)
-		before, err := delivery()
+		before, err := firstDelivery()
 		Expect(before, err).To(HaveCondition(fleetv1.DeliveryConditionDrifted, "False", fleetv1.ReasonNoDrift))
 		for _, change := range []func(){edit, func() { first.Delete(ctx, &corev1.ConfigMap{ObjectMeta: first.Meta("settings")}) }} {
 			change()
 			Eventually(valueOn(first), 2*time.Second).Should(Equal("ours"))
 		}
 		awaitReconcile()
-		Expect(delivery()).To(HaveField("ResourceVersion", before.ResourceVersion), "a correction costs the hub no write")
+		Eventually(firstDelivery).Should(HaveField("Status.Corrections", And(HaveField("Count", BeEquivalentTo(3)), HaveField("Recent", HaveExactElements(
+			And(HaveField("Kind", "ConfigMap"), HaveField("Name", "settings"), HaveField("Fields", ConsistOf(".data.value")), HaveField("Time.IsZero()", false)),
+			HaveField("Created", true), HaveField("Created", false))))))
+		Expect(firstDelivery()).To(HaveField("Status.Conditions", before.Status.Conditions))
 
-		ship("report", settings("settings", "ours"), "driftPolicy: Report")
+		ship("report", configMap("settings", "ours"), "driftPolicy: Report")
 		awaitPhase("report", fleetv1.RunSucceeded)
 		edit()
-		Eventually(delivery).Should(And(
+		Eventually(firstDelivery).Should(And(
 			HaveCondition(fleetv1.DeliveryConditionDrifted, "True", fleetv1.ReasonDriftDetected, "settings differs in .data.value"),
 			HaveCondition(fleetv1.DeliveryConditionReady, "True", fleetv1.ReasonReady)))
 		Expect(valueOn(first)()).To(Equal("mine"))
 
-		ship("ignore", settings("settings", "ours")+settings("marker", "x"), "driftPolicy: Ignore")
+		ship("ignore", configMap("settings", "ours")+configMap("marker", "x"), "driftPolicy: Ignore")
 		awaitPhase("ignore", fleetv1.RunSucceeded)
 		Expect(valueOn(first)()).To(Equal("ours"))
 		edit()
 		// One watch brings both events, so a syncer that misses the marker has seen the edit.
 		first.Delete(ctx, &corev1.ConfigMap{ObjectMeta: first.Meta("marker")})
-		Eventually(delivery).Should(HaveField("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring("marker")))))
+		Eventually(firstDelivery).Should(HaveField("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring("marker")))))
 		Expect(valueOn(first)()).To(Equal("mine"))
-		Expect(delivery()).To(HaveField("Status.Conditions", Not(ContainElement(HaveField("Type", fleetv1.DeliveryConditionDrifted)))))
+		Expect(firstDelivery()).To(HaveField("Status.Conditions", Not(ContainElement(HaveField("Type", fleetv1.DeliveryConditionDrifted)))))
 	})
 
 	It("are still kept as they were after a release that could not be applied", func() {
-		ship("one", settings("settings", "one"), "")
+		ship("one", configMap("settings", "one"), "")
 		awaitPhase("one", fleetv1.RunSucceeded)
 		first.Create(ctx, &corev1.ConfigMap{ObjectMeta: first.Meta("theirs")})
-		ship("two", settings("settings", "two")+settings("theirs", "x"), "")
+		ship("two", configMap("settings", "two")+configMap("theirs", "x"), "")
 		Expect(awaitPhase("two", fleetv1.RunFailed).Status.Message).To(ContainSubstring("adoptionPolicy"))
 		edit()
 		Eventually(valueOn(first)).Should(Equal("one"))
@@ -136,18 +133,18 @@ overrides:
 		hub.Create(ctx, rendered)
 		ship("one", "", `sources: [{inline: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"}, {configMapRef: {name: rendered}}]`)
 		Eventually(Live[fleetv1.UpdateRun](hub, "one")).Should(And(
-			HaveField("Status.Phase", fleetv1.RunPending), HaveField("Status.Message", ContainSubstring("ConfigMap rendered is empty"))))
+			HaveField("Status.Phase", fleetv1.RunPending), HaveField("Status.Message", ContainSubstring("ConfigMap rendered, key app.yaml is empty"))))
 		hub.Patch(ctx, rendered, `{"data":{"app.yaml":"# none, on purpose"}}`)
 		awaitPhase("one", fleetv1.RunSucceeded)
 	})
 
 	It("report a denied prune, and finish it later without applying again", func() {
-		ship("one", settings("settings", "one")+settings("old", "x"), "driftPolicy: Report")
+		ship("one", configMap("settings", "one")+configMap("old", "x"), "driftPolicy: Report")
 		awaitPhase("one", fleetv1.RunSucceeded)
 		old := Get[corev1.ConfigMap](first, "old")
 		allow := first.DenyDeletes(ctx, "configmaps", old)
-		ship("two", settings("settings", "two"), "")
-		Eventually(delivery).Should(HaveCondition(fleetv1.DeliveryConditionReady, "False", fleetv1.ReasonPruneFailed, "/old", "frozen"))
+		ship("two", configMap("settings", "two"), "")
+		Eventually(firstDelivery).Should(HaveCondition(fleetv1.DeliveryConditionReady, "False", fleetv1.ReasonPruneFailed, "/old", "frozen"))
 		edit()
 		allow()
 		awaitPhase("two", fleetv1.RunSucceeded)
@@ -160,7 +157,7 @@ overrides:
 		watcher, err := first.Cluster.Client.Watch(ctx, &batchv1.JobList{}, client.InNamespace(first.Name))
 		Expect(err).NotTo(HaveOccurred())
 		defer watcher.Stop()
-		ship("one", settings("settings", "ours")+`
+		ship("one", configMap("settings", "ours")+`
 ---
 {apiVersion: batch/v1, kind: Job, metadata: {name: migrate},
   spec: {ttlSecondsAfterFinished: 0, template: {spec: {restartPolicy: Never, containers: [{name: migrate, image: migrate}]}}}}`, "")
@@ -173,7 +170,7 @@ overrides:
 		awaitReconcile()
 		Expect(first.Exists(job)()).To(BeFalse())
 		Expect(watcher.ResultChan()).NotTo(Receive(), "nor has it run and expired again")
-		Expect(delivery()).To(HaveCondition(fleetv1.DeliveryConditionReady, "True", fleetv1.ReasonReady))
+		Expect(firstDelivery()).To(HaveCondition(fleetv1.DeliveryConditionReady, "True", fleetv1.ReasonReady))
 	})
 
 	It("cost the hub two reports for a rollout, however many workloads come up one by one", func() {

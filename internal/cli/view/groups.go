@@ -95,7 +95,7 @@ func clusterStyle(state runview.ClusterState) style {
 	switch state {
 	case runview.ClusterStranded, runview.ClusterFailed:
 		return red
-	case runview.ClusterUnhealthy, runview.ClusterNotReady:
+	case runview.ClusterUnhealthy, runview.ClusterNotReady, runview.ClusterWillSkip:
 		return yellow
 	case runview.ClusterSkipped:
 		return faint

@@ -61,6 +61,9 @@ func (s Status) head(columns int) []Line {
 			lines = append(lines, Text("%s", text))
 		}
 	}
+	if s.UpdatesNone() {
+		lines = append(lines, Line{styled(yellow, "Warning: this run updates no cluster")})
+	}
 	return lines
 }
 

@@ -30,7 +30,7 @@ func text(lines []view.Line) string {
 }
 
 func running(phase fleetv1.RunPhase, reason string) view.Status {
-	return view.Status{Now: now, Status: runview.Status{Run: &fleetv1.UpdateRun{
+	return view.Status{Now: now, Status: runview.Status{Targets: map[string]*fleetv1.SyncTarget{}, Run: &fleetv1.UpdateRun{
 		ObjectMeta: metav1.ObjectMeta{Name: "shop-2"},
 		Spec:       fleetv1.UpdateRunSpec{PlacementName: "shop", Started: new(true)},
 		Status: fleetv1.UpdateRunStatus{
@@ -56,6 +56,9 @@ func addStage(s view.Status, name string, counts fleetv1.ClusterCounts, why func
 				cluster.StartTime = at(-time.Minute)
 			}
 			stage.Clusters = append(stage.Clusters, cluster)
+			s.Targets[cluster.ClusterName] = &fleetv1.SyncTarget{Status: fleetv1.SyncTargetStatus{
+				Conditions: []metav1.Condition{{Type: fleetv1.SyncTargetConditionReady, Status: metav1.ConditionTrue}},
+			}}
 		}
 	}
 	add(fleetv1.ClusterSucceeded, counts.Succeeded)
@@ -73,7 +76,7 @@ func TestOneFailureInAThousandShows(t *testing.T) {
 	s := running(fleetv1.RunRunning, fleetv1.ReasonUpdating)
 	s.Run.Status.Progress = "400/1000"
 	addStage(s, "prod", fleetv1.ClusterCounts{Succeeded: 400, Failed: 1, Updating: 250, Pending: 349}, func(int32) string { return "no room" })
-	s.Targets = map[string]*fleetv1.SyncTarget{"prod-999": {}}
+	s.Targets["prod-999"] = &fleetv1.SyncTarget{}
 	NewWithT(t).Expect(text(s.Frame(view.Size{Columns: 79, Rows: 23}, false))).To(Equal(`shop-2  Running  snapshot 2 of shop, 400/1000 updated
 
   prod  ########x>>>>>......  400/1000  1 failed, 250 in flight

@@ -23,7 +23,7 @@ const Name = "dryrun"
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=dryruns,verbs=get;list;watch;delete
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=dryruns/status,verbs=update
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=updateruns,verbs=get;list;watch
-// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=resourcesnapshots;synctargets,verbs=get
+// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=deliveries;resourcesnapshots;synctargets,verbs=get
 
 // Reconciler reconciles DryRuns.
 type Reconciler struct {

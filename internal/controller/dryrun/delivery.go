@@ -9,6 +9,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/manifest"
+	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
 )
@@ -37,7 +38,12 @@ func (r *Reconciler) delivery(ctx context.Context, dryRun *fleetv1.DryRun) (*fle
 			return nil, err
 		}
 	}
-	return new(stage.DeliverySpec(run, target.Name, content)), nil
+	// What the cluster has now decides whether this is a rollback.
+	spec, current := stage.DeliverySpec(run, target.Name, content), &fleetv1.Delivery{}
+	err = r.Live.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: names.Delivery(spec.PlacementName, target.Name)}, current)
+	current.Spec.RunUID = "" // Also if this run has written it.
+	rollout.SetDeliverySpec(current, spec)
+	return &current.Spec, client.IgnoreNotFound(err)
 }
 
 // run prefers the cache, since a large run would otherwise be fetched once for each of its clusters.

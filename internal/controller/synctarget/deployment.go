@@ -123,7 +123,8 @@ func probe(path string) *corev1ac.ProbeApplyConfiguration {
 
 func resources(spec fleetv1.SyncerResources) *corev1ac.ResourceRequirementsApplyConfiguration {
 	if spec == (fleetv1.SyncerResources{}) {
-		spec.Requests = fleetv1.ComputeResources{CPU: new(resource.MustParse("10m")), Memory: new(resource.MustParse("64Mi"))}
+		// Enough for a large release, or for an ordinary one in the pod that is charged for the program's text.
+		spec.Requests = fleetv1.ComputeResources{CPU: new(resource.MustParse("10m")), Memory: new(resource.MustParse("96Mi"))}
 	}
 	return &corev1ac.ResourceRequirementsApplyConfiguration{Requests: resourceList(spec.Requests), Limits: resourceList(spec.Limits)}
 }

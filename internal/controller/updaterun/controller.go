@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/keymutex"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -40,9 +39,6 @@ type Reconciler struct {
 
 	// managerStart is the time of the first reconcile, which follows leader election.
 	managerStart func() time.Time
-	// initializing makes a Placement's runs initialize one by one, so that the run with the
-	// later time has the later content.
-	initializing keymutex.KeyMutex
 	// delivering bounds the Delivery writes of all runs together. More would only queue in the API
 	// server, ahead of the status write that answers a stop.
 	delivering *semaphore.Weighted
@@ -85,7 +81,7 @@ func (r *Reconciler) advance(ctx context.Context, run *fleetv1.UpdateRun) (deadl
 	case rollout.StatusLost(run):
 		step.Status = rollout.LostStatus(run, r.Clock.Now())
 	case !rollout.Initialized(run):
-		step, err = r.initialize(ctx, run)
+		return time.Time{}, nil // It is the initializer's.
 	default:
 		step, err = r.lockAndDecide(ctx, run)
 	}
@@ -93,8 +89,10 @@ func (r *Reconciler) advance(ctx context.Context, run *fleetv1.UpdateRun) (deadl
 		return time.Time{}, err
 	}
 	// Either call fails on a stale run, so that nothing is written from an old decision.
-	if !equality.Semantic.DeepEqual(run.Status, step.Status) {
-		err = r.writeStatus(ctx, run, step.Status)
+	if version := run.ResourceVersion; !equality.Semantic.DeepEqual(run.Status, step.Status) {
+		if err = r.writeStatus(ctx, run, step.Status); err == nil && run.ResourceVersion != version {
+			r.caches.of(run).replacedVersion = version
+		}
 	} else if len(step.Deliveries)+len(step.ApprovalRequests) > 0 {
 		err = r.confirmCurrent(ctx, run)
 	}
@@ -130,13 +128,10 @@ func (r *Reconciler) lockAndDecide(ctx context.Context, run *fleetv1.UpdateRun) 
 // writeStatus is the only write to a run's status. It is locked on the resourceVersion that the
 // decision was made from, so nothing can be admitted once the API server has accepted a stop.
 func (r *Reconciler) writeStatus(ctx context.Context, run *fleetv1.UpdateRun, status fleetv1.UpdateRunStatus) error {
-	before, version := run.Status, run.ResourceVersion
+	before := run.Status
 	run.Status = status
 	if err := r.Client.Status().Update(ctx, run); err != nil {
 		return fmt.Errorf("writing the status: %w", err)
-	}
-	if run.ResourceVersion != version {
-		r.caches.of(run).replacedVersion = version
 	}
 	changes := rollout.Compare(&before, &status, r.Clock.Now())
 	r.Metrics.count(run, changes)

@@ -157,26 +157,29 @@ var _ = Describe("An approval", func() {
 })
 
 var _ = Describe("After an outage of the manager, a gate", func() {
-	It("waits for a heartbeat from a canary that fell silent meanwhile", func() {
+	DescribeTable("waits for a heartbeat from a canary that fell silent meanwhile", func(term time.Duration) {
 		givenFleet(1, "a", "b")
 		givenTasksAfterCanary(approval)
+		givenTimeout(2 * time.Hour)
 		r := run("one").create().start()
 		r.finish("a")
 		request := r.asks()
 		mgr.Stop()
 		lease := &coordinationv1.Lease{ObjectMeta: ns.Meta(names.Syncer("a")), Spec: coordinationv1.LeaseSpec{
-			RenewTime: new(metav1.NewMicroTime(time.Now().Add(-time.Hour))), LeaseDurationSeconds: new(int32(90)),
+			RenewTime: new(metav1.NewMicroTime(time.Now().Add(-time.Hour))), LeaseDurationSeconds: new(int32(term.Seconds())),
 		}}
 		lease.Labels = map[string]string{"app.kubernetes.io/managed-by": "sluice", fleetv1.TargetLabel: "a"}
 		ns.Create(ctx, lease)
 		decide(request, fleetv1.DecisionApproved)
 		mgr.Start()
 		Eventually(r.live).Should(HaveCondition(progressing, "False", fleetv1.ReasonWaitingForHealth, "no heartbeat"))
+		mgr.Advance(ns, term)
+		r.stays(fleetv1.RunWaiting, "Succeeded Pending")
 
-		lease.Spec.RenewTime = new(metav1.NowMicro())
+		lease.Spec.RenewTime = new(metav1.NewMicroTime(mgr.Now()))
 		Expect(hub.Client.Update(ctx, lease)).To(Succeed())
 		r.delivered("b")
-	})
+	}, Entry("by default", 90*time.Second), Entry("also with a long interval", 30*time.Minute))
 })
 
 var _ = DescribeTable("Production never starts when, during its wait, the canary", func(fault func(run), cause string) {

@@ -21,14 +21,14 @@ import (
 // gather collects what an active run's next step depends on. It only reads.
 func (r *Reconciler) gather(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement, lock rollout.Lock) (facts rollout.Facts, err error) {
 	facts = rollout.Facts{Run: run, Lock: lock, ManagerStart: r.managerStart(), Now: r.Clock.Now()}
-	if lock.State != rollout.LockHeld {
+	if lock.State != rollout.LockHeld && lock.Why.Reason != fleetv1.ReasonSuperseded {
 		return facts, nil
 	}
 	facts.Selector = selectorOf(placement)
 	if facts.Targets, err = r.targets(ctx, run); err != nil {
 		return facts, err
 	}
-	if err := r.markStaleHeartbeats(ctx, run.Namespace, facts.Targets); err != nil {
+	if err := r.markStaleHeartbeats(ctx, run, facts.Targets); err != nil {
 		return facts, err
 	}
 	if facts.Deliveries, err = r.deliveries(ctx, run); err != nil {

@@ -3,7 +3,6 @@ package updaterun
 import (
 	"context"
 	"fmt"
-	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,26 +17,26 @@ import (
 
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=list;watch
 
-// A new manager gives every Lease a full term, so a SyncTarget whose syncer died during the outage
-// stays Ready for that long. No gate may open on that. Within staleCheckPeriod of the start, a run
-// therefore also goes by the time written in the Lease.
-const staleCheckPeriod = 10 * time.Minute
-
 func (r *Reconciler) heartbeatIsStale(lease *coordinationv1.Lease) bool {
 	return heartbeat.ExpiredBeforeStart(lease, r.managerStart(), r.Clock.Now())
 }
 
 // markStaleHeartbeats marks as not Ready the targets whose syncers may have died while no manager looked.
-func (r *Reconciler) markStaleHeartbeats(ctx context.Context, namespace string, targets map[string]rollout.Target) error {
-	if r.Clock.Since(r.managerStart()) > staleCheckPeriod {
+// A new manager gives every Lease a full term, so such a SyncTarget stays Ready for that long. No
+// gate may open on that, so until then a run also goes by the time written in the Lease.
+func (r *Reconciler) markStaleHeartbeats(ctx context.Context, run *fleetv1.UpdateRun, targets map[string]rollout.Target) error {
+	cached := r.caches.of(run)
+	if cached.leasesObserved {
 		return nil
 	}
 	leases := &coordinationv1.LeaseList{}
-	if err := r.Client.List(ctx, leases, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.Client.List(ctx, leases, client.InNamespace(run.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing Leases: %w", err)
 	}
+	cached.leasesObserved = len(leases.Items) > 0
 	for i := range leases.Items {
 		lease := &leases.Items[i]
+		cached.leasesObserved = cached.leasesObserved && heartbeat.IsObserved(lease, r.managerStart(), r.Clock.Now())
 		if target := targets[lease.Labels[fleetv1.TargetLabel]]; target.Ready.IsTrue() && r.heartbeatIsStale(lease) {
 			target.Ready = conditions.Unknown(fleetv1.ReasonHeartbeatLost, "no heartbeat since the manager started")
 			targets[target.Name] = target

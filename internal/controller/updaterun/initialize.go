@@ -2,175 +2,152 @@ package updaterun
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"slices"
+	"errors"
+	"runtime/debug"
+	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/keylimit"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
-	"github.com/sluice-fleet/sluice/internal/snapshot"
-	"github.com/sluice-fleet/sluice/internal/source"
 )
 
-// No watch sees a quota or an admission policy change, so a refused snapshot is tried again.
-const snapshotRetry = 15 * time.Second
+const (
+	// No watch sees a quota or an admission policy change, so a refused snapshot is tried again.
+	snapshotRetry = 15 * time.Second
 
-// initialize plans the run's stages and takes its snapshot. It returns the run's first status, or a
-// Pending one that says what is in the way.
-func (r *Reconciler) initialize(ctx context.Context, run *fleetv1.UpdateRun) (step rollout.Step, err error) {
-	key := placementKey(run).String()
-	r.initializing.LockKey(key)
-	defer r.initializing.UnlockKey(key) //nolint:errcheck // The hashed mutex always returns nil.
+	// Most of the initializer's workers only wait for a turn, which costs nothing. One namespace may
+	// have a tenth of them, and its other runs are tried again after busyRetry.
+	initializerWorkers  = 1000
+	workersPerNamespace = initializerWorkers / 10
+	busyRetry           = time.Second
+)
 
-	// A run that the cache only believes uninitialized would take a snapshot for nothing.
-	if err := r.confirmCurrent(ctx, run); err != nil {
-		return step, err
+// sizeClass is how Placements up to some size are read. Together the classes bound the manager's memory.
+type sizeClass struct {
+	limits manifest.Limits
+	// timeout is for parsing and patching.
+	timeout time.Duration
+	// turns are taken by namespace.
+	turns *keylimit.Fair
+	// gcPercent, if set, replaces GOGC for a turn. Otherwise garbage would double what the objects take.
+	// It is global, so only a class with one turn at a time may have it.
+	gcPercent int
+}
+
+// errTooSlow means that a Placement took longer than its sizeClass allows.
+var errTooSlow = errors.New("reading and patching the manifests takes too long; use fewer patches, or split the Placement")
+
+// initializer reconciles the runs that have not initialized. It has its own workers, so that reading
+// a Placement never delays a run that is under way.
+type initializer struct {
+	*Reconciler
+
+	// The size of a Placement is not known until it is read, so each is tried as a small one first.
+	small, large sizeClass
+	workers      keylimit.PerKey
+	// placements makes a Placement's runs initialize one by one, so that the run with the later
+	// time has the later content.
+	placements keylimit.PerKey
+	// cancels has a context.CancelFunc for each run that is being initialized.
+	cancels sync.Map
+}
+
+func newInitializer(r *Reconciler) *initializer {
+	return &initializer{
+		Reconciler: r,
+		small:      sizeClass{manifest.Limits{Bytes: 512 << 10, Values: 50_000}, 2 * time.Second, keylimit.NewFair(8, 4), 0},
+		large:      sizeClass{manifest.MaxLimits, 2 * time.Minute, keylimit.NewFair(1, 1), 30},
+		workers:    keylimit.PerKey{Limit: workersPerNamespace},
+		placements: keylimit.PerKey{Limit: 1},
 	}
-	var status fleetv1.UpdateRunStatus
-	plan, err := r.planStages(ctx, run)
-	if err == nil {
-		// Last, so that a run whose stages cannot be planned leaves no snapshot.
-		status, err = r.takeSnapshot(ctx, run, plan)
+}
+
+// Reconcile gives a run its first status, or a Pending one that says what is in the way.
+func (r *initializer) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.cancels.Store(req.NamespacedName, cancel)
+	defer r.cancels.Delete(req.NamespacedName)
+
+	run := &fleetv1.UpdateRun{}
+	if err := r.Client.Get(ctx, req.NamespacedName, run); err != nil || !pending(run) || !run.DeletionTimestamp.IsZero() {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	release := r.workers.TryAcquire(run.Namespace)
+	if release == nil {
+		return ctrl.Result{RequeueAfter: busyRetry}, nil
+	}
+	defer release()
+	r.Metrics.initCounters(run)
+
+	result, err := r.initialize(ctx, run)
+	if ctx.Err() != nil {
+		return ctrl.Result{}, nil // The run is deleted, or the manager is stopping.
+	}
+	return result, kubeapi.IgnoreStale(err)
+}
+
+// cancel ends the work on a run that was deleted.
+func (r *initializer) cancel(run client.ObjectKey) {
+	if cancel, found := r.cancels.Load(run); found {
+		cancel.(context.CancelFunc)()
+	}
+}
+
+func (r *initializer) initialize(ctx context.Context, run *fleetv1.UpdateRun) (result ctrl.Result, _ error) {
+	release, err := r.placements.Acquire(ctx, placementKey(run).String())
+	if err != nil {
+		return result, err
+	}
+	defer release()
+
+	status, err := r.planAs(ctx, run, r.small)
+	if errors.Is(err, manifest.ErrTooLarge) || errors.Is(err, errTooSlow) {
+		status, err = r.planAs(ctx, run, r.large)
 	}
 	switch why, isProblem := conditions.FromProblem(err); {
 	case err == nil:
-		step.Status = rollout.InitialStatus(run, status, r.Clock.Now())
+		status = rollout.InitialStatus(run, status, r.Clock.Now())
 	case !isProblem:
-		return step, err
+		return result, err
 	default:
-		if step.Status = rollout.PendingStatus(run, why, r.Clock.Now()); why.Reason == fleetv1.ReasonSnapshotRefused {
-			step.Deadline = r.Clock.Now().Add(snapshotRetry)
+		if status = rollout.PendingStatus(run, why, r.Clock.Now()); why.Reason == fleetv1.ReasonSnapshotRefused {
+			result.RequeueAfter = snapshotRetry
 		}
 	}
-	return step, nil
+	if equality.Semantic.DeepEqual(run.Status, status) {
+		return result, nil
+	}
+	return result, r.writeStatus(ctx, run, status)
 }
 
-// stagePlan is all that a run fixes when it initializes, but for its snapshot.
-type stagePlan struct {
-	placement *fleetv1.Placement
-	strategy  fleetv1.UpdateStrategySpec
-	targets   map[string]rollout.Target
-	stages    []fleetv1.StageStatus
-	deletion  *fleetv1.StageStatus
-}
-
-// planStages writes nothing. It reads past the cache, so that a run created right after an edit
-// ships the edit.
-func (r *Reconciler) planStages(ctx context.Context, run *fleetv1.UpdateRun) (plan stagePlan, err error) {
-	plan.placement = &fleetv1.Placement{}
-	if err := kubeapi.GetRequired(ctx, r.Live, placementKey(run), plan.placement, fleetv1.ReasonPlacementNotFound); err != nil {
-		return plan, err
-	}
-	if !plan.placement.DeletionTimestamp.IsZero() {
-		return plan, conditions.Problemf(fleetv1.ReasonPlacementNotFound, "Placement %s is being deleted; create it again", plan.placement.Name)
-	}
-	if plan.strategy, err = r.strategy(ctx, run, plan.placement); err != nil {
-		return plan, err
-	}
-	if err := rollout.CheckKnown(&plan.placement.Spec, &plan.strategy); err != nil {
-		return plan, err
-	}
-	if plan.targets, err = listTargets(ctx, r.Live, run.Namespace); err != nil {
-		return plan, err
-	}
-	fleet := slices.Collect(maps.Values(plan.targets))
-	if plan.stages, err = rollout.Plan(plan.placement.Spec.TargetSelector, plan.strategy, fleet, run.Spec.SkipTargets); err != nil {
-		return plan, err
-	}
-	plan.deletion, err = r.deletionStage(ctx, plan.placement, fleet)
-	return plan, err
-}
-
-func (r *Reconciler) strategy(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement) (fleetv1.UpdateStrategySpec, error) {
-	name, err := rollout.StrategyName(run, placement)
-	if err != nil || name == "" {
-		return rollout.DefaultStrategy(), err
-	}
-	strategy := &fleetv1.UpdateStrategy{}
-	err = kubeapi.GetRequired(ctx, r.Live, client.ObjectKey{Namespace: run.Namespace, Name: name}, strategy, fleetv1.ReasonStrategyNotFound)
-	return strategy.Spec, err
-}
-
-func (r *Reconciler) deletionStage(ctx context.Context, placement *fleetv1.Placement, fleet []rollout.Target) (*fleetv1.StageStatus, error) {
-	selector := selectorOf(placement)
-	if !slices.ContainsFunc(fleet, func(target rollout.Target) bool { return !selector.Matches(target.Labels) }) {
-		return nil, nil // Every target is selected, so the Deliveries need not be listed.
-	}
-	deliveries := &fleetv1.DeliveryList{}
-	if err := r.Live.List(ctx, deliveries, client.InNamespace(placement.Namespace), client.MatchingLabels{fleetv1.PlacementLabel: placement.Name}); err != nil {
-		return nil, fmt.Errorf("listing Deliveries: %w", err)
-	}
-	return rollout.PlanDeletion(placement.Spec.TargetSelector, fleet, deliveries.Items)
-}
-
-// takeSnapshot stores the sources' content, unless the run names a snapshot. It returns the plan
-// and the snapshot as the run's status records them.
-func (r *Reconciler) takeSnapshot(ctx context.Context, run *fleetv1.UpdateRun, plan stagePlan) (status fleetv1.UpdateRunStatus, err error) {
-	var taken *fleetv1.ResourceSnapshot
-	if index := run.Spec.ResourceSnapshotIndex; index != nil {
-		taken, err = snapshot.Get(ctx, r.Live, snapshot.Ref{Placement: placementKey(run), Index: *index})
-	} else {
-		taken, err = r.snapshotSources(ctx, plan)
-	}
+// planAs plans the run's stages and takes its snapshot. It reads nothing until its turn, so that a
+// run which waits holds no memory.
+func (r *initializer) planAs(ctx context.Context, run *fleetv1.UpdateRun, size sizeClass) (status fleetv1.UpdateRunStatus, _ error) {
+	release, err := size.turns.Acquire(ctx, run.Namespace)
 	if err != nil {
 		return status, err
 	}
-	if err := plan.checkVariables(run, &taken.Spec); err != nil {
+	defer release()
+	if size.gcPercent > 0 {
+		defer debug.SetGCPercent(debug.SetGCPercent(size.gcPercent))
+	}
+	// A run that the cache only believes uninitialized would take a snapshot for nothing.
+	if err := r.confirmCurrent(ctx, run); err != nil {
 		return status, err
 	}
-	return fleetv1.UpdateRunStatus{
-		InitializedTime:            new(metav1.NewMicroTime(r.Clock.Now())),
-		ResourceSnapshotIndexUsed:  taken.Spec.Index,
-		ResourceSnapshotDigestUsed: taken.Spec.Digest,
-		AdoptionPolicyUsed:         plan.placement.Spec.AdoptionPolicy,
-		DriftPolicyUsed:            plan.placement.Spec.DriftPolicy,
-		StrategyUsed:               &plan.strategy,
-		StagesStatus:               plan.stages,
-		DeletionStageStatus:        plan.deletion,
-	}, nil
-}
-
-func (r *Reconciler) snapshotSources(ctx context.Context, plan stagePlan) (*fleetv1.ResourceSnapshot, error) {
-	files, err := source.Read(ctx, r.Live, plan.placement)
+	plan, err := r.planStages(ctx, run)
 	if err != nil {
-		return nil, err
+		return status, err
 	}
-	spec, err := snapshot.Build(plan.placement, files, plan.selectedTargets())
-	if err != nil {
-		return nil, err
-	}
-	return snapshot.Take(ctx, r.Live, r.Client, plan.placement, spec)
-}
-
-// selectedTargets are sorted, so that an error names the same one each time.
-func (p stagePlan) selectedTargets() (selected []*fleetv1.SyncTarget) {
-	selector := selectorOf(p.placement)
-	for _, name := range slices.Sorted(maps.Keys(p.targets)) {
-		if target := p.targets[name]; selector.Matches(target.Labels) {
-			selected = append(selected, target.Object)
-		}
-	}
-	return selected
-}
-
-// checkVariables finds an undefined variable now, rather than at the last cluster.
-func (p stagePlan) checkVariables(run *fleetv1.UpdateRun, spec *fleetv1.ResourceSnapshotSpec) error {
-	skips := rollout.SkipsOf(run, p.targets)
-	for _, stage := range p.stages {
-		for _, cluster := range stage.Clusters {
-			if _, skip := skips.Reason(cluster.ClusterName); !skip {
-				if _, err := manifest.Resolve(spec, p.targets[cluster.ClusterName].Object); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
+	// Last, so that a run whose stages cannot be planned leaves no snapshot.
+	return r.takeSnapshot(ctx, run, plan, size)
 }

@@ -1,6 +1,8 @@
 package updaterun_test
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -59,6 +61,31 @@ var _ = Describe("Creating a run", func() {
 		}
 		Expect(index("earlier")).To(BeEquivalentTo(1))
 		Expect(run("later").reaches(fleetv1.RunPending)).To(HaveCondition(initialized, "False", fleetv1.ReasonSnapshotNotFound, "shop-9"))
+	})
+
+	It("reads a large Placement without delaying another run, and stops when its run is deleted", func() {
+		givenFleet(1, "a")
+		// Each patch is slow over this many variables, and all of them take minutes.
+		slow := placement()
+		slow.Name, slow.Spec.Sources = "slow", []fleetv1.Source{{Inline: "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, env: ["}}
+		for i := range 600 {
+			slow.Spec.Sources[0].Inline += fmt.Sprintf("{name: v%d},", i)
+		}
+		slow.Spec.Sources[0].Inline += "]}]}}"
+		patch := fleetv1.Patch{Target: &fleetv1.PatchTarget{}, Patch: strings.Repeat("---\nspec: {containers: [{name: c}]}\n", 2000)}
+		slow.Spec.Overrides = []fleetv1.Override{{Patches: []fleetv1.Patch{patch}}}
+		ns.Create(ctx, slow)
+		for i := range 20 {
+			ns.Create(ctx, &fleetv1.UpdateRun{ObjectMeta: ns.Meta(fmt.Sprint("slow-", i)), Spec: fleetv1.UpdateRunSpec{PlacementName: "slow"}})
+		}
+		r := run("one").create().start()
+		r.finish("a")
+		r.reaches(fleetv1.RunSucceeded)
+		Expect(run("slow-0").get().Status.Phase).To(BeEmpty())
+
+		ns.Kubectl(ctx, "delete", "updateruns", "--field-selector=spec.placementName=slow")
+		editSource(release("v2") + "\n#" + strings.Repeat("x", 600<<10))
+		run("large").initialize()
 	})
 
 	It("waits for each missing or broken input, touches nothing, and goes on by itself", func() {

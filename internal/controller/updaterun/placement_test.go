@@ -58,7 +58,7 @@ var _ = Describe("A Placement", func() {
 		fix.reaches(fleetv1.RunSucceeded)
 		Expect(queued.reaches(fleetv1.RunFailed)).To(HaveCondition(succeeded, "False", fleetv1.ReasonStale))
 		mgr.AwaitReconciled(ns)
-		Expect(deliveries()).To(Equal(writes{"a": 2, "b": 1}))
+		Expect(deliveries()).To(Equal(writes{"a": 3, "b": 1}), "the old run wrote once, and then ended its apply")
 	})
 
 	It("is not taken over by a run that is older, or not started", func() {

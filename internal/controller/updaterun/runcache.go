@@ -22,6 +22,8 @@ type runCache struct {
 	replacedVersion string
 	// snapshot is the run's, without its content.
 	snapshot *fleetv1.ResourceSnapshotSpec
+	// leasesObserved says that the manager has run long enough to know every dead syncer of the namespace.
+	leasesObserved bool
 	// written are the Deliveries that the cache has yet to show, by cluster.
 	written map[string]written
 }

@@ -10,7 +10,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/keymutex"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,6 +27,9 @@ import (
 // Name is this controller's name in --controllers, logs and metrics.
 const Name = "updaterun"
 
+// InitializerName is, in logs and metrics, the part of it that initializes runs.
+const InitializerName = "updaterun-initializer"
+
 // Cache indexes.
 const (
 	// byPlacement indexes Deliveries, and runs that have not finished: no event concerns the others.
@@ -38,7 +40,6 @@ const (
 // SetupWithManager registers the reconciler, with a watch for everything that a run waits for.
 func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, options controller.Options) error {
 	r.managerStart = sync.OnceValue(r.Clock.Now)
-	r.initializing = keymutex.NewHashed(options.MaxConcurrentReconciles)
 	r.delivering = semaphore.NewWeighted(parallelDeliveries)
 
 	err := errors.Join(
@@ -54,6 +55,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Placement{}, byActiveRun, func(object client.Object) []string {
 			return []string{object.(*fleetv1.Placement).Status.ActiveRun}
 		}),
+		newInitializer(r).setupWithManager(mgr, options),
 	)
 	if err != nil {
 		return err
@@ -68,12 +70,41 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		Watches(&fleetv1.Placement{}, enqueue(r.runsOfPlacement)).
 		Watches(&fleetv1.Delivery{}, enqueue(r.runsOfDelivery)).
 		Watches(&fleetv1.ApprovalRequest{}, enqueue(runOfRequest)).
-		Watches(&fleetv1.SyncTarget{}, enqueue(r.unfinishedRuns), builder.WithPredicates(targetChanged)).
-		Watches(&coordinationv1.Lease{}, enqueue(r.unfinishedRuns), builder.WithPredicates(r.staleHeartbeatRenewed())).
+		Watches(&fleetv1.SyncTarget{}, enqueue(r.activeRuns), builder.WithPredicates(targetChanged)).
+		Watches(&coordinationv1.Lease{}, enqueue(r.activeRuns), builder.WithPredicates(r.staleHeartbeatRenewed())).
+		Complete(r)
+}
+
+func (r *initializer) setupWithManager(mgr ctrl.Manager, options controller.Options) error {
+	options.MaxConcurrentReconciles = initializerWorkers
+	enqueue := handler.EnqueueRequestsFromMapFunc
+	return ctrl.NewControllerManagedBy(mgr).
+		Named(InitializerName).
+		WithOptions(options).
+		For(&fleetv1.UpdateRun{}, builder.WithPredicates(r.pendingRunChanged())).
+		Watches(&fleetv1.Placement{}, enqueue(r.pendingRunsOfPlacement), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&fleetv1.SyncTarget{}, enqueue(r.pendingRuns), builder.WithPredicates(targetChanged)).
 		WatchesMetadata(&fleetv1.UpdateStrategy{}, enqueue(r.pendingRuns)).
 		WatchesMetadata(&fleetv1.ResourceSnapshot{}, enqueue(r.pendingRuns)).
 		WatchesMetadata(&corev1.ConfigMap{}, enqueue(r.runsOfConfigMap)).
 		Complete(r)
+}
+
+// pendingRunChanged passes the runs that have not initialized, and cancels the work on one that is deleted.
+func (r *initializer) pendingRunChanged() predicate.Predicate {
+	return predicate.Funcs{
+		UpdateFunc: func(e event.UpdateEvent) bool {
+			is := e.ObjectNew.(*fleetv1.UpdateRun)
+			if !is.DeletionTimestamp.IsZero() {
+				r.cancel(client.ObjectKeyFromObject(is))
+			}
+			return pending(is)
+		},
+		DeleteFunc: func(e event.DeleteEvent) bool {
+			r.cancel(client.ObjectKeyFromObject(e.Object))
+			return false
+		},
+	}
 }
 
 // Priorities in the queue.
@@ -114,7 +145,7 @@ func runOfRequest(_ context.Context, object client.Object) []ctrl.Request {
 
 // runsOfPlacement includes the holder even if it has ended or is gone, so that it releases the lock.
 func (r *Reconciler) runsOfPlacement(ctx context.Context, object client.Object) []ctrl.Request {
-	requests := r.runsOf(ctx, object.GetNamespace(), object.GetName(), unfinished)
+	requests := r.runsOf(ctx, object.GetNamespace(), object.GetName(), rollout.Active)
 	if holder := object.(*fleetv1.Placement).Status.ActiveRun; holder != "" {
 		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: holder}})
 	}
@@ -126,8 +157,12 @@ func (r *Reconciler) runsOfDelivery(ctx context.Context, object client.Object) [
 	return r.runsOf(ctx, object.GetNamespace(), object.(*fleetv1.Delivery).Spec.PlacementName, rollout.Active)
 }
 
-func (r *Reconciler) unfinishedRuns(ctx context.Context, object client.Object) []ctrl.Request {
-	return r.requests(ctx, object.GetNamespace(), unfinished)
+func (r *Reconciler) activeRuns(ctx context.Context, object client.Object) []ctrl.Request {
+	return r.requests(ctx, object.GetNamespace(), rollout.Active)
+}
+
+func (r *Reconciler) pendingRunsOfPlacement(ctx context.Context, object client.Object) []ctrl.Request {
+	return r.runsOf(ctx, object.GetNamespace(), object.GetName(), pending)
 }
 
 func (r *Reconciler) pendingRuns(ctx context.Context, object client.Object) []ctrl.Request {
@@ -160,6 +195,6 @@ func (r *Reconciler) requests(ctx context.Context, namespace string, wanted func
 	return requests
 }
 
-func unfinished(run *fleetv1.UpdateRun) bool { return !rollout.Finished(run) }
-
-func pending(run *fleetv1.UpdateRun) bool { return unfinished(run) && !rollout.Initialized(run) }
+func pending(run *fleetv1.UpdateRun) bool {
+	return !rollout.Finished(run) && !rollout.Initialized(run) && !rollout.StatusLost(run)
+}

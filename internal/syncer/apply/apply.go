@@ -3,10 +3,16 @@
 package apply
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
 	"slices"
+	"strconv"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -24,6 +30,20 @@ type Release struct {
 	Adoption fleetv1.AdoptionPolicy
 	// Attempt is the same for the retries of one request, and differs for the next request.
 	Attempt string
+	// Rollback says that the release goes back to earlier content.
+	Rollback bool
+	// Earlier may be nil. It yields the contents that the member may have now, which are read only if needed.
+	Earlier Bundles
+}
+
+// Bundles yields the contents that an owner's objects may have come from, likeliest first.
+type Bundles = iter.Seq2[manifest.Bundle, error]
+
+func (r Release) earlier() Bundles {
+	if r.Earlier == nil {
+		return func(func(manifest.Bundle, error) bool) {}
+	}
+	return r.Earlier
 }
 
 // Applier applies one owner's objects.
@@ -51,12 +71,11 @@ func (a Applier) Plan(ctx context.Context, release Release, applied []inventory.
 func (p *Plan) Err() error { return blockingError(p.steps) }
 
 // Refs names the objects of the release.
-func (p *Plan) Refs() sets.Set[member.Ref] {
-	refs := sets.New[member.Ref]()
-	for _, s := range p.steps {
-		refs.Insert(s.Ref)
-	}
-	return refs
+func (p *Plan) Refs() sets.Set[member.Ref] { return p.planner.refs }
+
+// HasWrites reports whether Apply would write an object.
+func (p *Plan) HasWrites() bool {
+	return slices.ContainsFunc(p.steps, func(s *step) bool { return s.needsWrite || s.err != nil })
 }
 
 // Entries returns the inventory entries of the release's objects, as far as Apply has come. It
@@ -71,21 +90,70 @@ func (p *Plan) Entries() (entries []inventory.Entry) {
 }
 
 // Apply writes the objects that differ, in order of kind. An error that a retry cannot cure is a
-// [conditions.Problem].
+// [conditions.Problem]. A rollback goes on past every error.
 func (p *Plan) Apply(ctx context.Context) error {
-	w := &writer{planner: p.planner}
-	for _, batch := range inBatches(p.steps) {
-		if w.writeBatch(ctx, batch); blockingError(batch) != nil {
-			break
+	w, rollback := &writer{planner: p.planner}, p.planner.release.Rollback
+	// What waits for a webhook goes last, since the rest of the release may mend that webhook.
+	for _, deferred := range []bool{false, true} {
+		for _, batch := range inBatches(slices.DeleteFunc(slices.Clone(p.steps), func(s *step) bool { return s.deferred != deferred })) {
+			if w.writeBatch(ctx, batch); !rollback && blockingError(batch) != nil {
+				return firstError(p.steps)
+			}
 		}
+	}
+	if rollback {
+		return rollbackError(p.steps)
 	}
 	return firstError(p.steps)
 }
 
 // blockingError returns the error that should keep later objects from being applied, if there is
-// one. A custom resource that only needs a retry may be waiting for one of those.
+// one. A custom resource that only needs a retry may be waiting for one of those, and so may a webhook.
 func blockingError(steps []*step) error {
-	return firstError(slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.batch() == customBatch && !conditions.IsProblem(s.err) }))
+	return firstError(slices.DeleteFunc(slices.Clone(steps), func(s *step) bool {
+		return s.batch() == customBatch && !conditions.IsProblem(s.err) || isWebhookDown(s.err)
+	}))
+}
+
+// rollbackError names every object that did not go back. It is a Problem only once no retry can do more.
+func rollbackError(steps []*step) error {
+	var refused []string
+	for _, s := range steps {
+		if s.err != nil && !conditions.IsProblem(s.err) {
+			return s.err
+		} else if s.err != nil {
+			refused = append(refused, s.String())
+		}
+	}
+	first, isProblem := conditions.FromProblem(firstError(steps))
+	if !isProblem {
+		return nil
+	}
+	return conditions.Problemf(first.Reason, "all went back but %s; %s", conditions.Names(refused), first.Message)
+}
+
+// NeededByRefused picks the objects that a rollback must not prune, because one that could not go back
+// has their name in it.
+func (p *Plan) NeededByRefused(ctx context.Context) (func(member.Ref) bool, error) {
+	var refused [][]byte
+	for _, s := range p.steps {
+		if s.err == nil || s.live == nil {
+			continue
+		}
+		object, err := p.planner.resource(s).Get(ctx, s.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", s.Ref, err)
+		}
+		delete(object.Object, "metadata")
+		encoded, err := json.Marshal(object.Object)
+		if err != nil {
+			return nil, err
+		}
+		refused = append(refused, encoded)
+	}
+	return func(ref member.Ref) bool {
+		return slices.ContainsFunc(refused, func(encoded []byte) bool { return bytes.Contains(encoded, []byte(strconv.Quote(ref.Name))) })
+	}, nil
 }
 
 // firstError prefers one that a retry cannot cure.

@@ -1,23 +1,30 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	autoscalingclient "k8s.io/client-go/kubernetes/typed/autoscaling/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
 
-// Autoscalers says which objects a HorizontalPodAutoscaler targets, whoever made it. It lists a
-// namespace once, and only when asked about it.
+// scaledObjectKind is KEDA's. KEDA deletes its HorizontalPodAutoscaler while one is paused.
+var scaledObjectKind = schema.GroupVersionKind{Group: "keda.sh", Version: "v1alpha1", Kind: "ScaledObject"}
+
+// Autoscalers says which objects a HorizontalPodAutoscaler or a ScaledObject targets, whoever made
+// it. It lists a namespace once, and only when asked about it.
 type Autoscalers struct {
-	client autoscalingclient.AutoscalingV1Interface
+	member *member.Client
 	// replacedFor is the Placement whose live autoscalers a release is about to replace, if any.
 	replacedFor string
 
@@ -28,19 +35,23 @@ type Autoscalers struct {
 }
 
 // NewAutoscalers returns an Autoscalers that has listed nothing yet.
-func NewAutoscalers(client autoscalingclient.AutoscalingV1Interface) *Autoscalers {
-	return &Autoscalers{client: client, listed: sets.New[string](), targets: sets.New[member.Ref]()}
+func NewAutoscalers(client *member.Client) *Autoscalers {
+	return &Autoscalers{member: client, listed: sets.New[string](), targets: sets.New[member.Ref]()}
 }
 
 // useRelease counts the autoscalers of a whole release, in place of those that its owner has now.
 func (a *Autoscalers) useRelease(owner member.Owner, steps []*step) {
 	a.replacedFor = owner.String()
 	for _, s := range steps {
-		if s.GroupKind() == member.HPAKind {
-			target, _, _ := unstructured.NestedNullCoercingStringMap(s.desired.Object, "spec", "scaleTargetRef")
-			a.targets.Insert(member.Ref{Kind: target["kind"], Namespace: s.Namespace, Name: target["name"]})
+		if s.GroupKind() == member.HPAKind || s.GroupKind() == scaledObjectKind.GroupKind() {
+			a.targets.Insert(targetOf(s.desired))
 		}
 	}
+}
+
+func targetOf(autoscaler *unstructured.Unstructured) member.Ref {
+	target, _, _ := unstructured.NestedNullCoercingStringMap(autoscaler.Object, "spec", "scaleTargetRef")
+	return member.Ref{Kind: cmp.Or(target["kind"], "Deployment"), Namespace: autoscaler.GetNamespace(), Name: target["name"]}
 }
 
 // Scales reports whether an autoscaler targets the object.
@@ -51,15 +62,32 @@ func (a *Autoscalers) Scales(ctx context.Context, ref member.Ref) (bool, error) 
 	if a.targets.Has(ref) || a.listed.Has(ref.Namespace) || ref.Namespace == "" {
 		return a.targets.Has(ref), nil
 	}
-	list, err := a.client.HorizontalPodAutoscalers(ref.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return false, fmt.Errorf("looking for its autoscaler: %w", err)
-	}
-	a.listed.Insert(ref.Namespace)
-	for _, hpa := range list.Items {
-		if a.replacedFor == "" || hpa.Annotations[fleetv1.OwnerAnnotation] != a.replacedFor || !prunable(member.HPAKind, hpa.Annotations) {
-			a.targets.Insert(member.Ref{Kind: hpa.Spec.ScaleTargetRef.Kind, Namespace: ref.Namespace, Name: hpa.Spec.ScaleTargetRef.Name})
+	for _, kind := range []schema.GroupVersionKind{member.HPAKind.WithVersion("v1"), scaledObjectKind} {
+		// Credentials that were granted without KEDA in mind keep working.
+		if err := a.list(ctx, kind, ref.Namespace); err != nil && (kind != scaledObjectKind || !apierrors.IsForbidden(err)) {
+			return false, fmt.Errorf("looking for its autoscaler: %w", err)
 		}
 	}
+	a.listed.Insert(ref.Namespace)
 	return a.targets.Has(ref), nil
+}
+
+func (a *Autoscalers) list(ctx context.Context, kind schema.GroupVersionKind, namespace string) error {
+	at, err := a.member.Kinds.Lookup(ctx, kind)
+	if errors.Is(err, member.ErrNotServed) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	list, err := a.member.Resource(at, namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	for i := range list.Items {
+		annotations := list.Items[i].GetAnnotations()
+		if a.replacedFor == "" || annotations[fleetv1.OwnerAnnotation] != a.replacedFor || !prunable(kind.GroupKind(), annotations) {
+			a.targets.Insert(targetOf(&list.Items[i]))
+		}
+	}
+	return nil
 }

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
@@ -24,20 +24,31 @@ type Correction struct {
 	Entry inventory.Entry
 	// Written is false if the object turned out to need no write.
 	Written bool
+	// Created says that the object had been deleted. Otherwise Fields are those that were put back. There
+	// are none if the write only made Sluice own them again, or an ignored field had changed.
+	Created bool
+	Fields  []string
 	Err     error
 }
 
 // Correct applies again those of entries that were applied from bundle, and leaves out the others.
 // No run has asked for this, so it neither deletes nor adopts.
 func (a Applier) Correct(ctx context.Context, bundle manifest.Bundle, entries []inventory.Entry) []Correction {
-	w := &writer{planner: a.newPlanner(Release{Bundle: bundle}, entries), correcting: true}
+	w := &writer{planner: a.newPlanner(Release{Bundle: bundle}, entries)}
+	w.planner.correcting = true
 	steps := w.planner.planApplied(ctx)
+	missing := sets.New[member.Ref]()
+	for _, s := range steps {
+		if s.live == nil {
+			missing.Insert(s.Ref)
+		}
+	}
 	for _, batch := range inBatches(steps) {
 		w.writeBatch(ctx, batch)
 	}
 	corrections := make([]Correction, len(steps))
 	for i, s := range steps {
-		corrections[i] = Correction{s.entry, s.needsWrite, s.err}
+		corrections[i] = Correction{s.entry, s.needsWrite, s.needsWrite && missing.Has(s.Ref), s.changed, s.err}
 	}
 	return corrections
 }
@@ -60,7 +71,11 @@ func (a Applier) Compare(ctx context.Context, bundle manifest.Bundle, entries []
 	for _, s := range p.planApplied(ctx) {
 		var fields []string
 		if s.err == nil && s.live != nil && s.needsWrite {
-			fields, s.err = p.changedFields(ctx, s)
+			if before, after, err := p.preview(ctx, s); err != nil {
+				s.err = writeError(s.Ref, err)
+			} else if after != nil {
+				fields = changedFields(before, after)
+			}
 		}
 		comparisons = append(comparisons, Comparison{s.Ref, s.live, fields, s.err})
 	}
@@ -79,14 +94,18 @@ func (p *planner) planApplied(ctx context.Context) (steps []*step) {
 			}
 		}
 	}
-	member.InParallel(steps, func(s *step) { s.err = p.inspect(ctx, s) })
+	member.InParallel(steps, func(s *step) {
+		if s.err == nil {
+			s.err = p.inspect(ctx, s)
+		}
+	})
 	return steps
 }
 
-// checkSharedFields keeps two Placements from correcting each other's labels on a Namespace for ever.
+// checkSharedFields keeps two Placements from correcting each other's fields of a shared object for ever.
 func (p *planner) checkSharedFields(ctx context.Context, s *step) error {
-	_, err := p.send(ctx, s, metav1.ApplyOptions{DryRun: []string{metav1.DryRunAll}})
-	if apierrors.IsConflict(err) && strings.Contains(err.Error(), `with "`+sharedManagerPrefix) {
+	_, err := p.applyBody(ctx, s, metav1.ApplyOptions{DryRun: dryRunAll})
+	if apierrors.IsConflict(err) && says(err, `with "`+sharedManagerPrefix, `with "`+member.FieldManager+`"`) {
 		return ErrSharedField
 	}
 	return nil

@@ -1,19 +1,17 @@
 package apply
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/syncer/changes"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
@@ -52,26 +50,42 @@ func (p Pruner) DryRun(ctx context.Context, entries []inventory.Entry, keep ...t
 	plan.wanted.Insert(keep...)
 	for _, batch := range slices.Backward(plan.batches[:]) {
 		member.InParallel(batch, func(r *removal) {
-			live, at, err := plan.shouldDelete(ctx, r)
-			if err == nil && (live == nil || live.Terminating) {
-				return
+			if change, changed := plan.describeRemoval(ctx, r); changed {
+				found.add(r.Ref, change)
 			}
-			if err == nil {
-				err = client.IgnoreNotFound(p.Member.Resource(at, r.Namespace).Delete(ctx, r.Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}))
-			}
-			change := fleetv1.ObjectChange{Action: fleetv1.ChangePrune}
-			if err != nil {
-				change.Error = describeError(r.Ref, err)
-			}
-			found.add(r.Ref, change)
 		})
 		for _, r := range batch {
-			if r.kept {
+			if r.stays {
 				plan.staying = append(plan.staying, r.Entry)
 			}
 		}
 	}
 	return found.changes
+}
+
+// describeRemoval says what pruning an entry would do.
+func (p *prunePlan) describeRemoval(ctx context.Context, r *removal) (change fleetv1.ObjectChange, changed bool) {
+	change.Action = fleetv1.ChangePrune
+	live, resource, err := p.inspect(ctx, r)
+	switch {
+	case err != nil:
+	case live == nil || live.GetDeletionTimestamp() != nil || r.disposal == handBack:
+		return change, false
+	case r.disposal == deleteObject:
+		err = client.IgnoreNotFound(resource.Delete(ctx, r.Name, metav1.DeleteOptions{DryRun: dryRunAll}))
+	default:
+		var after *unstructured.Unstructured
+		change.Action = fleetv1.ChangeUpdate
+		if after, err = applyNothing(ctx, resource, fieldManager(r.Ref, r.Mode, p.Owner), live, dryRunAll); err == nil {
+			change.Diff, err = changes.Diff(live, after)
+		} else if isInvalid(err) {
+			return change, false
+		}
+	}
+	if err != nil {
+		change.Error = describeError(r.Ref, err)
+	}
+	return change, true
 }
 
 // changeList collects changes from parallel requests.
@@ -105,20 +119,25 @@ func (p *planner) describeChange(ctx context.Context, s *step, needs prerequisit
 	var before, after *unstructured.Unstructured
 	var refused, err error
 	if s.live == nil {
-		after = s.desired
+		after = s.body
 		_, refused = p.dryRun(ctx, s)
 	} else {
 		before, after, refused = p.preview(ctx, s)
 	}
 	change.Unchecked = needs.definitionOf(s)
 	if refused != nil {
-		p.classifyRefusal(ctx, s, refused, needs, &change)
+		judged := p.judge(ctx, s, refused, needs)
+		if change.Unchecked = cmp.Or(judged.unchecked, change.Unchecked); judged.recreates {
+			change.Action = fleetv1.ChangeRecreate
+		} else if judged.err != nil {
+			change.Error = judged.err.Error()
+		}
 		before, after, err = p.previewLocally(ctx, s)
 	}
 	if before != nil && change.Action == fleetv1.ChangeCreate {
 		change.Action = fleetv1.ChangeUpdate // It exists, in a version that the run replaces.
 	}
-	if err == nil {
+	if err == nil && after != nil {
 		change.Diff, err = changes.Diff(before, after)
 	}
 	if err != nil && change.Error == "" {
@@ -127,51 +146,14 @@ func (p *planner) describeChange(ctx context.Context, s *step, needs prerequisit
 	return change, change.Diff != "" || refused != nil || err != nil
 }
 
-// classifyRefusal decides whether the real run would be refused too, and records that in change.
-func (p *planner) classifyRefusal(ctx context.Context, s *step, refused error, needs prerequisites, change *fleetv1.ObjectChange) {
-	recreate, err := p.mayRecreate(ctx, s, refused)
-	switch missing := needs.namedIn(refused); {
-	case err != nil:
-	case recreate:
-		change.Action = fleetv1.ChangeRecreate
-	case change.Unchecked != "" && (kubeapi.IsKindNotServed(refused) || isInvalid(refused)):
-	case needs.namespaces.Has(s.Namespace) && apierrors.IsNotFound(refused):
-		change.Unchecked, err = "the run creates its Namespace", p.validateInDefaultNamespace(ctx, s)
-	case missing != "":
-		change.Unchecked = "the run creates " + missing
-	default:
-		err = writeError(s.Ref, refused)
-	}
-	if err != nil {
-		change.Error = err.Error()
-	}
-}
-
-// validateInDefaultNamespace finds the invalid fields of an object whose Namespace does not exist
-// yet. Any other refusal may be about the namespace `default`, and does not count.
-func (p *planner) validateInDefaultNamespace(ctx context.Context, s *step) error {
-	moved := shallowCopy(s.desired)
-	moved.SetNamespace(metav1.NamespaceDefault)
-	_, err := p.member.Resource(s.at, metav1.NamespaceDefault).Create(ctx, moved, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	failure, isStatus := errors.AsType[*apierrors.StatusError](err)
-	if !isStatus || !apierrors.IsInvalid(err) || failure.ErrStatus.Details == nil {
-		return nil
-	}
-	// A denial by an admission policy has no field.
-	if slices.ContainsFunc(failure.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field != "" }) {
-		return writeError(s.Ref, err)
-	}
-	return nil
-}
-
 // previewLocally approximates preview, for when the API server refuses the dry run.
 func (p *planner) previewLocally(ctx context.Context, s *step) (before, after *unstructured.Unstructured, err error) {
 	object, err := p.member.Get(ctx, s.Ref, s.desired.GroupVersionKind().Version)
 	if object == nil || err != nil {
-		return nil, s.desired, err
+		return nil, s.newBody(), err
 	}
 	if err := p.checkOwnership(s, p.cache.Summarize(object)); err != nil {
 		return nil, nil, err
 	}
-	return changes.AsApplied(object, s.desired, fieldManager(s.Ref, p.owner)), s.desired, nil
+	return changes.AsApplied(object, s.body, p.manager(s)), s.body, nil
 }

@@ -1,18 +1,10 @@
 package apply
 
 import (
-	"context"
-	"encoding/json"
-	"slices"
+	"cmp"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/util/csaupgrade"
-	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -25,13 +17,26 @@ import (
 
 const sharedManagerPrefix = member.FieldManager + "-"
 
-// IsShared reports whether several Placements may list the object.
-func IsShared(r member.Ref) bool { return r.GroupKind() == member.NamespaceKind }
+// isShared reports whether several Placements may list an object.
+func isShared(r member.Ref, mode fleetv1.ApplyMode) bool {
+	return r.GroupKind() == member.NamespaceKind || mode == fleetv1.ApplyMerge
+}
+
+// MayBeAdopted reports whether another Placement's name on an object means that the entry's has lost it.
+func MayBeAdopted(entry inventory.Entry) bool {
+	return entry.Mode == "" && !isShared(entry.Ref, entry.Mode)
+}
+
+// isMadeByKubernetes is true of the objects that a cluster creates by itself, and would create again.
+func isMadeByKubernetes(r member.Ref) bool {
+	return r.Group == "" && (r.Kind == "ServiceAccount" && r.Name == "default" || r.Kind == "ConfigMap" && r.Name == "kube-root-ca.crt" ||
+		r.Kind == "Service" && r.Namespace == "default" && r.Name == "kubernetes")
+}
 
 // fieldManager is the same for all Placements, so that an adoption replaces the old owner's fields.
 // A shared object has one per Placement, so that none removes another's fields.
-func fieldManager(r member.Ref, owner member.Owner) string {
-	if IsShared(r) {
+func fieldManager(r member.Ref, mode fleetv1.ApplyMode, owner member.Owner) string {
+	if isShared(r, mode) {
 		return sharedManagerPrefix + names.Inventory(owner.Namespace, owner.Name)
 	}
 	return member.FieldManager
@@ -39,44 +44,52 @@ func fieldManager(r member.Ref, owner member.Owner) string {
 
 // digestAnnotation is the key under which an object says what content was applied to it. The
 // inventory alone would be wrong after a crash between the two writes.
-func digestAnnotation(r member.Ref, owner member.Owner) string {
-	if IsShared(r) {
+func digestAnnotation(r member.Ref, mode fleetv1.ApplyMode, owner member.Owner) string {
+	if isShared(r, mode) {
 		return fleetv1.DigestAnnotation + "-" + inventory.Digest(owner)
 	}
 	return fleetv1.DigestAnnotation
 }
 
-// addOwnerMetadata adds what Sluice keeps on an object, and returns its digest.
-func addOwnerMetadata(object *unstructured.Unstructured, owner member.Owner) string {
-	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{fleetv1.ManagedLabel: "true"}))
-	if !IsShared(member.RefOf(object)) {
-		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{fleetv1.OwnerAnnotation: owner.String()}))
+// addOwnerMetadata adds what Sluice keeps on the step's object, and sets its digest.
+func (s *step) addOwnerMetadata(owner member.Owner) {
+	s.desired.SetLabels(labels.Merge(s.desired.GetLabels(), labels.Set{fleetv1.ManagedLabel: "true"}))
+	if !isShared(s.Ref, s.mode) {
+		annotate(s.desired, fleetv1.OwnerAnnotation, owner.String())
 	}
-	sum := inventory.Digest(object.Object)
-	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{digestAnnotation(member.RefOf(object), owner): sum}))
-	return sum
+	if s.digest = inventory.Digest(s.desired.Object); len(s.ignored) > 0 {
+		// A release that stops ignoring a field must write it.
+		s.digest = inventory.Digest([]any{s.digest, s.ignored})
+	}
+	annotate(s.desired, digestAnnotation(s.Ref, s.mode, owner), s.digest)
 }
 
-// MayWrite reports whether the owner can apply to live without adopting it. applied is the UID
-// that it last applied to, which still tells when someone has removed the annotation.
-func MayWrite(owner member.Owner, applied types.UID, live *livecache.Object) bool {
-	return IsShared(live.Ref) || live.Owner() == owner.String() || live.Owner() == "" && live.UID == applied
+func annotate(object *unstructured.Unstructured, key, value string) {
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{key: value}))
 }
 
-// mayDelete asks for more than MayWrite: that live is the owner's alone, and that it did not
-// merely copy the annotations of an object that was.
-func mayDelete(owner member.Owner, applied types.UID, live *livecache.Object) bool {
-	_, appliedTo := live.OwnedFields[fieldManager(live.Ref, owner)]
-	if IsShared(live.Ref) {
-		return appliedTo && len(live.OwnedFields) == 1
+// MayWrite reports whether the owner can apply to live without adopting it. The UID that it last
+// applied to still tells when someone has removed the annotation.
+func MayWrite(owner member.Owner, entry inventory.Entry, live *livecache.Object) bool {
+	return live.GroupKind() == member.NamespaceKind || live.Owner() == owner.String() ||
+		live.Owner() == "" && (entry.Mode == "" && live.UID == entry.UID || isMadeByKubernetes(live.Ref))
+}
+
+// isOwn asks for more than MayWrite: that live is the owner's alone, and that it did not merely
+// copy the annotations of an object that was.
+func isOwn(owner member.Owner, entry inventory.Entry, live *livecache.Object) bool {
+	_, appliedTo := live.OwnedFields[fieldManager(live.Ref, entry.Mode, owner)]
+	if isShared(live.Ref, entry.Mode) {
+		return entry.Mode != fleetv1.ApplyMerge && appliedTo && len(live.OwnedFields) == 1
 	}
-	return live.Owner() == owner.String() && (appliedTo || live.UID == applied)
+	return live.Owner() == owner.String() && (appliedTo || live.UID == entry.UID)
 }
 
 // IsUnedited reports whether live is as the apply left it, apart from its replicas.
 func IsUnedited(owner member.Owner, entry inventory.Entry, live *livecache.Object) bool {
 	return live != nil && !live.Terminating && live.UID == entry.UID &&
-		live.OwnedFields[fieldManager(entry.Ref, owner)] == entry.OwnedFields && live.Annotations[digestAnnotation(entry.Ref, owner)] == entry.Digest
+		live.OwnedFields[fieldManager(entry.Ref, entry.Mode, owner)] == entry.OwnedFields &&
+		live.Annotations[digestAnnotation(entry.Ref, entry.Mode, owner)] == entry.Digest
 }
 
 // IsRescaled reports whether the manifest sets spec.replicas, and live has another number.
@@ -84,9 +97,9 @@ func IsRescaled(entry inventory.Entry, live *livecache.Object) bool {
 	return entry.Replicas != nil && !ptr.Equal(entry.Replicas, live.Replicas)
 }
 
-// checkOwnership refuses someone else's object, unless the release may adopt it.
+// checkOwnership refuses someone else's object, unless the release may adopt it or only merges into it.
 func (p *planner) checkOwnership(s *step, live *livecache.Object) error {
-	if MayWrite(p.owner, s.entry.UID, live) || p.release.Adoption == fleetv1.AdoptionPolicyAlways {
+	if s.mode == fleetv1.ApplyMerge || MayWrite(p.owner, s.entry, live) || p.release.Adoption == fleetv1.AdoptionPolicyAlways {
 		return nil
 	}
 	whose := "was not made by Sluice"
@@ -97,44 +110,21 @@ func (p *planner) checkOwnership(s *step, live *livecache.Object) error {
 		"%s exists and %s; delete it, or set the Placement's adoptionPolicy to Always, and create a new run", live.Ref, whose)
 }
 
-// deployers are the field managers of the tools that an adopted object may have come from.
-var deployers = sets.New("kubectl", "kubectl-create", "kubectl-client-side-apply", "kubectl-last-applied", "before-first-apply",
-	"helm", "helm-controller", "kustomize-controller", "argocd-controller")
-
-// removeDeployerManagers takes them out of an adopted object's managedFields, and changes no value.
-// While they share a field with Sluice, a release that drops it would not remove it.
-func removeDeployerManagers(ctx context.Context, client dynamic.ResourceInterface, name string) error {
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		live, err := client.Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		all := live.GetManagedFields()
-		kept := slices.DeleteFunc(slices.Clone(all), func(fields metav1.ManagedFieldsEntry) bool { return deployers.Has(fields.Manager) })
-		if len(kept) == len(all) {
-			return nil
-		}
-		patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: live.GetResourceVersion(), ManagedFields: kept}})
-		if err == nil {
-			_, err = client.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: member.FieldManager})
-		}
-		return err
-	})
+// isAdopting reports whether a step takes its object over, or is the retry of a step that began to.
+func (p *planner) isAdopting(s *step) bool {
+	return s.live != nil && !isShared(s.Ref, s.mode) && (s.live.UID != s.entry.UID || !MayWrite(p.owner, s.entry, s.live))
 }
 
-// editors are the field managers of a person with kubectl.
-var editors = sets.New("kubectl-edit", "kubectl-patch", "kubectl-set", "kubectl-replace", "kubectl-client-side-apply")
-
-// takeOverEditedFields makes Sluice the manager of what people have added, so that the next apply removes it.
-func takeOverEditedFields(ctx context.Context, client dynamic.ResourceInterface, name string) (taken bool, err error) {
-	live, err := client.Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return false, err
+// adoptedFrom returns what the step's existing object is to say in its AdoptedFromAnnotation, or "".
+func (p *planner) adoptedFrom(s *step) string {
+	_, appliedTo := s.live.OwnedFields[p.manager(s)]
+	switch {
+	case s.mode == fleetv1.ApplyMerge:
+		return ""
+	case !MayWrite(p.owner, s.entry, s.live), isShared(s.Ref, s.mode) && !appliedTo && s.live.UID != s.entry.UID:
+		return cmp.Or(s.live.Owner(), fleetv1.AdoptedFromNone)
 	}
-	patch, err := csaupgrade.UpgradeManagedFieldsPatch(live, editors, member.FieldManager)
-	if patch == nil || err != nil {
-		return false, err
-	}
-	_, err = client.Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: member.FieldManager})
-	return err == nil, err
+	return s.live.Annotations[fleetv1.AdoptedFromAnnotation]
 }
+
+func (p *planner) manager(s *step) string { return fieldManager(s.Ref, s.mode, p.owner) }

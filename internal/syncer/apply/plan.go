@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -20,49 +21,94 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
 	"github.com/sluice-fleet/sluice/internal/syncer/livecache"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
+	"github.com/sluice-fleet/sluice/internal/syncer/merge"
 )
 
 // step is one object of a release, and what is to be done about it.
 type step struct {
 	member.Ref
 
-	desired *unstructured.Unstructured
-	digest  string
-	at      member.Endpoint
+	desired     *unstructured.Unstructured
+	mode        fleetv1.ApplyMode
+	ignored     []fleetv1.FieldPath
+	digest      string
+	at          member.Endpoint
+	isNotServed bool
 	// entry is the object's in the inventory until the step is written, and then its new one.
 	entry inventory.Entry
 
-	// The rest is what inspect found. live is nil for an object that does not exist.
+	// These are what inspect found. live is nil for an object that does not exist.
 	live *livecache.Object
-	// needsWrite says that the object must be written.
+	// needsWrite says that the object must be written, and body is then what to apply.
 	needsWrite bool
+	body       *unstructured.Unstructured
+	// needsMerge says that a server-side apply is known not to do.
+	needsMerge bool
 	// autoscaled says that an autoscaler decides on spec.replicas.
 	autoscaled bool
-	err        error
+	// before is the whole of live. Only a correction keeps it, to say what it has changed.
+	before *unstructured.Unstructured
+
+	// deferred says that a webhook did not answer the check.
+	deferred bool
+	// wasMerged says that the last request was no server-side apply.
+	wasMerged bool
+	// changed are the fields that a correction has put back.
+	changed []string
+	err     error
+}
+
+// newBody returns what creates the object.
+func (s *step) newBody() *unstructured.Unstructured {
+	return shallowCopy(&unstructured.Unstructured{Object: merge.WithoutNulls(s.desired.Object)})
+}
+
+// appliedEntry returns the step's entry with what its manifest says.
+func (s *step) appliedEntry() inventory.Entry {
+	e, annotations := s.entry, s.desired.GetAnnotations()
+	e.Version, e.Mode, e.Digest = s.desired.GroupVersionKind().Version, s.mode, s.digest
+	e.AdoptedBy, e.Dropped, e.Unexpected = "", false, false
+	e.HealthExempt = annotations[fleetv1.HealthAnnotation] == fleetv1.HealthDisabled
+	e.Replaces = annotations[fleetv1.ReplacesAnnotation]
+	// Any other object says so itself.
+	choice := annotations[fleetv1.PruneAnnotation]
+	e.Keep = s.mode == fleetv1.ApplyCreateOnly && !prunable(s.GroupKind(), annotations) || s.mode == fleetv1.ApplyMerge && choice != "" && choice != fleetv1.PruneEnabled
+	if e.Replicas = livecache.ReplicasOf(s.desired); s.mode == fleetv1.ApplyCreateOnly || merge.Covers(s.ignored, replicasPath) {
+		e.Replicas = nil
+	}
+	return e
 }
 
 func (s *step) batch() batch { return batchOf(s.Ref) }
 
 // planner works out steps. It writes nothing, to the member or to the cache.
 type planner struct {
-	member      *member.Client
-	cache       *livecache.Cache
-	owner       member.Owner
-	release     Release
+	member  *member.Client
+	cache   *livecache.Cache
+	owner   member.Owner
+	release Release
+	// correcting says that no run asked for this, so that nothing may be deleted or adopted.
+	correcting bool
+	// refs name the objects of the release, once it is planned.
+	refs        sets.Set[member.Ref]
 	entries     map[member.Ref]*inventory.Entry
 	autoscalers *Autoscalers
 	// endpoints are those of the release's own CRDs, which may not be served yet.
 	endpoints map[schema.GroupVersionKind]member.Endpoint
 	// lookupErrors keep a kind that cannot be looked up from being asked about for every object.
 	lookupErrors map[schema.GroupVersionKind]error
+
+	findApplied sync.Once
+	applied     map[member.Ref]*unstructured.Unstructured
 }
 
 func (a Applier) newPlanner(release Release, entries []inventory.Entry) *planner {
 	p := &planner{
-		member: a.Member, cache: a.Cache, owner: a.Owner, release: release, autoscalers: NewAutoscalers(a.Member.Autoscaling),
+		member: a.Member, cache: a.Cache, owner: a.Owner, release: release, autoscalers: NewAutoscalers(a.Member), refs: sets.New[member.Ref](),
 		entries:   make(map[member.Ref]*inventory.Entry, len(entries)),
 		endpoints: map[schema.GroupVersionKind]member.Endpoint{}, lookupErrors: map[schema.GroupVersionKind]error{},
 	}
@@ -80,13 +126,13 @@ func (a Applier) newPlanner(release Release, entries []inventory.Entry) *planner
 // plan returns a step for each object of the release, in the order of the manifests. One that
 // cannot be written has an err.
 func (p *planner) plan(ctx context.Context) []*step {
-	steps, seen := make([]*step, len(p.release.Objects)), sets.New[member.Ref]()
+	steps := make([]*step, len(p.release.Objects))
 	for i, object := range p.release.Objects {
 		s := p.prepare(ctx, object)
-		if seen.Has(s.Ref) {
+		if p.refs.Has(s.Ref) {
 			s.err = conditions.Problemf(fleetv1.ReasonInvalidObject, "%s is in the manifests twice", s.Ref)
 		}
-		seen.Insert(s.Ref)
+		p.refs.Insert(s.Ref)
 		steps[i] = s
 	}
 	p.autoscalers.useRelease(p.owner, steps)
@@ -100,9 +146,13 @@ func (p *planner) plan(ctx context.Context) []*step {
 
 // prepare makes a step whose object is as it is to be applied.
 func (p *planner) prepare(ctx context.Context, object *unstructured.Unstructured) *step {
-	s := &step{Ref: member.RefOf(object), desired: shallowCopy(object)}
+	s := &step{Ref: member.RefOf(object), desired: shallowCopy(object), ignored: p.release.Ignored[object]}
 	if s.at, s.err = p.locate(ctx, object); s.err != nil {
-		return s
+		if s.isNotServed = errors.Is(p.lookupErrors[object.GroupVersionKind()], member.ErrNotServed); !s.isNotServed {
+			return s
+		}
+		// Only the inventory can still say whether it has a namespace.
+		s.at.Namespaced = p.entries[member.Ref{Group: s.Group, Kind: s.Kind, Name: s.Name}] == nil
 	}
 	if s.Namespace = ""; s.at.Namespaced {
 		s.Namespace = cmp.Or(object.GetNamespace(), p.release.DefaultNamespace)
@@ -111,6 +161,10 @@ func (p *planner) prepare(ctx context.Context, object *unstructured.Unstructured
 	if problems := slices.Concat(content.IsPathSegmentName(s.Name), content.IsPathSegmentName(s.Namespace)); len(problems) > 0 {
 		s.err = conditions.Problemf(fleetv1.ReasonInvalidObject, "%s: a name %s", s.Ref, problems[0])
 	}
+	var err error
+	if s.mode, err = manifest.ApplyModeOf(object); err != nil {
+		s.err = conditions.Problemf(fleetv1.ReasonInvalidObject, "%s: %v", s.Ref, err)
+	}
 	switch kind := s.GroupKind(); {
 	case kind == member.SecretKind:
 		s.desired = s.desired.DeepCopy()
@@ -118,8 +172,8 @@ func (p *planner) prepare(ctx context.Context, object *unstructured.Unstructured
 	case kind == member.ClusterRoleKind && s.desired.Object["aggregationRule"] != nil:
 		delete(s.desired.Object, "rules") // A controller fills them in, and `rules: []` would undo that.
 	}
-	s.digest = addOwnerMetadata(s.desired, p.owner)
-	s.entry = inventory.Entry{Ref: s.Ref, Version: object.GroupVersionKind().Version}
+	s.addOwnerMetadata(p.owner)
+	s.entry = inventory.Entry{Ref: s.Ref, Version: object.GroupVersionKind().Version, Mode: s.mode}
 	if last := p.entries[s.Ref]; last != nil {
 		s.entry = *last
 		s.entry.Job.RecordOutcome(p.cache.DeletedJob(p.owner, s.entry).HealthOf(s.entry.UID))
@@ -162,10 +216,11 @@ func foldStringData(secret *unstructured.Unstructured) {
 	delete(secret.Object, "stringData")
 }
 
-// inspect reads the live object, and decides whether it may and must be written.
+// inspect reads the live object, and decides whether it may and must be written, and with what.
 func (p *planner) inspect(ctx context.Context, s *step) error {
-	s.live, s.needsWrite, s.autoscaled = nil, true, false
-	switch object, err := p.resource(s).Get(ctx, s.Name, metav1.GetOptions{}); {
+	s.live, s.before, s.needsWrite, s.needsMerge, s.autoscaled = nil, nil, true, false, false
+	object, err := p.resource(s).Get(ctx, s.Name, metav1.GetOptions{})
+	switch {
 	case err == nil:
 		s.live = p.cache.Summarize(object)
 		s.entry.Job.RecordOutcome(s.live.HealthOf(s.entry.UID))
@@ -179,23 +234,44 @@ func (p *planner) inspect(ctx context.Context, s *step) error {
 	case gone && s.entry.Job.HasRun(s.desired, p.release.Attempt):
 		s.live, s.needsWrite = nil, false
 		return nil
+	case s.live == nil && s.mode == fleetv1.ApplyMerge:
+		return fmt.Errorf("%s does not exist, and %s: %s never creates an object", s.Ref, fleetv1.ApplyAnnotation, s.mode)
 	case s.live == nil:
+		s.body = s.newBody()
 		return nil
 	case gone:
 		return fmt.Errorf("%s is being deleted", s.Ref)
+	case s.mode == fleetv1.ApplyCreateOnly:
+		s.needsWrite = false
+		return nil
 	}
 	if err := p.checkOwnership(s, s.live); err != nil {
 		return err
 	}
+	if err := p.inspectExisting(ctx, s, object); err != nil {
+		return fmt.Errorf("%s: %w", s.Ref, err)
+	}
+	return nil
+}
 
+func (p *planner) inspectExisting(ctx context.Context, s *step, object *unstructured.Unstructured) (err error) {
 	s.needsWrite = !IsUnedited(p.owner, s.entry, s.live) || s.entry.Digest != s.digest
-	// Leaving out a field that only Sluice owns resets it.
-	if want := livecache.ReplicasOf(s.desired); s.live.Replicas != nil && !ptr.Equal(want, s.live.Replicas) && (want != nil || s.needsWrite && s.live.OwnsReplicas) {
-		var err error
+	// Leaving out a field that was set before resets it.
+	want, wasSet := livecache.ReplicasOf(s.desired), s.live.OwnsReplicas || s.entry.Replicas != nil || p.isAdopting(s)
+	if _, isGiven, _ := unstructured.NestedFieldNoCopy(s.desired.Object, "spec", "replicas"); isGiven {
+		wasSet = true // Also by null.
+	}
+	if s.live.Replicas != nil && !ptr.Equal(want, s.live.Replicas) && (want != nil || s.needsWrite && wasSet) {
 		if s.autoscaled, err = p.autoscalers.Scales(ctx, s.Ref); err != nil {
-			return fmt.Errorf("%s: %w", s.Ref, err)
+			return err
 		}
 	}
-	s.needsWrite = s.needsWrite || IsRescaled(s.entry, s.live) && !s.autoscaled
-	return nil
+	if s.needsWrite = s.needsWrite || IsRescaled(s.entry, s.live) && !s.autoscaled; !s.needsWrite {
+		return nil
+	}
+	u, err := p.updateOf(ctx, s, object)
+	if s.body, s.needsMerge = u.body, u.merged.DiffersFromApply; p.correcting {
+		s.before = object
+	}
+	return err
 }

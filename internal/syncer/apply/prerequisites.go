@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -22,13 +23,22 @@ type prerequisites struct {
 	defaultNamespace bool
 	// definitions says, by kind, whether the run "creates" or "changes" its definition.
 	definitions map[schema.GroupKind]string
-	// accounts are the new ServiceAccounts, roles and classes, which admission looks up.
-	accounts []member.Ref
+	// changed are the objects that admission may look up.
+	changed []prerequisite
+}
+
+type prerequisite struct {
+	member.Ref
+
+	isNew bool
 }
 
 func (p *planner) prerequisites(ctx context.Context, steps []*step) prerequisites {
 	needs := prerequisites{namespaces: sets.New[string](), definitions: map[schema.GroupKind]string{}}
 	for _, s := range steps {
+		if s.needsWrite {
+			needs.changed = append(needs.changed, prerequisite{s.Ref, s.live == nil})
+		}
 		switch {
 		case !s.needsWrite:
 		case s.GroupKind() == member.CRDKind:
@@ -37,11 +47,8 @@ func (p *planner) prerequisites(ctx context.Context, steps []*step) prerequisite
 					needs.definitions[kind.GroupKind()] = "creates"
 				}
 			}
-		case s.live != nil:
-		case s.GroupKind() == member.NamespaceKind:
+		case s.live == nil && s.GroupKind() == member.NamespaceKind:
 			needs.namespaces.Insert(s.Name)
-		case s.batch() == accountBatch:
-			needs.accounts = append(needs.accounts, s.Ref)
 		}
 	}
 	name := p.release.DefaultNamespace
@@ -62,13 +69,39 @@ func (needs prerequisites) definitionOf(s *step) string {
 	return ""
 }
 
-// namedIn names the account whose absence an error is about, if there is one. Admission says
-// that only in words.
-func (needs prerequisites) namedIn(refused error) string {
-	for _, r := range needs.accounts {
-		if strings.Contains(refused.Error(), `"`+r.Name+`" not found`) || strings.Contains(refused.Error(), "with name "+r.Name+" was found") {
-			return r.String()
+// cureFor names the write, ahead of a step's, that may end a refusal by admission. Admission says only
+// in words what it has looked up.
+func (needs prerequisites) cureFor(s *step, refused error) string {
+	if !isAdmissionRefusal(refused) {
+		return ""
+	}
+	missing := says(refused, "not found", "was found", "does not exist")
+	for _, other := range needs.changed {
+		if other.Ref == s.Ref || batchOf(other.Ref) > s.batch() {
+			continue
+		}
+		if other.isNew && missing && mentions(refused.Error(), other.Name) {
+			return "the run creates " + other.String()
+		}
+		if wordings := lookedUpBy[other.Kind]; !other.isNew && other.Group == "" && cmp.Or(other.Namespace, other.Name) == s.Namespace && says(refused, wordings...) {
+			return "the run changes " + other.String()
+		}
+		// A LimitRange fills in the requests that a quota asks for.
+		if other.isNew && other.Kind == "LimitRange" && other.Namespace == s.Namespace && says(refused, "failed quota") {
+			return "the run creates " + other.String()
 		}
 	}
 	return ""
+}
+
+// lookedUpBy has, by kind, the wordings of the refusals that an object of the same namespace causes.
+var lookedUpBy = map[string][]string{
+	"Namespace":     {"PodSecurity", "admission webhook", "ValidatingAdmissionPolicy"},
+	"ResourceQuota": {quotaWording, "failed quota"},
+	"LimitRange":    {"usage per", "ratio per", "failed quota"},
+}
+
+// mentions reports whether a message has a name as a word of its own.
+func mentions(message, name string) bool {
+	return slices.Contains(strings.FieldsFunc(message, func(r rune) bool { return strings.ContainsRune(` "'/,`, r) }), name)
 }

@@ -5,42 +5,38 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/util/retry"
 )
 
-// preview returns an existing object as it is, and as writing the step would leave it, both without
-// what the API server keeps for itself. The error is the API server's own.
+// preview returns an existing object as it is, and as writing the step would leave it. The error is
+// the API server's own.
 func (p *planner) preview(ctx context.Context, s *step) (before, after *unstructured.Unstructured, err error) {
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		if before, err = p.resource(s).Get(ctx, s.Name, metav1.GetOptions{}); err != nil {
-			return err
+	for try := 1; ; try++ {
+		if after, err = p.dryRun(ctx, s); after == nil || err != nil {
+			return nil, nil, err
 		}
-		s.live = p.cache.Summarize(before)
-		after, err = p.dryRun(ctx, s)
-		return err
-	})
-	if err != nil {
-		return nil, nil, err
+		// A dry run returns the resourceVersion that it began from.
+		if before, err = p.resource(s).Get(ctx, s.Name, metav1.GetOptions{}); err != nil || try == maxTries || before.GetResourceVersion() == after.GetResourceVersion() {
+			return before, after, err
+		}
 	}
-	for _, object := range []*unstructured.Unstructured{before, after} {
+}
+
+// changedFields returns the paths of the fields that differ, sorted, and no value. It leaves out
+// what the API server keeps for itself.
+func changedFields(before, after *unstructured.Unstructured) []string {
+	authored := func(object *unstructured.Unstructured) map[string]any {
+		object = shallowCopy(object)
 		delete(object.Object, "status")
 		object.SetManagedFields(nil)
 		object.SetResourceVersion("")
 		object.SetGeneration(0)
+		return object.Object
 	}
-	return before, after, nil
-}
-
-// changedFields returns the paths of the fields that a step would change, and no value.
-func (p *planner) changedFields(ctx context.Context, s *step) ([]string, error) {
-	before, after, err := p.preview(ctx, s)
-	if err != nil {
-		return nil, writeError(s.Ref, err)
-	}
-	return differences("", before.Object, after.Object), nil
+	return slices.Sorted(slices.Values(differences("", authored(before), authored(after))))
 }
 
 func differences(path string, before, after any) (paths []string) {

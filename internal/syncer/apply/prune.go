@@ -7,16 +7,13 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
 	"github.com/sluice-fleet/sluice/internal/syncer/livecache"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
@@ -31,8 +28,13 @@ var errFinalizer = errors.New("a finalizer still holds it")
 type Pruner struct {
 	Member *member.Client
 	Owner  member.Owner
-	// OtherEntries lists what other Placements have applied, which no deletion may take with it.
-	OtherEntries func(context.Context, member.Owner) ([]inventory.Entry, error)
+	// Inventories say what other Placements have applied, which no deletion may take with it.
+	Inventories inventory.Store
+	// Rollback spares the objects that were adopted. HandedBack, which may be nil, is told of each.
+	Rollback   bool
+	HandedBack func(member.Ref)
+	// Needed may be nil. It picks objects that stay, on the member and in the inventory.
+	Needed func(member.Ref) bool
 	// WaitForFinalizers makes it an error that an object is still terminating.
 	WaitForFinalizers bool
 }
@@ -56,7 +58,10 @@ func (p Pruner) Prune(ctx context.Context, entries []inventory.Entry) (done sets
 				continue
 			}
 			done.Insert(r.Ref)
-			if r.kept {
+			if r.disposal == handBack && p.HandedBack != nil {
+				p.HandedBack(r.Ref)
+			}
+			if r.stays {
 				plan.staying = append(plan.staying, r.Entry)
 			}
 		}
@@ -74,9 +79,10 @@ func (p Pruner) Prune(ctx context.Context, entries []inventory.Entry) (done sets
 type removal struct {
 	inventory.Entry
 
-	// kept says that it exists, and must not be deleted.
-	kept bool
-	err  error
+	disposal disposal
+	// stays says that it exists, and is not deleted.
+	stays bool
+	err   error
 }
 
 func (r *removal) batch() batch { return batchOf(r.Ref) }
@@ -100,7 +106,7 @@ func (p Pruner) plan(entries []inventory.Entry) *prunePlan {
 	plan := &prunePlan{Pruner: p, wanted: sets.New[types.UID]()}
 	var removals []*removal
 	for _, entry := range entries {
-		if entry.Dropped {
+		if entry.Dropped && (p.Needed == nil || !p.Needed(entry.Ref)) {
 			removals = append(removals, &removal{Entry: entry})
 		} else {
 			plan.staying = append(plan.staying, entry)
@@ -111,29 +117,32 @@ func (p Pruner) plan(entries []inventory.Entry) *prunePlan {
 	return plan
 }
 
-// shouldDelete returns the live object and its endpoint if it is to be deleted, and otherwise nil.
+// inspect decides on an entry's disposal, and returns the live object unless nothing is to be done.
 // It writes nothing. A Namespace or a CRD is kept if something in p.staying needs it.
-func (p *prunePlan) shouldDelete(ctx context.Context, r *removal) (*livecache.Object, member.Endpoint, error) {
+func (p *prunePlan) inspect(ctx context.Context, r *removal) (*unstructured.Unstructured, dynamic.ResourceInterface, error) {
 	object, err := p.Member.Get(ctx, r.Ref, r.Version)
 	if object == nil || err != nil {
-		return nil, member.Endpoint{}, err
+		return nil, nil, err
 	}
-	live := livecache.NewObject(object, nil)
-	r.kept = !mayDelete(p.Owner, r.UID, live) || !prunable(r.GroupKind(), live.Annotations) || p.wanted.Has(live.UID)
+	r.disposal = disposalOf(p.Owner, r.Entry, livecache.NewObject(object, nil), p.Rollback)
+	needed := p.wanted.Has(object.GetUID())
 	switch {
-	case r.kept:
+	case needed || r.disposal != deleteObject:
 	case r.GroupKind() == member.NamespaceKind:
-		r.kept, err = p.inUse(ctx, func(entry inventory.Entry) bool { return entry.Namespace == r.Name })
-		r.kept = r.kept || r.Name == inventory.Namespace
+		needed, err = p.inUse(ctx, func(entry inventory.Entry) bool { return entry.Namespace == r.Name })
+		needed = needed || r.Name == inventory.Namespace
 	case r.GroupKind() == member.CRDKind:
 		kind := member.KindOf(object)
-		r.kept, err = p.inUse(ctx, func(entry inventory.Entry) bool { return entry.GroupKind() == kind })
+		needed, err = p.inUse(ctx, func(entry inventory.Entry) bool { return entry.GroupKind() == kind })
 	}
-	if r.kept || err != nil {
-		return nil, member.Endpoint{}, err
+	if needed {
+		r.disposal = keepObject
+	}
+	if r.stays = r.disposal != deleteObject; r.disposal == keepObject || err != nil {
+		return nil, nil, err
 	}
 	at, err := p.Member.Kinds.Lookup(ctx, object.GroupVersionKind())
-	return live, at, err
+	return object, p.Member.Resource(at, r.Namespace), err
 }
 
 // inUse reports whether a deletion would take with it something that Sluice keeps.
@@ -141,44 +150,38 @@ func (p *prunePlan) inUse(ctx context.Context, dependent func(inventory.Entry) b
 	if slices.ContainsFunc(p.staying, dependent) {
 		return true, nil
 	}
-	others, err := p.OtherEntries(ctx, p.Owner)
+	others, unreadable, err := p.Inventories.OtherEntries(ctx, p.Owner)
+	for _, owner := range unreadable {
+		found, incomplete := FindObjects(ctx, p.Member, owner)
+		if others = append(others, found...); incomplete != nil {
+			log.FromContext(ctx).Error(incomplete, "Keeping a Namespace or definition that a Placement with an invalid inventory may need", "other", owner)
+			return true, ctx.Err()
+		}
+	}
 	return slices.ContainsFunc(others, dependent), err
 }
 
 func (p *prunePlan) remove(ctx context.Context, r *removal, waitForFinalizers bool) error {
-	var live *livecache.Object
+	var live *unstructured.Unstructured
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
-		var at member.Endpoint
-		if live, at, err = p.shouldDelete(ctx, r); live == nil || err != nil || live.Terminating {
+		var resource dynamic.ResourceInterface
+		if live, resource, err = p.inspect(ctx, r); live == nil || err != nil || live.GetDeletionTimestamp() != nil {
 			return err
 		}
-		if err = deleteUnchanged(ctx, p.Member.Resource(at, live.Namespace), live); err == nil {
+		if r.stays {
+			return p.giveUp(ctx, resource, r, live)
+		}
+		if err = deleteUnchanged(ctx, resource, livecache.NewObject(live, nil)); err == nil {
 			log.FromContext(ctx).Info("Deleted an object", "object", r.String())
 		}
 		return err
 	})
-	if err != nil || live == nil || !waitForFinalizers {
+	if err != nil || live == nil || r.stays || !waitForFinalizers {
 		return err
 	}
 	left, err := p.Member.Get(ctx, r.Ref, r.Version)
-	if left != nil && left.GetUID() == live.UID {
+	if left != nil && left.GetUID() == live.GetUID() {
 		return errFinalizer
 	}
 	return err
-}
-
-// deleteUnchanged deletes an object, provided that it is still as it was seen.
-func deleteUnchanged(ctx context.Context, resource dynamic.ResourceInterface, live *livecache.Object) error {
-	return client.IgnoreNotFound(resource.Delete(ctx, live.Name, metav1.DeleteOptions{
-		Preconditions:     &metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion},
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
-	}))
-}
-
-// prunable is false by default for the kinds whose deletion takes data with it.
-func prunable(kind schema.GroupKind, annotations map[string]string) bool {
-	if choice := annotations[fleetv1.PruneAnnotation]; choice != "" {
-		return choice == fleetv1.PruneEnabled // A mistyped "disabled" must not delete.
-	}
-	return kind != member.NamespaceKind && kind != member.CRDKind && kind != member.PVCKind && annotations[livecache.HelmPolicyAnnotation] != "keep"
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -20,8 +19,6 @@ import (
 )
 
 const (
-	// absentVersion is a resourceVersion that no object has. The API server ignores it when it creates.
-	absentVersion = "1"
 	// maxTries bounds the writes of one step. An object's status may change between a read and a write.
 	maxTries = 8
 	// crdDelay is how long the API server is given to serve a CRD that has changed.
@@ -31,8 +28,6 @@ const (
 // writer carries out the steps of a planner.
 type writer struct {
 	planner *planner
-	// correcting says that no run asked for this, so that nothing may be deleted or adopted.
-	correcting bool
 
 	// crdsServedAt is when the API server can be expected to serve the CRDs that were just applied.
 	crdsServedAt        time.Time
@@ -69,13 +64,19 @@ func (w *writer) writeBatch(ctx context.Context, steps []*step) {
 
 // write applies a step's object if it needs that, and leaves the result in s.live.
 func (w *writer) write(ctx context.Context, s *step) error {
+	p := w.planner
+	if s.needsWrite {
+		if err := p.deleteReplaced(ctx, s); err != nil {
+			return err
+		}
+	}
 	for try := 1; s.needsWrite; try++ {
-		if w.correcting && IsShared(s.Ref) {
-			if err := w.planner.checkSharedFields(ctx, s); err != nil {
+		if p.correcting && isShared(s.Ref, s.mode) {
+			if err := p.checkSharedFields(ctx, s); err != nil {
 				return err
 			}
 		}
-		written, refused := w.planner.send(ctx, s, metav1.ApplyOptions{Force: true})
+		written, refused := p.send(ctx, s, nil)
 		if refused == nil {
 			return w.handleWritten(ctx, s, written)
 		}
@@ -85,7 +86,7 @@ func (w *writer) write(ctx context.Context, s *step) error {
 		if err := w.handleApplyError(ctx, s, refused, try); err != nil {
 			return err
 		}
-		if err := w.planner.inspect(ctx, s); err != nil {
+		if err := p.inspect(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -94,13 +95,21 @@ func (w *writer) write(ctx context.Context, s *step) error {
 
 func (w *writer) handleWritten(ctx context.Context, s *step, written *unstructured.Unstructured) error {
 	p := w.planner
-	adopted := s.live != nil && !MayWrite(p.owner, s.entry.UID, s.live)
-	s.live = p.cache.Summarize(written)
-	if adopted {
-		if err := removeDeployerManagers(ctx, p.resource(s), s.Name); err != nil {
-			return writeError(s.Ref, err)
+	if s.before != nil {
+		s.changed = changedFields(s.before, written)
+	}
+	// The summary is of the object that was written, where it can be, so that an edit since is seen as one.
+	summary := p.cache.Summarize(written)
+	if s.wasMerged || p.isAdopting(s) || s.mode == fleetv1.ApplyMerge {
+		settled, err := p.settleOwnership(ctx, s, written)
+		if err != nil {
+			return fmt.Errorf("%s: recording its field managers: %s", s.Ref, describeError(s.Ref, err))
+		}
+		if s.wasMerged {
+			summary = p.cache.Summarize(settled)
 		}
 	}
+	s.live, s.before, s.body = summary, nil, nil
 	return nil
 }
 
@@ -108,7 +117,7 @@ func (w *writer) handleWritten(ctx context.Context, s *step, written *unstructur
 func (w *writer) handleApplyError(ctx context.Context, s *step, refused error, try int) error {
 	p := w.planner
 	switch {
-	case apierrors.IsConflict(refused):
+	case hasChanged(refused):
 		return nil
 	case s.batch() == customBatch && time.Now().Before(w.crdsServedAt) && (kubeapi.IsKindNotServed(refused) || isInvalid(refused)):
 		// Nothing can be watched for this: a CRD is Established before every API server serves it.
@@ -118,20 +127,14 @@ func (w *writer) handleApplyError(ctx context.Context, s *step, refused error, t
 		case <-time.After(time.Duration(try*try) * 10 * time.Millisecond):
 			return nil
 		}
-	case w.correcting:
-		// An edit may have added a field that conflicts with the manifest's, such as a port of the same name.
-		if s.live != nil && !IsShared(s.Ref) && apierrors.IsInvalid(refused) {
-			if taken, _ := takeOverEditedFields(ctx, p.resource(s), s.Name); taken {
-				return nil
-			}
-		}
+	case w.planner.correcting:
 		return writeError(s.Ref, refused)
 	}
 
 	if recreate, err := p.mayRecreate(ctx, s, refused); err != nil {
 		return err
 	} else if !recreate {
-		return writeError(s.Ref, refused)
+		return p.refusalOf(s, refused)
 	}
 	log.FromContext(ctx).Info("Deleting an object to create it again", "object", s.String())
 	if err := deleteUnchanged(ctx, p.resource(s), s.live); err != nil && !apierrors.IsConflict(err) {
@@ -142,17 +145,17 @@ func (w *writer) handleApplyError(ctx context.Context, s *step, refused error, t
 
 // entryAfter returns the inventory entry of a step that was written, and whose object was before until then.
 func (w *writer) entryAfter(s *step, before *livecache.Object) inventory.Entry {
-	e := s.entry
-	e.Version, e.Digest, e.AdoptedBy, e.Dropped = s.desired.GroupVersionKind().Version, s.digest, "", false
-	e.HealthExempt = s.desired.GetAnnotations()[fleetv1.HealthAnnotation] == fleetv1.HealthDisabled
+	e := s.appliedEntry()
 	if s.live == nil {
 		return e // A Job that has run and expired.
 	}
-	e.UID, e.OwnedFields = s.live.UID, s.live.OwnedFields[fieldManager(s.Ref, w.planner.owner)]
-	if e.Replicas = livecache.ReplicasOf(s.desired); e.Replicas != nil && !s.autoscaled {
+	if e.UID, e.OwnedFields = s.live.UID, ""; s.mode != fleetv1.ApplyCreateOnly {
+		e.OwnedFields = s.live.OwnedFields[w.planner.manager(s)]
+	}
+	if e.Replicas != nil && !s.autoscaled {
 		e.Replicas = s.live.Replicas // Admission may have changed it.
 	}
-	if !w.correcting {
+	if !w.planner.correcting {
 		e.FailedBefore = before != nil && mayRecover(before)
 	}
 	if e.UID != s.entry.UID || e.Digest != s.entry.Digest {

@@ -47,9 +47,9 @@ func stripped(object *unstructured.Unstructured) fields {
 	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
 		unstructured.RemoveNestedField(content, "metadata", field)
 	}
-	// Both are made from the whole object, and so from a Secret's values.
+	// The last two are made from the whole object, and so from a Secret's values.
 	dropFrom(content, "annotations", func(key string) bool {
-		return strings.HasPrefix(key, fleetv1.DigestAnnotation) || key == "kubectl.kubernetes.io/last-applied-configuration"
+		return key == fleetv1.AdoptedFromAnnotation || strings.HasPrefix(key, fleetv1.DigestAnnotation) || key == "kubectl.kubernetes.io/last-applied-configuration"
 	})
 	return content
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -24,19 +25,42 @@ type Inventory struct {
 	// Target is the SyncTarget that applied last. Two can name one cluster, as during a rename.
 	Target      string               `json:"target"`
 	HealthRules []fleetv1.HealthRule `json:"healthRules,omitempty"`
-	Objects     []Entry              `json:"objects"`
+	// Content is what was last applied, in part or in full. An inventory of the first release has none.
+	Content *Content `json:"content,omitempty"`
+	// LastHealthy is what was last healthy before Content, which a deleted Delivery would take with it.
+	LastHealthy *fleetv1.DeliveryContent `json:"lastHealthy,omitempty"`
+	// Incomplete says that the inventory was lost and only partly rebuilt, and that no Delivery has said so yet.
+	Incomplete bool    `json:"incomplete,omitempty"`
+	Objects    []Entry `json:"objects"`
 
 	// meta and checksum are those of what is stored.
 	meta     metav1.ObjectMeta
 	checksum [sha256.Size]byte
 }
 
-// Entry is an object that may be on the member. The fields after Version are set once an apply has returned.
+// Content is a Delivery's content, and the request that first brought it to the member.
+type Content struct {
+	fleetv1.DeliveryContent `json:",inline"`
+
+	RunUID      types.UID `json:"runUID,omitempty"`
+	DeliveryUID types.UID `json:"deliveryUID,omitempty"`
+	Generation  int64     `json:"generation,omitempty"`
+	// Applied says that every object was written. Some may be left to prune.
+	Applied bool `json:"applied,omitempty"`
+}
+
+// Is reports whether c, which may be nil, is this content.
+func (c *Content) Is(content fleetv1.DeliveryContent) bool {
+	return c != nil && equality.Semantic.DeepEqual(c.DeliveryContent, content)
+}
+
+// Entry is an object that may be on the member. The fields after Mode are set once an apply has returned.
 type Entry struct {
 	member.Ref
 
-	Version string    `json:"version"`
-	UID     types.UID `json:"uid,omitempty"`
+	Version string            `json:"version"`
+	Mode    fleetv1.ApplyMode `json:"mode,omitempty"`
+	UID     types.UID         `json:"uid,omitempty"`
 	// Digest identifies the content that was applied.
 	Digest string `json:"digest,omitempty"`
 	// OwnedFields is a digest of the names of the fields that Sluice owned after that apply.
@@ -46,6 +70,10 @@ type Entry struct {
 
 	// HealthExempt says that the object's health does not count.
 	HealthExempt bool `json:"exempt,omitempty"`
+	// Keep says that the manifest forbids pruning an object whose annotations are not kept current.
+	Keep bool `json:"keep,omitempty"`
+	// Replaces is the name of the object that this one replaced, which a rollback brings back.
+	Replaces string `json:"replaces,omitempty"`
 	// FailedBefore says that the object had failed before that apply, which is then not to blame.
 	FailedBefore bool `json:"failedBefore,omitempty"`
 	// LastHealthy is set once a workload has been healthy on this content.
@@ -57,6 +85,8 @@ type Entry struct {
 	AdoptedBy string `json:"lostTo,omitempty"`
 	// Dropped says that the manifests no longer list the object, which waits to be pruned.
 	Dropped bool `json:"dropped,omitempty"`
+	// Unexpected says that a Dropped object was found when the inventory was rebuilt. Only a run prunes it.
+	Unexpected bool `json:"unexpected,omitempty"`
 }
 
 // HealthyWorkload is a workload as it was when it was last healthy.
@@ -75,8 +105,14 @@ func Digest(value any) string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:10])
 }
 
-// ResourceVersion is that of the stored inventory, or "" if none is stored.
-func (inv *Inventory) ResourceVersion() string { return inv.meta.ResourceVersion }
+// IsStored reports whether the member has the inventory.
+func (inv *Inventory) IsStored() bool { return inv.meta.ResourceVersion != "" }
+
+// IsStoredAs reports whether two inventories were read from, or written as, the same ConfigMap. A
+// resourceVersion alone can come round again after a restore.
+func (inv *Inventory) IsStoredAs(other *Inventory) bool {
+	return inv.meta.ResourceVersion == other.meta.ResourceVersion && inv.checksum == other.checksum
+}
 
 // Set adds or replaces entries.
 func (inv *Inventory) Set(entries []Entry) {

@@ -33,7 +33,7 @@ func (j *ExpiringJob) IsSet() bool { return j.Spec != "" }
 func (j *ExpiringJob) RecordOutcome(health conditions.State) {
 	switch {
 	case !j.IsSet():
-	case health.IsTrue():
+	case health.Reason == fleetv1.ReasonHealthy:
 		j.Outcome = JobComplete
 	case health.Reason == fleetv1.ReasonObjectFailed:
 		j.Outcome = JobFailed

@@ -47,23 +47,22 @@ func (s Store) Load(ctx context.Context, owner member.Owner) (*Inventory, error)
 	return decode(stored)
 }
 
-// OtherEntries returns the objects of every Placement but one.
-func (s Store) OtherEntries(ctx context.Context, except member.Owner) ([]Entry, error) {
+// OtherEntries returns the objects of every Placement but one, and the Placements whose inventories are invalid.
+func (s Store) OtherEntries(ctx context.Context, except member.Owner) (entries []Entry, unreadable []member.Owner, _ error) {
 	list, err := s.Member.Core.ConfigMaps(Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("listing the inventories: %w", err)
+		return nil, nil, fmt.Errorf("listing the inventories: %w", err)
 	}
-	var entries []Entry
 	for i, stored := range list.Items {
-		if owner := stored.Annotations[fleetv1.OwnerAnnotation]; owner != "" && owner != except.String() {
-			inv, err := decode(&list.Items[i])
-			if err != nil {
-				return nil, err
-			}
+		if owner := stored.Annotations[fleetv1.OwnerAnnotation]; owner == "" || owner == except.String() {
+			continue
+		} else if inv, err := decode(&list.Items[i]); err == nil {
 			entries = append(entries, inv.Objects...)
+		} else {
+			unreadable = append(unreadable, member.ParseOwner(owner))
 		}
 	}
-	return entries, nil
+	return entries, unreadable, nil
 }
 
 // Save writes only a change, and deletes an inventory that has become empty. It fails with a
@@ -103,7 +102,7 @@ func decode(stored *corev1.ConfigMap) (*Inventory, error) {
 	inv := &Inventory{meta: stored.ObjectMeta, checksum: sha256.Sum256(encoded)}
 	if err != nil || json.Unmarshal(encoded, inv) != nil || inv.Version != formatVersion {
 		return nil, conditions.Problemf(fleetv1.ReasonInvalidInventory,
-			"ConfigMap %s/%s on the cluster is not an inventory of version %d; upgrade Sluice, or delete it to start afresh",
+			"ConfigMap %s/%s on the cluster is not an inventory of version %d; upgrade Sluice, or delete it to have it rebuilt",
 			Namespace, stored.Name, formatVersion)
 	}
 	return inv, nil

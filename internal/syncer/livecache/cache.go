@@ -5,23 +5,18 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/cache"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/health"
-	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
@@ -32,6 +27,8 @@ type Cache struct {
 	ctx     context.Context //nolint:containedctx // Watches outlive the calls that start them.
 	member  *member.Client
 	changed func(member.Owner)
+
+	relists atomic.Int64
 
 	mutex   sync.Mutex
 	watches map[Scope]*scopeWatch
@@ -95,8 +92,7 @@ func (c *Cache) Rules(owner member.Owner) health.Rules {
 // Summarize is NewObject with the rules of the Placement that the object names as its owner.
 func (c *Cache) Summarize(object *unstructured.Unstructured) *Object {
 	owner, _ := fieldAt(object.Object, "metadata", "annotations", fleetv1.OwnerAnnotation).(string)
-	namespace, name, _ := strings.Cut(owner, "/")
-	return NewObject(object, c.Rules(member.Owner{Namespace: namespace, Name: name})[object.GroupVersionKind().GroupKind()])
+	return NewObject(object, c.Rules(member.ParseOwner(owner))[object.GroupVersionKind().GroupKind()])
 }
 
 // Watch returns a scope's Store, which is kept current from now on.
@@ -109,6 +105,9 @@ func (c *Cache) Watch(owner member.Owner, scope Scope, at member.Endpoint) *Stor
 	c.watches[scope].owners.Insert(owner)
 	return c.watches[scope].store
 }
+
+// Relists counts the times that a watch has ended, and has listed its objects again.
+func (c *Cache) Relists() int64 { return c.relists.Load() }
 
 // Find returns nil for a scope that the owner does not watch.
 func (c *Cache) Find(owner member.Owner, scope Scope) *Store {
@@ -156,29 +155,10 @@ func (c *Cache) Forget(owner member.Owner) {
 }
 
 func (c *Cache) start(objects dynamic.ResourceInterface) *scopeWatch {
-	const selector = fleetv1.ManagedLabel + "=true"
 	ctx, stop := context.WithCancel(c.ctx)
 	running := &scopeWatch{stop: stop, owners: sets.New[member.Owner]()}
 	running.store = newStore(func() { c.notify(running) })
-	// A streaming list would hide a Job that finishes and expires before its bookmark.
-	source := kubeapi.ListThenWatch{ListWatch: &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			options.LabelSelector = selector
-			list, err := objects.List(ctx, options)
-			if err != nil {
-				running.store.setError(err)
-			}
-			return list, err
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector = selector
-			watcher, err := objects.Watch(ctx, options)
-			running.store.setError(err)
-			return watcher, err
-		},
-	}}
-	events := reflectorStore{running.store, c.Summarize}
-	go cache.NewReflectorWithOptions(source, &unstructured.Unstructured{}, events, cache.ReflectorOptions{}).RunWithContext(ctx)
+	go c.keepCurrent(ctx, objects, reflectorStore{running.store, c.Summarize})
 	return running
 }
 

@@ -39,6 +39,8 @@ type Object struct {
 	OwnsReplicas bool
 	// HasTTL says that it is a Job with ttlSecondsAfterFinished.
 	HasTTL bool
+	// UnusedClaimClass is the StorageClass of a pending claim that no pod needs yet.
+	UnusedClaimClass string
 
 	Health conditions.State
 	// Rule is what Health was computed with, or nil for the built-in check.
@@ -63,7 +65,7 @@ func NewObject(object *unstructured.Unstructured, rule *health.Rule) *Object {
 		Watched:     object.GetLabels()[fleetv1.ManagedLabel] == "true",
 		Annotations: map[string]string{}, OwnedFields: map[string]string{},
 		Replicas: ReplicasOf(object),
-		Health:   rule.Assess(object), Rule: rule,
+		Health:   rule.Assess(object), Rule: rule, UnusedClaimClass: health.UnusedClaimClass(object),
 	}
 	annotations := object.GetAnnotations()
 	if generation := object.GetGeneration(); generation > 0 {
@@ -78,10 +80,10 @@ func NewObject(object *unstructured.Unstructured, rule *health.Rule) *Object {
 	managers, _ := fieldAt(object.Object, "metadata", "managedFields").([]any)
 	for _, item := range managers {
 		manager, _ := item.(map[string]any)
-		if name, _ := manager["manager"].(string); isSluice(name) && manager["operation"] == string(metav1.ManagedFieldsOperationApply) {
+		if name, _ := manager["manager"].(string); member.IsSluice(name) && manager["operation"] == string(metav1.ManagedFieldsOperationApply) {
 			fields, _ := manager["fieldsV1"].(map[string]any)
 			o.OwnedFields[name] = inventory.Digest(withoutReplicas(fields))
-			o.OwnsReplicas = fieldAt(fields, "f:spec", "f:replicas") != nil
+			o.OwnsReplicas = o.OwnsReplicas || fieldAt(fields, "f:spec", "f:replicas") != nil
 		}
 	}
 	if pods, isWorkload := health.PodsOf(object); isWorkload {
@@ -108,10 +110,6 @@ func ReplicasOf(object *unstructured.Unstructured) *int64 {
 		return &replicas
 	}
 	return nil
-}
-
-func isSluice(manager string) bool {
-	return manager == member.FieldManager || strings.HasPrefix(manager, member.FieldManager+"-")
 }
 
 // fieldAt returns what is at path, not a copy of it, or nil.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // listTimeout is how long the first list is waited for, before objects are read one by one.
@@ -28,6 +29,8 @@ type Store struct {
 	deletedJobs map[types.UID]*Object
 	// version is how far the watch has come.
 	version string
+	// put names the objects that requests have returned since a list began, and is nil while none is under way.
+	put sets.Set[string]
 	// err is set while the member refuses or drops the watch.
 	err error
 }
@@ -65,10 +68,20 @@ func (s *Store) Put(object *Object) {
 	defer s.mutex.Unlock()
 	switch known := s.objects[object.Name]; {
 	case !object.Watched: // Nothing would keep it current.
+	case s.put != nil && (!s.put.Has(object.Name) || newer(object.ResourceVersion, known.ResourceVersion)):
+		// What is known may be from before a restore, and so have a higher version.
+		s.objects[object.Name] = object
+		s.put.Insert(object.Name)
 	case known != nil && (known.ResourceVersion == object.ResourceVersion || newer(object.ResourceVersion, known.ResourceVersion)),
 		known == nil && (s.version == "" || newer(object.ResourceVersion, s.version)):
 		s.objects[object.Name] = object
 	}
+}
+
+func (s *Store) beginList() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.put = sets.New[string]()
 }
 
 func (s *Store) deletedJob(uid types.UID) *Object {
@@ -149,6 +162,9 @@ func (r reflectorStore) Replace(items []any, version string) error {
 		listed[object.Name] = object
 	}
 	r.store.handleEvent(version, func() {
+		// The list is newer than all that was known when it began, whatever the versions say.
+		maps.DeleteFunc(r.store.objects, func(name string, _ *Object) bool { return !r.store.put.Has(name) })
+		r.store.put = nil
 		for name := range r.store.objects {
 			r.store.set(name, nil, version)
 		}

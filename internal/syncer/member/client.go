@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
-	autoscalingclient "k8s.io/client-go/kubernetes/typed/autoscaling/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,12 +33,12 @@ const (
 
 // Client reaches a member with one set of credentials.
 type Client struct {
-	Core        coreclient.CoreV1Interface
-	Autoscaling autoscalingclient.AutoscalingV1Interface
-	Kinds       *Kinds
+	Core  coreclient.CoreV1Interface
+	Kinds *Kinds
 
 	// watcher has no timeout, and objects has requestTimeout.
 	objects, watcher dynamic.Interface
+	metadata         metadata.Interface
 	discovery        *discovery.DiscoveryClient
 }
 
@@ -63,7 +63,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if c.Core, err = coreclient.NewForConfigAndClient(config, bounded); err != nil {
 		return nil, err
 	}
-	if c.Autoscaling, err = autoscalingclient.NewForConfigAndClient(config, bounded); err != nil {
+	if c.metadata, err = metadata.NewForConfigAndClient(config, bounded); err != nil {
 		return nil, err
 	}
 	if c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, &http.Client{Transport: streaming.Transport, Timeout: probeTimeout}); err != nil {

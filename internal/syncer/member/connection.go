@@ -3,12 +3,9 @@ package member
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -17,6 +14,9 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/heartbeat"
 )
+
+// pollInterval is how often the kubeconfig is read.
+const pollInterval = time.Second
 
 // Status is what is known of the member.
 type Status struct {
@@ -42,16 +42,6 @@ type Connection struct {
 
 // Start runs until ctx ends.
 func (c *Connection) Start(ctx context.Context) error {
-	watcher, err := fsnotify.NewWatcher()
-	if err != nil {
-		return fmt.Errorf("watching the kubeconfig: %w", err)
-	}
-	defer watcher.Close()
-	// The kubelet updates a Secret by swapping a link in its folder.
-	if err := watcher.Add(filepath.Dir(c.KubeconfigPath)); err != nil {
-		return fmt.Errorf("watching the kubeconfig's folder: %w", err)
-	}
-
 	for retry := time.Second; ; {
 		delay := c.Interval
 		if c.refresh(ctx); c.status.Connected.Reason == fleetv1.ReasonUnreachable {
@@ -60,13 +50,26 @@ func (c *Connection) Start(ctx context.Context) error {
 		} else {
 			retry = time.Second
 		}
+		if !c.awaitChange(ctx, delay) {
+			return nil
+		}
+	}
+}
+
+// awaitChange returns once the kubeconfig has changed, or the timeout has passed, or false if ctx ends. It
+// polls, because a node allows few inotify instances, and may run hundreds of syncers.
+func (c *Connection) awaitChange(ctx context.Context, timeout time.Duration) bool {
+	for expired, polls := time.After(timeout), time.Tick(pollInterval); ; {
 		select {
 		case <-ctx.Done():
-			return nil
-		case <-watcher.Events:
-		case err := <-watcher.Errors:
-			log.FromContext(ctx).Error(err, "The watch on the kubeconfig failed; it is still read at each heartbeat")
-		case <-time.After(delay):
+			return false
+		case <-expired:
+			return true
+		case <-polls:
+			// A file that cannot be read counts as empty, as it does in load.
+			if kubeconfig, _ := os.ReadFile(c.KubeconfigPath); !bytes.Equal(kubeconfig, c.kubeconfig) {
+				return true
+			}
 		}
 	}
 }

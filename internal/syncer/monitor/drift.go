@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
-	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/syncer/apply"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
 	"github.com/sluice-fleet/sluice/internal/syncer/livecache"
@@ -28,9 +26,13 @@ const (
 	correctionInterval = 10 * time.Second
 )
 
-// Bundles yields the contents that an owner's objects may have come from, likeliest first. After an
-// apply that failed halfway, there are two.
-type Bundles = iter.Seq2[manifest.Bundle, error]
+// correctionLimit is one object's.
+type correctionLimit struct {
+	*rate.Limiter
+
+	// changedNothing says that the last write put nothing back, as when an ignored field has changed.
+	changedNothing bool
+}
 
 // driftAt is how one revision of an object differs from its manifest. An empty text means no drift.
 type driftAt struct{ revision, text string }
@@ -39,6 +41,8 @@ type driftAt struct{ revision, text string }
 type DriftCheck struct {
 	// Changed are the entries of the objects that were corrected.
 	Changed []inventory.Entry
+	// Corrections are those of them that had a field put back, or were created again.
+	Corrections []apply.Correction
 	// RecheckAfter is set when a correction is waiting for its rate limit.
 	RecheckAfter time.Duration
 	// Err asks for a retry.
@@ -56,12 +60,19 @@ type DriftCheck struct {
 // CheckDrift finds the objects that may have drifted. While none has, it sends no request.
 func (m *Monitor) CheckDrift(ctx context.Context, observation *Observation, correct bool) *DriftCheck {
 	d := &DriftCheck{
-		monitor: m, correct: correct, autoscalers: apply.NewAutoscalers(m.member.Autoscaling),
+		monitor: m, correct: correct, autoscalers: apply.NewAutoscalers(m.member),
 		drifted: map[member.Ref]string{}, unresolved: map[member.Ref]*observedObject{},
 	}
 	for _, o := range observation.objects {
 		if d.classify(ctx, o) {
 			d.unresolved[o.Ref] = o
+		}
+	}
+	for _, o := range observation.unexpected {
+		if o.err != nil {
+			d.fail(o.Ref, o.err)
+		} else if o.live != nil && apply.WouldPrune(m.owner, o.Entry, o.live) {
+			d.drifted[o.Ref] = "is left from other content, and the next run prunes it"
 		}
 	}
 	return d
@@ -71,7 +82,7 @@ func (m *Monitor) CheckDrift(ctx context.Context, observation *Observation, corr
 func (d *DriftCheck) NeedsManifests() bool { return len(d.unresolved) > 0 }
 
 // Resolve finds the manifest that each changed object was applied from, and corrects or compares it.
-func (d *DriftCheck) Resolve(ctx context.Context, bundles Bundles) {
+func (d *DriftCheck) Resolve(ctx context.Context, bundles apply.Bundles) {
 	applier := apply.Applier{Member: d.monitor.member, Cache: d.monitor.cache, Owner: d.monitor.owner}
 	for bundle, err := range bundles {
 		if err != nil {
@@ -133,7 +144,8 @@ func (d *DriftCheck) classify(ctx context.Context, o *observedObject) (needsMani
 		return d.correct
 	case o.live.Terminating:
 		d.drifted[o.Ref] = "is being deleted"
-	case !apply.MayWrite(owner, o.UID, o.live):
+	case o.Mode == fleetv1.ApplyCreateOnly:
+	case o.Mode != fleetv1.ApplyMerge && !apply.MayWrite(owner, o.Entry, o.live):
 		d.drifted[o.Ref] = "was replaced by one that Sluice did not make"
 	case apply.IsUnedited(owner, o.Entry, o.live) && !apply.IsRescaled(o.Entry, o.live):
 	case found && known.revision == o.live.Revision:
@@ -161,7 +173,9 @@ func (d *DriftCheck) rateLimited(ref member.Ref) bool {
 	if limiter == nil || limiter.Tokens() >= 1 {
 		return false
 	}
-	d.drifted[ref] = fmt.Sprintf("keeps being changed, and is put back only every %v; if a controller sets a field, take it out of the manifest", correctionInterval)
+	if !limiter.changedNothing {
+		d.drifted[ref] = fmt.Sprintf("keeps being changed, and is put back only every %v; if a controller sets a field, name that in ignoreFields", correctionInterval)
+	}
 	delay := time.Duration((1-limiter.Tokens())*float64(correctionInterval)) + time.Millisecond
 	d.RecheckAfter = min(cmp.Or(d.RecheckAfter, delay), delay)
 	return true
@@ -181,18 +195,27 @@ func (d *DriftCheck) recordCorrections(ctx context.Context, corrections []apply.
 		default:
 			d.Changed = append(d.Changed, c.Entry)
 			if delete(d.drifted, ref); c.Written {
-				log.FromContext(ctx).Info("Put back an object that had drifted", "object", ref.String())
-				if d.monitor.limiters[ref] == nil {
-					d.monitor.limiters[ref] = rate.NewLimiter(rate.Every(correctionInterval), correctionBurst)
-				}
-				d.monitor.limiters[ref].Allow()
-				d.rateLimited(ref)
+				d.recordWrite(ctx, c)
 			}
 		}
 	}
 	for _, c := range corrections {
 		delete(d.unresolved, c.Entry.Ref)
 	}
+}
+
+func (d *DriftCheck) recordWrite(ctx context.Context, c apply.Correction) {
+	ref := c.Entry.Ref
+	if d.monitor.limiters[ref] == nil {
+		d.monitor.limiters[ref] = &correctionLimit{Limiter: rate.NewLimiter(rate.Every(correctionInterval), correctionBurst)}
+	}
+	limiter := d.monitor.limiters[ref]
+	if limiter.changedNothing = !c.Created && len(c.Fields) == 0; !limiter.changedNothing {
+		log.FromContext(ctx).Info("Put back an object that had drifted", "object", ref.String())
+		d.Corrections = append(d.Corrections, c)
+	}
+	limiter.Allow()
+	d.rateLimited(ref)
 }
 
 func (d *DriftCheck) recordComparisons(comparisons []apply.Comparison) {

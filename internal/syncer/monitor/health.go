@@ -65,6 +65,8 @@ func (o *observedObject) health() (conditions.State, inventory.Entry) {
 		return expiredJobHealth(o.Job.Outcome), entry
 	case o.live == nil:
 		return conditions.False(fleetv1.ReasonObjectMissing, "it was deleted"), entry
+	case o.waitsForConsumer:
+		return conditions.True(fleetv1.ReasonHealthy, ""), entry
 	}
 	state, workload := o.live.Health, o.live.Workload
 	switch {

@@ -4,9 +4,11 @@ package monitor
 
 import (
 	"context"
+	"slices"
 	"time"
 
-	"golang.org/x/time/rate"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sluice-fleet/sluice/internal/syncer/apply"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
@@ -26,22 +28,29 @@ type Monitor struct {
 	// knownDrift keeps an edited object from being compared again until it changes.
 	knownDrift map[member.Ref]driftAt
 	// limiters bound how often each object is corrected.
-	limiters map[member.Ref]*rate.Limiter
+	limiters map[member.Ref]*correctionLimit
+	// delayedClasses are the StorageClasses that are known to bind a claim only once a pod needs it.
+	delayedClasses sets.Set[string]
 }
 
 // New returns a Monitor that remembers nothing. Each apply needs a new one.
 func New(client *member.Client, cache *livecache.Cache, owner member.Owner) *Monitor {
-	return &Monitor{member: client, cache: cache, owner: owner, knownDrift: map[member.Ref]driftAt{}, limiters: map[member.Ref]*rate.Limiter{}}
+	return &Monitor{
+		member: client, cache: cache, owner: owner,
+		knownDrift: map[member.Ref]driftAt{}, limiters: map[member.Ref]*correctionLimit{}, delayedClasses: sets.New[string](),
+	}
 }
 
 // Observation is the owner's objects as they are now.
 type Observation struct {
 	// Changed are the entries of the objects that were adopted, and of the Jobs that ended.
 	Changed []inventory.Entry
-	// RecheckAfter is set when an object has lost the label that watches select by.
+	// RecheckAfter is set when an object has lost the label that watches select by, or depends on one that is not watched.
 	RecheckAfter time.Duration
 
 	objects []*observedObject
+	// unexpected count as drift, and not for health.
+	unexpected []*observedObject
 }
 
 // IsEmpty reports whether the inventory lists no applied object.
@@ -54,6 +63,8 @@ type observedObject struct {
 	live *livecache.Object
 	// expired says that it is a Job that a TTL has removed, or is removing.
 	expired bool
+	// waitsForConsumer says that it is a claim which is meant to be pending.
+	waitsForConsumer bool
 	// err says why it could not be read, and watchErr why it cannot be watched.
 	err, watchErr error
 }
@@ -63,13 +74,45 @@ type observedObject struct {
 func (m *Monitor) Observe(ctx context.Context, entries []inventory.Entry) *Observation {
 	observation := &Observation{}
 	for _, entry := range entries {
-		if !entry.Dropped && entry.UID != "" {
+		if entry.Unexpected {
+			observation.unexpected = append(observation.unexpected, &observedObject{Entry: entry})
+		} else if !entry.Dropped && (entry.UID != "" || entry.Digest != "") {
 			observation.objects = append(observation.objects, &observedObject{Entry: entry})
 		}
 	}
-	stores, rules := m.watchAll(ctx, observation.objects), m.cache.Rules(m.owner)
-	var uncached []*observedObject
+	m.read(ctx, slices.Concat(observation.objects, observation.unexpected))
 	for _, o := range observation.objects {
+		if m.updateEntry(o) {
+			observation.Changed = append(observation.Changed, o.Entry)
+		}
+		if o.live != nil && (!o.live.Watched || !m.checkClaim(ctx, o)) {
+			observation.RecheckAfter = RecheckInterval
+		}
+	}
+	return observation
+}
+
+// checkClaim sets waitsForConsumer. It reports false if the claim's StorageClass cannot be read yet.
+func (m *Monitor) checkClaim(ctx context.Context, o *observedObject) bool {
+	name := o.live.UnusedClaimClass
+	if name != "" && o.live.Rule == nil && !m.delayedClasses.Has(name) {
+		class, _ := m.member.Get(ctx, member.Ref{Group: storagev1.GroupName, Kind: "StorageClass", Name: name}, "v1")
+		if class == nil {
+			return false
+		}
+		if class.Object["volumeBindingMode"] == string(storagev1.VolumeBindingWaitForFirstConsumer) {
+			m.delayedClasses.Insert(name)
+		}
+	}
+	o.waitsForConsumer = o.live.Rule == nil && m.delayedClasses.Has(name)
+	return true
+}
+
+// read sets the live object of each, or its error.
+func (m *Monitor) read(ctx context.Context, objects []*observedObject) {
+	stores, rules := m.watchAll(ctx, objects), m.cache.Rules(m.owner)
+	var uncached []*observedObject
+	for _, o := range objects {
 		if store := stores[livecache.ScopeOf(o.Entry)]; store != nil {
 			o.live, o.watchErr = store.Get(o.Name)
 		}
@@ -87,16 +130,6 @@ func (m *Monitor) Observe(ctx context.Context, entries []inventory.Entry) *Obser
 			}
 		}
 	})
-
-	for _, o := range observation.objects {
-		if m.updateEntry(o) {
-			observation.Changed = append(observation.Changed, o.Entry)
-		}
-		if o.live != nil && !o.live.Watched {
-			observation.RecheckAfter = RecheckInterval
-		}
-	}
-	return observation
 }
 
 // watchAll leaves out a kind that cannot be looked up. Reading its objects then fails with the cause.
@@ -120,7 +153,7 @@ func (m *Monitor) watchAll(ctx context.Context, objects []*observedObject) map[l
 // that changed the entry.
 func (m *Monitor) updateEntry(o *observedObject) bool {
 	before := o.Entry
-	if o.live != nil && o.live.Owner() != "" && !apply.IsShared(o.Ref) {
+	if o.live != nil && o.live.Owner() != "" && apply.MayBeAdopted(o.Entry) {
 		if o.AdoptedBy = o.live.Owner(); o.AdoptedBy == m.owner.String() {
 			o.AdoptedBy = ""
 		}

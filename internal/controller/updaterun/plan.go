@@ -1,0 +1,159 @@
+package updaterun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/manifest"
+	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
+	"github.com/sluice-fleet/sluice/internal/source"
+)
+
+// stagePlan is all that a run fixes when it initializes, but for its snapshot.
+type stagePlan struct {
+	placement *fleetv1.Placement
+	strategy  fleetv1.UpdateStrategySpec
+	targets   map[string]rollout.Target
+	stages    []fleetv1.StageStatus
+	deletion  *fleetv1.StageStatus
+}
+
+// planStages writes nothing. It reads past the cache, so that a run created right after an edit
+// ships the edit.
+func (r *Reconciler) planStages(ctx context.Context, run *fleetv1.UpdateRun) (plan stagePlan, err error) {
+	plan.placement = &fleetv1.Placement{}
+	if err := kubeapi.GetRequired(ctx, r.Live, placementKey(run), plan.placement, fleetv1.ReasonPlacementNotFound); err != nil {
+		return plan, err
+	}
+	if !plan.placement.DeletionTimestamp.IsZero() {
+		return plan, conditions.Problemf(fleetv1.ReasonPlacementNotFound, "Placement %s is being deleted; create it again", plan.placement.Name)
+	}
+	if plan.strategy, err = r.strategy(ctx, run, plan.placement); err != nil {
+		return plan, err
+	}
+	if err := rollout.CheckKnown(&plan.placement.Spec, &plan.strategy); err != nil {
+		return plan, err
+	}
+	if plan.targets, err = listTargets(ctx, r.Live, run.Namespace); err != nil {
+		return plan, err
+	}
+	fleet := slices.Collect(maps.Values(plan.targets))
+	if plan.stages, err = rollout.Plan(plan.placement.Spec.TargetSelector, plan.strategy, fleet, run.Spec.SkipTargets); err != nil {
+		return plan, err
+	}
+	plan.deletion, err = r.deletionStage(ctx, plan.placement, fleet)
+	return plan, err
+}
+
+func (r *Reconciler) strategy(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement) (fleetv1.UpdateStrategySpec, error) {
+	name, err := rollout.StrategyName(run, placement)
+	if err != nil || name == "" {
+		return rollout.DefaultStrategy(), err
+	}
+	strategy := &fleetv1.UpdateStrategy{}
+	err = kubeapi.GetRequired(ctx, r.Live, client.ObjectKey{Namespace: run.Namespace, Name: name}, strategy, fleetv1.ReasonStrategyNotFound)
+	return strategy.Spec, err
+}
+
+func (r *Reconciler) deletionStage(ctx context.Context, placement *fleetv1.Placement, fleet []rollout.Target) (*fleetv1.StageStatus, error) {
+	selector := selectorOf(placement)
+	if !slices.ContainsFunc(fleet, func(target rollout.Target) bool { return !selector.Matches(target.Labels) }) {
+		return nil, nil // Every target is selected, so the Deliveries need not be listed.
+	}
+	deliveries := &fleetv1.DeliveryList{}
+	if err := r.Live.List(ctx, deliveries, client.InNamespace(placement.Namespace), client.MatchingLabels{fleetv1.PlacementLabel: placement.Name}); err != nil {
+		return nil, fmt.Errorf("listing Deliveries: %w", err)
+	}
+	return rollout.PlanDeletion(placement.Spec.TargetSelector, fleet, deliveries.Items)
+}
+
+// takeSnapshot stores the sources' content, unless the run names a snapshot. It returns the plan
+// and the snapshot as the run's status records them.
+func (r *Reconciler) takeSnapshot(ctx context.Context, run *fleetv1.UpdateRun, plan stagePlan, size sizeClass) (status fleetv1.UpdateRunStatus, err error) {
+	var taken *fleetv1.ResourceSnapshot
+	if index := run.Spec.ResourceSnapshotIndex; index != nil {
+		taken, err = snapshot.Get(ctx, r.Live, snapshot.Ref{Placement: placementKey(run), Index: *index})
+	} else {
+		taken, err = r.snapshotSources(ctx, plan, size)
+	}
+	if err != nil {
+		return status, err
+	}
+	if err := plan.checkVariables(run, &taken.Spec); err != nil {
+		return status, err
+	}
+	return fleetv1.UpdateRunStatus{
+		InitializedTime:            new(metav1.NewMicroTime(r.Clock.Now())),
+		ResourceSnapshotIndexUsed:  taken.Spec.Index,
+		ResourceSnapshotDigestUsed: taken.Spec.Digest,
+		AdoptionPolicyUsed:         plan.placement.Spec.AdoptionPolicy,
+		DriftPolicyUsed:            plan.placement.Spec.DriftPolicy,
+		StrategyUsed:               &plan.strategy,
+		StagesStatus:               plan.stages,
+		DeletionStageStatus:        plan.deletion,
+	}, nil
+}
+
+func (r *Reconciler) snapshotSources(ctx context.Context, plan stagePlan, size sizeClass) (*fleetv1.ResourceSnapshot, error) {
+	files, err := source.Read(ctx, r.Live, plan.placement, size.limits.Bytes)
+	if errors.Is(err, manifest.ErrTooLarge) {
+		return nil, invalidManifests(plan.placement, err)
+	} else if err != nil {
+		return nil, err
+	}
+	input := snapshot.Input{Placement: plan.placement, Files: files, Targets: plan.selectedTargets()}
+	if input.Newest, err = snapshot.Newest(ctx, r.Live, plan.placement); err != nil {
+		return nil, err
+	}
+	building, cancel := context.WithTimeout(ctx, size.timeout)
+	defer cancel()
+	spec, err := snapshot.Build(building, size.limits, input)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errTooSlow
+	}
+	if err != nil {
+		return nil, invalidManifests(plan.placement, err)
+	}
+	return snapshot.Take(ctx, r.Client, input, spec)
+}
+
+// invalidManifests returns a [conditions.Problem], with cause in its chain.
+func invalidManifests(placement *fleetv1.Placement, cause error) error {
+	return errors.Join(conditions.Problemf(fleetv1.ReasonInvalidManifests, "Placement %s: %v", placement.Name, cause), cause)
+}
+
+// selectedTargets are sorted, so that an error names the same one each time.
+func (p stagePlan) selectedTargets() (selected []*fleetv1.SyncTarget) {
+	selector := selectorOf(p.placement)
+	for _, name := range slices.Sorted(maps.Keys(p.targets)) {
+		if target := p.targets[name]; selector.Matches(target.Labels) {
+			selected = append(selected, target.Object)
+		}
+	}
+	return selected
+}
+
+// checkVariables finds an undefined variable now, rather than at the last cluster.
+func (p stagePlan) checkVariables(run *fleetv1.UpdateRun, spec *fleetv1.ResourceSnapshotSpec) error {
+	skips := rollout.SkipsOf(run, p.targets)
+	for _, stage := range p.stages {
+		for _, cluster := range stage.Clusters {
+			if _, skip := skips.Reason(cluster.ClusterName); !skip {
+				if _, err := manifest.Resolve(spec, p.targets[cluster.ClusterName].Object); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

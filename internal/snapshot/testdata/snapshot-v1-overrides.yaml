@@ -1,0 +1,8 @@
+content: H4sIAAAAAAACA0WOsQ7CMAxEf6Xy3IU1H4GQkFiqDm5iSoAmURoqpCj/zqUtsN3Z53fOZOTKr2c68iRzYC2kviNqyQ930Wkm1WXiYC8SZ+sdIssB24d1BvrkDcwkiQ0nJpXJAYZFoNLSHETXmfYusXUgrLQ9woj8zEClL6VH7SIxWiNbNHEcJZ3liVd8BAvUwEnf9v2qcV6bVJP/RarpckWrZmgbO/EI9UYFvt2YlQXflw+j6m3QBwEAAA==
+digest: sha256:b26b2755d0caea46a4d41d306da3e27af7ee09faed73b4b4afb8470a6d1f4dda
+formatVersion: 1
+index: 1
+objectCount: 1
+overrides:
+- targetSelector: {}
+placementName: shop

@@ -1,0 +1,8 @@
+content: H4sIAAAAAAACA02OwWrDMAyGXyXoWAJhPfoBdhyDwi6lB8VWU6+JbRy3DIzfvb/TNN1N0i99nzLdJc7WO1L7loyc+TamL55kDqyF1GtELfn+V3SaSR0zcbA/rzu6fyC9WmdQf3uDZpLEhhOTyuQAQxCotDQH0XWmvUtsHQgLbV1hrGxNT+VUyglaPBitkedq4jhIOsiIV3wEC9TASV/WfKlxXk2qyW+Rao65olXTt42deED1BwW+fTIrCz2MdnA+yqeV0fyXbrJLnVJXFd1b0O26BUtglAfce3QjVwEAAA==
+digest: sha256:d681eb5ca63916bc43afd5d224804583ea5f71fa4b61b6bcd766a864f288c051
+formatVersion: 2
+index: 1
+objectCount: 1
+overrides:
+- targetSelector: {}
+placementName: shop

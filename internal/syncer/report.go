@@ -1,0 +1,65 @@
+package syncer
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/syncer/apply"
+)
+
+// These bound the corrections in a status.
+const (
+	maxCorrections = 10
+	maxFields      = 10
+	maxFieldBytes  = 256
+)
+
+// deliveryStates are the conditions of one generation of a Delivery.
+type deliveryStates struct {
+	applied, healthy, drifted conditions.State
+	// stalled is present when a retry cannot help.
+	stalled conditions.State
+}
+
+func (d deliveryStates) ready() conditions.State {
+	return conditions.Summarize(conditions.True(fleetv1.ReasonReady, "%s", d.healthy.Message), d.applied, d.healthy)
+}
+
+// status returns the Delivery's, with what the reconcile has found.
+func (s *deliverySync) status(now time.Time) fleetv1.DeliveryStatus {
+	status, generation := *s.delivery.Status.DeepCopy(), s.delivery.Generation
+	status.ObservedGeneration, status.LastHealthy = generation, s.lastHealthy
+	if s.ready().IsTrue() {
+		status.LastHealthyGeneration = generation
+	}
+	status.Corrections = addCorrections(status.Corrections, s.unreported)
+	w := conditions.For(&status.Conditions, generation, now)
+	w.Set(fleetv1.DeliveryConditionApplied, s.applied)
+	w.Set(fleetv1.DeliveryConditionHealthy, s.healthy)
+	w.Set(fleetv1.DeliveryConditionReady, s.ready())
+	w.Set(fleetv1.DeliveryConditionStalled, s.stalled)
+	w.Set(fleetv1.DeliveryConditionDrifted, s.drifted)
+	return status
+}
+
+func addCorrections(older, newer fleetv1.Corrections) fleetv1.Corrections {
+	recent := slices.Concat(newer.Recent, older.Recent)
+	return fleetv1.Corrections{Count: older.Count + newer.Count, Recent: recent[:min(len(recent), maxCorrections)]}
+}
+
+func describeCorrections(corrections []apply.Correction, now time.Time) (described fleetv1.Corrections) {
+	described.Count = int64(len(corrections))
+	for _, c := range corrections[:min(len(corrections), maxCorrections)] {
+		ref := c.Entry.Ref
+		correction := fleetv1.Correction{Time: metav1.NewTime(now), Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, Created: c.Created}
+		for _, field := range c.Fields[:min(len(c.Fields), maxFields)] {
+			correction.Fields = append(correction.Fields, conditions.Truncate(field, maxFieldBytes))
+		}
+		described.Recent = append(described.Recent, correction)
+	}
+	return described
+}
