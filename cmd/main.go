@@ -1,4 +1,5 @@
-// Command manager runs Sluice's controllers. Its pods run it as `manager syncer` and `manager runner`.
+// Command manager runs Sluice's controllers. Its pods run it as `manager syncer` and `manager runner`,
+// and it runs itself as `manager child`.
 package main
 
 import (
@@ -15,8 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/sluice-fleet/sluice/internal/child"
+	"github.com/sluice-fleet/sluice/internal/helm"
 	"github.com/sluice-fleet/sluice/internal/manager"
 	"github.com/sluice-fleet/sluice/internal/runner"
+	"github.com/sluice-fleet/sluice/internal/source/remote"
+	"github.com/sluice-fleet/sluice/internal/source/tree"
 	"github.com/sluice-fleet/sluice/internal/syncer"
 	"github.com/sluice-fleet/sluice/internal/version"
 )
@@ -29,8 +34,15 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
+	if len(args) > 0 && args[0] == child.Command {
+		return child.Serve(ctx, remote.ListTask, remote.DownloadTask, tree.BuildTask, helm.CheckTask, helm.RenderTask)
+	}
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	if len(args) > 0 && args[0] == "syncer" {
-		var options syncer.Options
+		options := syncer.Options{Program: program}
 		hub, err := parse("manager syncer", args[1:], options.BindFlags)
 		if err != nil {
 			return err
@@ -50,7 +62,7 @@ func run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return manager.Run(ctx, hub, options, manager.Dependencies{Registry: metrics.Registry, Clock: clock.RealClock{}})
+	return manager.Run(ctx, hub, options, manager.Dependencies{Registry: metrics.Registry, Clock: clock.RealClock{}, Program: program})
 }
 
 // parse reads a command's flags, sets up logging, and returns how to reach the hub.

@@ -5,7 +5,7 @@ metadata:
   name: sluice-approver
 rules:
 - apiGroups: [fleet.sluice.dev]
-  resources: [approvalrequests, deliveries, dryruns, placements, resourcesnapshots, synctargets, updateruns, updatestrategies]
+  resources: [approvalrequests, deliveries, dryruns, placements, resourcesnapshotparts, resourcesnapshots, synctargets, updateruns, updatestrategies]
   verbs: [get, list, watch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [captclusters, captclustertemplates, workspacetemplateapplies, workspacetemplates]

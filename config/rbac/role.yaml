@@ -166,6 +166,14 @@ rules:
 - apiGroups:
   - fleet.sluice.dev
   resources:
+  - resourcesnapshotparts
+  verbs:
+  - create
+  - delete
+  - get
+- apiGroups:
+  - fleet.sluice.dev
+  resources:
   - updatestrategies
   verbs:
   - get

@@ -103,6 +103,9 @@ func (in input) readFolder(folder string) (files []manifest.File, err error) {
 		if slices.Contains(konfig.RecognizedKustomizationFileNames(), entry.Name()) {
 			return nil, fmt.Errorf("%s holds a kustomization; pass it to -k", folder)
 		}
+		if entry.Name() == "Chart.yaml" {
+			return nil, fmt.Errorf("%s holds a chart; pass it to --chart", folder)
+		}
 		if strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
@@ -117,7 +120,7 @@ func (in input) readFolder(folder string) (files []manifest.File, err error) {
 
 func (in input) readEntry(path string) ([]manifest.File, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		if !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))) {
+		if !manifest.IsFileName(path) {
 			return nil, nil
 		}
 		return in.readPath(path)

@@ -5,14 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -26,6 +27,8 @@ import (
 type releaseOptions struct {
 	runOptions
 	input
+	chart   chartInput
+	version string
 
 	// These change the Placement only where they are set.
 	selector                   selectorFlag
@@ -36,13 +39,13 @@ func (s *session) releaseCommand() *cobra.Command {
 	o := releaseOptions{input: input{stdin: s.streams.In}}
 	var recursive bool
 	command := &cobra.Command{
-		Use:   "release PLACEMENT {-f FILE|DIR|- | -k DIR}",
-		Short: "Store manifests in a Placement, and make a run of them",
-		Long: "Store manifests in a Placement, and make a run of them.\n\n" +
-			"The manifests replace the Placement's, so what they leave out is pruned. The run\n" +
+		Use:   "release PLACEMENT {--chart DIR|FILE | -f FILE|DIR|- | -k DIR}",
+		Short: "Store a chart or manifests in a Placement, and make a run of them",
+		Long: "Store a chart or manifests in a Placement, and make a run of them.\n\n" +
+			"They replace what the Placement has, so what they leave out is pruned. The run\n" +
 			"is not started unless you pass --start. A new Placement selects every cluster.\n" +
 			"--selector, --strategy and --default-namespace stay for later releases.",
-		Example: `  helm template shop ./chart | kubectl sluice release shop -f -
+		Example: `  kubectl sluice release shop --chart ./chart --values prod.yaml --set replicas=3
   kubectl sluice release shop -k overlays/prod --strategy canary-first -l tier=web
 
   # In a pipeline:
@@ -51,8 +54,11 @@ func (s *session) releaseCommand() *cobra.Command {
 		Args:              arguments(1, 1),
 		ValidArgsFunction: s.completeArguments(placementList),
 		RunE: func(command *cobra.Command, args []string) error {
-			if len(o.paths) == 0 && o.kustomize == "" {
-				return usageError(command, errors.New("name the manifests with -f or -k"))
+			if len(o.paths) == 0 && o.kustomize == "" && o.chart.path == "" {
+				return usageError(command, errors.New("name the manifests with -f or -k, or a chart with --chart"))
+			}
+			if len(o.chart.valuesFiles)+len(o.chart.set) > 0 && o.chart.path == "" {
+				return usageError(command, errors.New("--values and --set need --chart"))
 			}
 			if command.Flags().Changed("recursive") {
 				o.recursive = &recursive
@@ -63,6 +69,10 @@ func (s *session) releaseCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringSliceVarP(&o.paths, "filename", "f", nil, "A file or folder of manifests, or - for standard input")
 	flags.StringVarP(&o.kustomize, "kustomize", "k", "", "A folder with a kustomization to build")
+	flags.StringVar(&o.chart.path, "chart", "", "A Helm chart, as a folder or a .tgz file")
+	flags.StringSliceVar(&o.chart.valuesFiles, "values", nil, "A file of values for the chart; later ones win")
+	flags.StringArrayVar(&o.chart.set, "set", nil, "Values for the chart, as KEY=VALUE; they win over --values")
+	flags.StringVar(&o.version, "version", "", "What to call this release (default the chart's version)")
 	flags.BoolVarP(&recursive, "recursive", "R", false, "Read the folders inside a folder too")
 	flags.VarP(&o.selector, "selector", "l", "The SyncTargets to place on, by label; '' for all")
 	flags.StringVar(&o.strategy, "strategy", "", "The UpdateStrategy for the Placement's runs")
@@ -73,11 +83,11 @@ func (s *session) releaseCommand() *cobra.Command {
 }
 
 func (s *session) release(ctx context.Context, name string, o releaseOptions) error {
-	files, err := s.checkRelease(ctx, name, o)
+	content, err := s.checkRelease(ctx, name, o)
 	if err != nil {
 		return err
 	}
-	placement, err := s.store(ctx, name, files, o)
+	placement, err := s.store(ctx, name, content, o)
 	if err != nil {
 		return err
 	}
@@ -100,55 +110,78 @@ func (s *session) release(ctx context.Context, name string, o releaseOptions) er
 	return s.describeAndStart(ctx, run, o.start, false)
 }
 
-// checkRelease returns the files, once all is known to be right that can be known without a write.
-func (s *session) checkRelease(ctx context.Context, name string, o releaseOptions) ([]manifest.File, error) {
+// checkRelease returns the content, once all is known to be right that can be known without a write.
+func (s *session) checkRelease(ctx context.Context, name string, o releaseOptions) (content releaseContent, err error) {
 	if err := checkName("Placement", name); err != nil {
-		return nil, err
+		return content, err
 	}
-	files, err := o.read(ctx)
-	if err != nil {
-		return nil, err
+	if content.files, err = o.read(ctx); err != nil {
+		return content, err
+	}
+	var charts []manifest.Chart
+	if o.chart.path != "" {
+		if content.chart, err = o.chart.read(ctx, o.stdin); err != nil {
+			return content, err
+		}
+		charts = append(charts, *content.chart)
 	}
 	placement, err := s.placement(ctx, name)
 	if err != nil && !kubeapi.IsObjectNotFound(err) {
-		return nil, err
+		return content, err
 	}
-	if !placement.DeletionTimestamp.IsZero() {
-		return nil, fmt.Errorf("the Placement %s is being deleted; release again once it is gone", name)
-	}
-	bundle, err := manifest.Read(ctx, manifest.MaxLimits, files, cmp.Or(o.defaultNamespace, placement.Spec.DefaultNamespace, metav1.NamespaceDefault))
+	bundle, err := manifest.Read(ctx, manifest.MaxLimits, content.files, cmp.Or(o.defaultNamespace, placement.Spec.DefaultNamespace, metav1.NamespaceDefault), charts...)
 	if err != nil {
-		return nil, err
+		return content, err
 	}
 	if _, err := snapshot.Pack(ctx, manifest.MaxLimits, bundle); err != nil {
-		return nil, err
+		return content, err
+	}
+	if err := s.checkHub(ctx, placement, o); err != nil {
+		return content, err
+	}
+	if content.chart != nil {
+		s.messages().Printf("Read chart %s %s.", content.chart.Name, content.chart.Version)
+	}
+	if len(content.files) > 0 {
+		s.messages().Printf("Read %s from %s.", conditions.Count(len(bundle.Objects), "object"), conditions.Count(len(content.files), "file"))
+	}
+	if bundle.NeedsEncryption() {
+		if content.inSecrets, err = s.mayCreateSecrets(ctx); err == nil && !content.inSecrets {
+			s.warnOfSecrets(bundle)
+		}
+	}
+	return content, err
+}
+
+// checkHub refuses a release that the Placement, its runs or the flags' objects stand in the way of.
+func (s *session) checkHub(ctx context.Context, placement *fleetv1.Placement, o releaseOptions) error {
+	if !placement.DeletionTimestamp.IsZero() {
+		return fmt.Errorf("the Placement %s is being deleted; release again once it is gone", placement.Name)
 	}
 	if o.strategy != "" {
 		if err := s.hub.Get(ctx, s.hub.Key(o.strategy), &fleetv1.UpdateStrategy{}); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := s.runs.CheckTargets(ctx, s.hub.Namespace, o.skip); err != nil {
-		return nil, err
+		return err
 	}
 	history, err := s.runs.History(ctx, placement)
-	if err := cmp.Or(err, history.CheckSafeToEdit()); err != nil {
-		return nil, err
-	}
-	s.messages().Printf("Read %s from %s.", conditions.Count(len(bundle.Objects), "object"), conditions.Count(len(files), "file"))
-	s.warnOfSecrets(bundle)
-	return files, nil
+	return cmp.Or(err, history.CheckSafeToEdit())
 }
 
 func (s *session) warnOfSecrets(bundle manifest.Bundle) {
 	var secrets []string
 	for _, object := range bundle.Objects {
-		if object.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("Secret") && (object.Object["data"] != nil || object.Object["stringData"] != nil) {
+		if manifest.IsSecretWithData(object) {
 			secrets = append(secrets, object.GetName())
 		}
 	}
 	if len(secrets) > 0 {
-		s.warn("whoever can read ConfigMaps or snapshots in the hub's namespace %s can read the values of Secret %s", s.hub.Namespace, conditions.Names(secrets))
+		s.warn("whoever can read ConfigMaps in the hub's namespace %s can read the values of Secret %s", s.hub.Namespace, conditions.Names(secrets))
+	}
+	if len(bundle.Charts) > 0 && len(bundle.Charts[0].Values) > 0 {
+		s.warn("whoever can read ConfigMaps in the hub's namespace %s can read the chart's values", s.hub.Namespace)
 	}
 }
 
@@ -159,25 +192,25 @@ func checkName(kind, name string) error {
 	return nil
 }
 
-// store writes the ConfigMaps and then the Placement, so that the Placement is whole at all times.
-func (s *session) store(ctx context.Context, name string, files []manifest.File, o releaseOptions) (*fleetv1.Placement, error) {
-	sources, err := s.packSources(name, files)
+// store writes the sources and then the Placement, so that the Placement is whole at all times.
+func (s *session) store(ctx context.Context, name string, content releaseContent, o releaseOptions) (*fleetv1.Placement, error) {
+	stored, err := s.pack(name, content)
 	if err != nil {
 		return nil, err
 	}
-	for _, source := range sources {
-		if err := s.hub.Create(ctx, source); err != nil {
-			s.deleteUnusedSources(ctx, sources)
+	for _, object := range stored.objects {
+		if err := s.hub.Create(ctx, object); err != nil {
+			s.deleteUnusedSources(ctx, stored.objects)
 			return nil, err
 		}
 	}
 	var before, after *fleetv1.Placement
 	lostRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	if err := retry.OnError(retry.DefaultRetry, lostRace, func() (err error) {
-		before, after, err = s.writePlacement(ctx, name, sources, o)
+		before, after, err = s.writePlacement(ctx, name, stored.sources, o)
 		return err
 	}); err != nil {
-		s.deleteUnusedSources(ctx, sources)
+		s.deleteUnusedSources(ctx, stored.objects)
 		return nil, err
 	}
 
@@ -187,20 +220,23 @@ func (s *session) store(ctx context.Context, name string, files []manifest.File,
 	}
 	s.messages().Printf("%s Placement %s: %s, strategy %s, default namespace %s.",
 		verb, name, describeSelector(after.Spec.TargetSelector), cmp.Or(after.Spec.StrategyName, "none"), after.Spec.DefaultNamespace)
-	if err := s.replaceSources(ctx, after, sources, before.Spec.Sources); err != nil {
-		s.warn("the ConfigMaps of earlier releases are left: %v", s.hub.Explain(err))
+	if err := s.replaceSources(ctx, after, stored.objects, before.Spec.Sources); err != nil {
+		s.warn("the sources of earlier releases are left: %v", s.hub.Explain(err))
 	}
 	return after, nil
 }
 
-func (s *session) writePlacement(ctx context.Context, name string, sources []*corev1.ConfigMap, o releaseOptions) (before, after *fleetv1.Placement, err error) {
+func (s *session) writePlacement(ctx context.Context, name string, sources []fleetv1.Source, o releaseOptions) (before, after *fleetv1.Placement, err error) {
 	if before, err = s.placement(ctx, name); err != nil && !kubeapi.IsObjectNotFound(err) {
 		return nil, nil, err
 	}
 	after = before.DeepCopy()
-	after.Namespace, after.Name, after.Spec.Sources = s.hub.Namespace, name, nil
-	for _, source := range sources {
-		after.Spec.Sources = append(after.Spec.Sources, fleetv1.Source{ConfigMapRef: &fleetv1.ConfigMapReference{Name: source.Name}})
+	after.Namespace, after.Name, after.Spec.Sources, after.Spec.Version = s.hub.Namespace, name, slices.Clone(sources), o.version
+	// Another release name would rename every object.
+	if i := slices.IndexFunc(before.Spec.Sources, func(old fleetv1.Source) bool { return old.Helm != nil && old.Helm.ReleaseName != "" }); i >= 0 && o.chart.path != "" {
+		options := ptr.Deref(sources[0].Helm, fleetv1.HelmOptions{})
+		options.ReleaseName = before.Spec.Sources[i].Helm.ReleaseName
+		after.Spec.Sources[0].Helm = &options
 	}
 	after.Spec.StrategyName = cmp.Or(o.strategy, after.Spec.StrategyName)
 	after.Spec.DefaultNamespace = cmp.Or(o.defaultNamespace, after.Spec.DefaultNamespace)

@@ -2,112 +2,118 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"path/filepath"
-	"regexp"
+	"slices"
+	"strings"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/gzipped"
-	"github.com/sluice-fleet/sluice/internal/manifest"
-	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/source"
 )
 
-// abandonedAfter is when a ConfigMap that no Placement names is surely not part of a release under way.
+// abandonedAfter is when a source that no Placement names is surely not part of a release under way.
 const abandonedAfter = time.Hour
 
-var notForKeys = regexp.MustCompile(`[^-._a-zA-Z0-9]+`)
-
-// packSources puts the files, as they are, into as few ConfigMaps as they fit in. The names are
-// new each time, so that one release can tell whether another has come between.
-func (s *session) packSources(placement string, files []manifest.File) (sources []*corev1.ConfigMap, err error) {
-	const maxBaseName = 100
-	room := 0
-	for i, file := range files {
-		data := file.Data
-		if !gzipped.Is(data) {
-			data = gzipped.Compress(data)
-		}
-		base := notForKeys.ReplaceAllString(filepath.Base(file.Origin), "-")
-		key := fmt.Sprintf("%05d-%.*s.gz", i+1, maxBaseName, base)
-		size := len(key) + len(data)
-		if size > corev1.MaxSecretSize {
-			return nil, fmt.Errorf("%s is over 1 MiB when compressed, which is more than a ConfigMap holds; split it", file.Origin)
-		}
-		if size > room {
-			source := &corev1.ConfigMap{ObjectMeta: s.metaFor(placement), Immutable: new(true), BinaryData: map[string][]byte{}}
-			source.Name = names.WithSuffix(placement, "release-"+rand.String(8))
-			sources, room = append(sources, source), corev1.MaxSecretSize
-		}
-		sources[len(sources)-1].BinaryData[key] = data
-		room -= size
-	}
-	return sources, nil
+// sourceKind is a kind of object that a release is stored in.
+type sourceKind struct {
+	list    schema.GroupVersionKind
+	namesIn func([]fleetv1.Source) sets.Set[string]
 }
 
-// deleteUnusedSources deletes the ConfigMaps of a release that failed before its Placement named them.
-func (s *session) deleteUnusedSources(ctx context.Context, sources []*corev1.ConfigMap) {
+var (
+	configMapSources = sourceKind{corev1.SchemeGroupVersion.WithKind("ConfigMapList"), source.ConfigMapNames}
+	secretSources    = sourceKind{corev1.SchemeGroupVersion.WithKind("SecretList"), source.SecretNames}
+)
+
+// mayCreateSecrets asks the hub, since a refused request could also be a quota's.
+func (s *session) mayCreateSecrets(ctx context.Context) (bool, error) {
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: s.hub.Namespace, Verb: "create", Resource: "secrets"},
+	}}
+	err := s.hub.Create(ctx, review)
+	return review.Status.Allowed, err
+}
+
+// deleteUnusedSources deletes the objects of a release that failed before its Placement named them.
+func (s *session) deleteUnusedSources(ctx context.Context, objects []client.Object) {
 	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	// A write whose answer was lost may still have happened.
-	named, err := s.namedSources(ctx)
-	for _, source := range sources {
-		if err == nil && source.UID != "" && !named.Has(source.Name) {
-			err = s.hub.Delete(ctx, source)
+	inUse, err := s.sourcesInUse(ctx)
+	named := source.ConfigMapNames(inUse).Union(source.SecretNames(inUse))
+	for _, object := range objects {
+		if err == nil && object.GetUID() != "" && !named.Has(object.GetName()) {
+			err = s.hub.Delete(ctx, object)
 		}
 	}
 }
 
-// replaceSources makes the new ConfigMaps go with their Placement, and deletes those of earlier
+// replaceSources makes the new objects go with their Placement, and deletes those of earlier
 // releases. Their content lives on in snapshots.
-func (s *session) replaceSources(ctx context.Context, placement *fleetv1.Placement, sources []*corev1.ConfigMap, replaced []fleetv1.Source) error {
-	for _, source := range sources {
-		before := source.DeepCopy()
-		source.OwnerReferences = []metav1.OwnerReference{{APIVersion: fleetv1.GroupVersion.String(), Kind: "Placement", Name: placement.Name, UID: placement.UID}}
-		if err := s.hub.Patch(ctx, source, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+func (s *session) replaceSources(ctx context.Context, placement *fleetv1.Placement, objects []client.Object, replaced []fleetv1.Source) error {
+	for _, object := range objects {
+		before := object.DeepCopyObject().(client.Object)
+		object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: fleetv1.GroupVersion.String(), Kind: "Placement", Name: placement.Name, UID: placement.UID}})
+		if err := s.hub.Patch(ctx, object, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
-	stored := metadataList(corev1.SchemeGroupVersion.WithKind("ConfigMapList"))
-	if err := s.hub.List(ctx, stored, s.hub.In(), client.MatchingLabels(s.metaFor(placement.Name).Labels)); err != nil {
-		return err
+	kinds, ours := []sourceKind{configMapSources}, sets.New[string]()
+	if len(source.SecretNames(slices.Concat(replaced, placement.Spec.Sources))) > 0 {
+		kinds = append(kinds, secretSources)
 	}
-	named, err := s.namedSources(ctx)
-	if err != nil {
-		return err
-	}
-	old, ours := source.ConfigMapNames(replaced), 0
-	for _, item := range stored.Items {
-		if old.Has(item.Name) {
-			ours++
+	for _, kind := range kinds {
+		found, err := s.deleteReplaced(ctx, kind, placement.Name, replaced, objects[0].GetCreationTimestamp().Time)
+		if err != nil {
+			return err
 		}
-		if !named.Has(item.Name) && (old.Has(item.Name) || sources[0].CreationTimestamp.Sub(item.CreationTimestamp.Time) > abandonedAfter) {
-			if err := s.hub.Delete(ctx, &corev1.ConfigMap{ObjectMeta: item.ObjectMeta}); client.IgnoreNotFound(err) != nil {
-				return err
-			}
-		}
+		ours = ours.Union(found)
 	}
-	if ours < len(replaced) {
+	if slices.ContainsFunc(replaced, func(old fleetv1.Source) bool {
+		return !ours.Has(ptr.Deref(old.ConfigMapRef, fleetv1.ConfigMapReference{}).Name) && !ours.Has(ptr.Deref(old.SecretRef, fleetv1.SecretReference{}).Name)
+	}) {
 		s.warn("Placement %s had sources that no release made; it now has only this release", placement.Name)
 	}
 	return nil
 }
 
-// namedSources returns the ConfigMaps that any Placement reads.
-func (s *session) namedSources(ctx context.Context) (sets.Set[string], error) {
-	placements, named := &fleetv1.PlacementList{}, sets.New[string]()
+// deleteReplaced returns all the objects of a kind that releases had made for the Placement.
+func (s *session) deleteReplaced(ctx context.Context, kind sourceKind, placement string, replaced []fleetv1.Source, now time.Time) (sets.Set[string], error) {
+	stored := metadataList(kind.list)
+	if err := s.hub.List(ctx, stored, s.hub.In(), client.MatchingLabels(s.metaFor(placement).Labels)); err != nil {
+		return nil, err
+	}
+	inUse, err := s.sourcesInUse(ctx)
+	if err != nil {
+		return nil, err
+	}
+	named, old, found := kind.namesIn(inUse), kind.namesIn(replaced), sets.New[string]()
+	for _, item := range stored.Items {
+		if found.Insert(item.Name); !named.Has(item.Name) && (old.Has(item.Name) || now.Sub(item.CreationTimestamp.Time) > abandonedAfter) {
+			item.SetGroupVersionKind(kind.list.GroupVersion().WithKind(strings.TrimSuffix(kind.list.Kind, "List")))
+			if err := s.hub.Delete(ctx, &item); client.IgnoreNotFound(err) != nil {
+				return nil, err
+			}
+		}
+	}
+	return found, nil
+}
+
+// sourcesInUse returns those of every Placement.
+func (s *session) sourcesInUse(ctx context.Context) (sources []fleetv1.Source, _ error) {
+	placements := &fleetv1.PlacementList{}
 	err := s.hub.List(ctx, placements, s.hub.In())
 	for _, placement := range placements.Items {
-		named = named.Union(source.ConfigMapNames(placement.Spec.Sources))
+		sources = append(sources, placement.Spec.Sources...)
 	}
-	return named, err
+	return sources, err
 }
 
 // cleanupContext returns a context for cleaning up, which an interrupt does not end.

@@ -2,13 +2,17 @@ package manager
 
 import (
 	"context"
+	"errors"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/sluice-fleet/sluice/internal/child"
 	"github.com/sluice-fleet/sluice/internal/controller/dryrun"
 	"github.com/sluice-fleet/sluice/internal/controller/placement"
+	"github.com/sluice-fleet/sluice/internal/controller/sourcestatus"
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
 	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
+	"github.com/sluice-fleet/sluice/internal/source/fetch"
 )
 
 func fleetControllers() []string {
@@ -16,6 +20,8 @@ func fleetControllers() []string {
 }
 
 func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dependencies) error {
+	children := &child.Pool{Program: d.Program}
+	fetcher := fetch.New(mgr.GetAPIReader(), children, o.Addresses, d.Clock)
 	if o.runs(dryrun.Name) {
 		r := &dryrun.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: d.Clock}
 		if err := r.SetupWithManager(ctx, mgr, controllerOptions(d)); err != nil {
@@ -24,7 +30,8 @@ func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dep
 	}
 	if o.runs(placement.Name) {
 		r := &placement.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: d.Clock}
-		if err := r.SetupWithManager(ctx, mgr, controllerOptions(d)); err != nil {
+		sources := &sourcestatus.Reconciler{Client: mgr.GetClient(), Fetcher: fetcher, Clock: d.Clock}
+		if err := errors.Join(r.SetupWithManager(ctx, mgr, controllerOptions(d)), sources.SetupWithManager(mgr, controllerOptions(d))); err != nil {
 			return err
 		}
 	}
@@ -44,7 +51,7 @@ func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dep
 		}
 		r := &updaterun.Reconciler{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + updaterun.Name),
-			Clock: d.Clock, Metrics: metrics,
+			Clock: d.Clock, Metrics: metrics, Fetcher: fetcher, Children: children,
 		}
 		if err := r.SetupWithManager(ctx, mgr, controllerOptions(d)); err != nil {
 			return err

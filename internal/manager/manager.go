@@ -39,6 +39,8 @@ const (
 type Dependencies struct {
 	Registry prometheus.Registerer
 	Clock    clock.PassiveClock
+	// Program is what child processes run.
+	Program string
 	// NewQueue and NewInformer are controller-runtime's own when nil.
 	NewQueue    func(controller string, limiter workqueue.TypedRateLimiter[ctrl.Request]) workqueue.TypedRateLimitingInterface[ctrl.Request]
 	NewInformer func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer
@@ -92,7 +94,7 @@ func controllerOptions(d Dependencies) controller.Options {
 
 // cacheOptions keep the manager's memory independent of what else is on the hub.
 func cacheOptions(namespace string, d Dependencies) cache.Options {
-	byObject := map[client.Object]cache.ByObject{&corev1.ConfigMap{}: {Transform: nameOnly}}
+	byObject := map[client.Object]cache.ByObject{&corev1.ConfigMap{}: {Transform: nameOnly}, &corev1.Secret{}: {Transform: nameOnly}}
 	for _, kind := range synctarget.ChildKinds() {
 		byObject[kind] = cache.ByObject{Label: synctarget.ChildSelector()}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/sluice-fleet/sluice/internal/address"
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
 	"github.com/sluice-fleet/sluice/internal/heartbeat"
 )
@@ -23,6 +24,7 @@ type Options struct {
 	OwnPod          string
 	Metrics         MetricsOptions
 	ProbeAddress    string
+	Addresses       address.Policy
 	Syncer          synctarget.SyncerOptions
 	Provisioning    ProvisioningOptions
 }
@@ -45,6 +47,7 @@ func (o *Options) BindFlags(flags *flag.FlagSet) {
 	flags.DurationVar(&o.Syncer.HeartbeatInterval, "heartbeat-interval", heartbeat.DefaultInterval,
 		"How often each syncer reports. One that misses three counts as lost.")
 	flags.BoolVar(&o.Syncer.AllowInsecure, "allow-insecure-kubeconfig", false, "Accept member kubeconfigs that do not verify the server with TLS.")
+	flags.BoolVar(&o.Addresses.AllowInsecure, "allow-insecure-addresses", false, "Let users' URLs be plain HTTP, and lead to loopback and link-local addresses.")
 	o.Metrics.bindFlags(flags)
 	o.Provisioning.bindFlags(flags)
 }

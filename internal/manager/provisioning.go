@@ -50,7 +50,7 @@ func addProvisioningToScheme(scheme *runtime.Scheme) error {
 	return errors.Join(infrav1.AddToScheme(scheme), clusterv1.AddToScheme(scheme))
 }
 
-// narrowProvisioningCache keeps other people's Jobs out of the cache. No Secret is ever in it.
+// narrowProvisioningCache keeps other people's Jobs out of the cache.
 func narrowProvisioningCache(byObject map[client.Object]cache.ByObject) {
 	byObject[&batchv1.Job{}] = cache.ByObject{Label: workspace.JobSelector()}
 }

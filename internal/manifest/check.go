@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,17 +14,22 @@ import (
 	"github.com/sluice-fleet/sluice/internal/health"
 )
 
+// mayMatch reports whether an object is selected. What charts render is not known yet, so it may be.
+func (b Bundle) mayMatch(selects selector) bool {
+	return len(b.Charts) > 0 || slices.ContainsFunc(b.Objects, selects)
+}
+
 // CheckRules refuses a health rule or an ignore rule that is not valid, or that is for no object.
 func (b Bundle) CheckRules() error {
 	for i, rule := range b.HealthRules {
 		kind := schema.GroupKind{Group: rule.Group, Kind: rule.Kind}
-		if !slices.ContainsFunc(b.Objects, func(object *unstructured.Unstructured) bool { return b.identify(object).kind == kind }) {
+		if !b.mayMatch(func(object *unstructured.Unstructured) bool { return b.identify(object).kind == kind }) {
 			return fmt.Errorf("healthRules[%d]: %w; check its group %q and kind %q", i, ErrNoMatch, rule.Group, rule.Kind)
 		}
 	}
 	for i, rule := range b.IgnoreFields {
 		selects, err := b.selectTarget(rule.Target)
-		if err == nil && !slices.ContainsFunc(b.Objects, selects) {
+		if err == nil && !b.mayMatch(selects) {
 			err = ErrNoMatch
 		}
 		if err == nil {
@@ -37,10 +43,28 @@ func (b Bundle) CheckRules() error {
 	return err
 }
 
-// Variables checks the variables that the objects use, and returns their names, sorted.
+// Variables checks the variables that the objects and the charts' values use, and returns them, sorted.
 func (b Bundle) Variables() ([]string, error) {
 	uses, err := variableUses(b.Objects)
+	for _, chart := range b.Charts {
+		if err == nil {
+			err = countInValues(chart.Values, uses)
+		}
+	}
 	return slices.Sorted(maps.Keys(uses)), err
+}
+
+func countInValues(all []Values, uses map[string]int) (err error) {
+	for _, values := range all {
+		err = cmp.Or(err, countVariables(values.Fields, uses))
+	}
+	return err
+}
+
+// UsesTypedVariables reports whether a snapshot has a variable with a type.
+func UsesTypedVariables(snapshot *fleetv1.ResourceSnapshotSpec) bool {
+	return slices.ContainsFunc(snapshot.Variables, isTyped) ||
+		slices.ContainsFunc(snapshot.Overrides, func(override fleetv1.OverrideSummary) bool { return slices.ContainsFunc(override.Variables, isTyped) })
 }
 
 // variableUses counts how often objects use each variable.
@@ -72,19 +96,28 @@ func (b Bundle) summarize(ctx context.Context, override int32, limits Limits) (f
 		return summary, fmt.Errorf("overrides[%d].targetSelector: %w", override, err)
 	}
 	uses := map[string]int{}
-	for p, err := range b.patchesOf(ctx, override, limits) {
-		if err != nil {
-			return summary, err
-		}
-		if !slices.ContainsFunc(b.Objects, p.selects) {
-			return summary, fmt.Errorf("%s: %w", p.origin, ErrNoMatch)
-		}
-		if err := countVariables(p.content, uses); err != nil {
-			return summary, fmt.Errorf("%s: %w", p.origin, err)
-		}
+	values, err := b.overrideValues(override)
+	if err == nil {
+		err = cmp.Or(countInValues(values, uses), b.checkPatches(ctx, override, limits, uses))
 	}
 	summary.Variables = slices.Sorted(maps.Keys(uses))
-	return summary, nil
+	return summary, err
+}
+
+// checkPatches refuses a patch that is for no object, and counts the variables that the patches use.
+func (b Bundle) checkPatches(ctx context.Context, override int32, limits Limits, uses map[string]int) error {
+	for p, err := range b.patchesOf(ctx, override, limits) {
+		if err != nil {
+			return err
+		}
+		if !b.mayMatch(p.selects) {
+			return fmt.Errorf("%s: %w", p.origin, ErrNoMatch)
+		}
+		if err := countVariables(p.content, uses); err != nil {
+			return fmt.Errorf("%s: %w", p.origin, err)
+		}
+	}
+	return nil
 }
 
 // CheckTargets tries each combination of overrides that one of targets would get, and refuses a

@@ -24,7 +24,7 @@ var serverAnnotations = []string{
 	corev1.LastAppliedConfigAnnotation, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation",
 	"pv.kubernetes.io/bind-completed", boundByController, "volume.kubernetes.io/selected-node",
 	"volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner", fleetv1.OwnerAnnotation,
-	fleetv1.AdoptedFromAnnotation,
+	fleetv1.AdoptedFromAnnotation, fleetv1.HookRunAnnotation,
 }
 
 // dropServerFields makes the output of `kubectl get` fit to apply elsewhere.

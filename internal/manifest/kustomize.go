@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/kustomize/api/filters/patchstrategicmerge"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 )
 
 const (
@@ -37,7 +39,7 @@ func mergeAsKustomize(object *unstructured.Unstructured, patch map[string]any) (
 		patch["metadata"] = map[string]any{}
 	}
 	touched := touchedBy(patch, object.Object)
-	mergesLists := scheme.Scheme.Recognizes(object.GroupVersionKind())
+	mergesLists := kubeapi.IsBuiltInGroup(object.GroupVersionKind().Group) && scheme.Scheme.Recognizes(object.GroupVersionKind())
 	if mergeSteps(touched, mergesLists)+mergeSteps(patch, mergesLists) > maxMergeSteps {
 		return nil, fmt.Errorf("%w: a map or list is too long to merge; use a JSON patch", ErrTooLarge)
 	}

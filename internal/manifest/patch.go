@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 )
 
 // patch is one document of a Patch: either the fields to merge, or a list of operations.
@@ -77,9 +79,12 @@ func (b Bundle) applyPatch(p patch, object *unstructured.Unstructured) (_ *unstr
 	}
 	patched := &unstructured.Unstructured{}
 	if patched.Object, err = b.patchedFields(p, object); err == nil {
-		return patched, validate(patched)
+		if err = validate(patched); err == nil && IsConfidential(object) {
+			annotate(patched, fleetv1.ConfidentialAnnotation, "true") // No patch makes it readable.
+		}
+		return patched, err
 	}
-	if object.GetKind() == "Secret" && !errors.Is(err, ErrTooLarge) {
+	if (object.GetKind() == "Secret" || IsConfidential(object)) && !errors.Is(err, ErrTooLarge) {
 		return nil, errors.New("it does not apply (details are hidden for a Secret)")
 	}
 	return nil, err
@@ -137,7 +142,7 @@ func (b Bundle) patched(ctx context.Context, overrides []int32, limits Limits) (
 			}
 		}
 	}
-	if len(objects) == 0 {
+	if len(objects)+len(b.Charts) == 0 {
 		return nil, fmt.Errorf("after the overrides, %w", ErrNoObjects)
 	}
 	return objects, nil

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 )
 
 // These apply the patches of a snapshot in format 1, which must give the objects that it always gave.
@@ -53,7 +54,7 @@ func mergeV1(object *unstructured.Unstructured, patch map[string]any) (map[strin
 	}
 	return editJSON(object, func(original []byte) ([]byte, error) {
 		typed, err := scheme.Scheme.New(object.GroupVersionKind())
-		if err != nil {
+		if err != nil || !kubeapi.IsBuiltInGroup(object.GroupVersionKind().Group) {
 			return jsonpatch.MergePatch(original, encoded)
 		}
 		return strategicpatch.StrategicMergePatch(original, encoded, typed)

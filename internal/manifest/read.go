@@ -33,6 +33,12 @@ type File struct {
 	// Origin says, in errors, where the file came from.
 	Origin string
 	Data   []byte
+	// IsConfidential says that none of its values may be shown.
+	IsConfidential bool
+	// IsRendered says that a chart made it, so that its text has no variables.
+	IsRendered bool
+	// IsFromCRDsFolder says that it is from a chart's.
+	IsFromCRDsFolder bool
 }
 
 // Bundle is the content of a Placement.
@@ -40,38 +46,39 @@ type Bundle struct {
 	// DefaultNamespace is filled in on the member, because only it knows which kinds have namespaces.
 	DefaultNamespace string
 	Objects          []*unstructured.Unstructured
+	Charts           []Chart
 	Overrides        []fleetv1.Override
 	HealthRules      []fleetv1.HealthRule
 	IgnoreFields     []fleetv1.IgnoreRule
 	// HasV1Patches says that Overrides come from a snapshot in format 1.
 	HasV1Patches bool
-	// Ignored is what IgnoreFields mean for each of Objects. [Bundle.Render] sets it.
+	// IgnoresHooks says that the snapshot is older than format 3, so its hooks are ordinary objects in one wave.
+	IgnoresHooks bool
+	// Salt returns secret bytes for some text. Only an encrypted snapshot has it.
+	Salt func(text string) []byte
+
+	// [Bundle.Render] sets the rest. Ignored is what IgnoreFields mean for each object.
 	Ignored map[*unstructured.Unstructured][]fleetv1.FieldPath
+	// Hooks are no longer among Objects.
+	Hooks []Hook
+	// ChartSecrets are the secret values that the charts were rendered with.
+	ChartSecrets []string
 }
 
 // Read parses files in order. An error names the file, the document and the line.
-func Read(ctx context.Context, limits Limits, files []File, defaultNamespace string) (Bundle, error) {
-	r := reader{bundle: Bundle{DefaultNamespace: defaultNamespace}, budget: budget{limits: limits}, seen: map[identity]string{}}
-	room := limits.Bytes
-	for _, file := range files {
-		text, err := toText(file.Data, room)
-		if err != nil {
-			return Bundle{}, fmt.Errorf("%s: %w", file.Origin, err)
-		}
-		if len(bytes.TrimSpace(text)) == 0 {
-			return Bundle{}, fmt.Errorf("%s %w", file.Origin, ErrBlank)
-		}
-		room = max(0, room-len(text))
-		for doc := range documents(text) {
-			if err := cmp.Or(r.addDocument(doc, fmt.Sprintf("%s, document %d", file.Origin, doc.number)), ctx.Err()); err != nil {
-				return Bundle{}, err
-			}
-		}
+func Read(ctx context.Context, limits Limits, files []File, defaultNamespace string, charts ...Chart) (Bundle, error) {
+	r := newReader(Bundle{DefaultNamespace: defaultNamespace, Charts: charts}, limits)
+	if err := r.addFiles(ctx, files); err != nil {
+		return Bundle{}, err
+	}
+	if len(charts) > 0 {
+		return r.bundle, nil
 	}
 	if len(r.bundle.Objects) == 0 {
 		return Bundle{}, ErrNoObjects
 	}
-	return r.bundle, nil
+	_, err := r.bundle.separateHooks()
+	return r.bundle, err
 }
 
 type identity struct {
@@ -87,9 +94,57 @@ type reader struct {
 	bundle Bundle
 	budget budget
 	// seen records where each object was first described.
-	seen map[identity]string
+	seen map[description]string
+	// rendered has the position of each object that a chart made.
+	rendered map[description]int
+	// file is the one that is being read.
+	file File
 	// skipped counts what is not shipped, which takes time to read all the same.
 	skipped int
+}
+
+// description tells apart the hooks of one name, for different events.
+type description struct {
+	identity
+	events string
+}
+
+func (b Bundle) describe(object *unstructured.Unstructured) description {
+	hook, _ := HookOf(object)
+	return description{b.identify(object), fmt.Sprint(hook.Events)}
+}
+
+// newReader returns a reader that adds to a bundle.
+func newReader(bundle Bundle, limits Limits) *reader {
+	r := &reader{bundle: bundle, budget: budget{limits, sizeOfAll(bundle.Objects)}, seen: map[description]string{}, rendered: map[description]int{}}
+	for _, object := range bundle.Objects {
+		r.seen[bundle.describe(object)] = "another source"
+	}
+	return r
+}
+
+func (r *reader) addFiles(ctx context.Context, files []File) error {
+	room := r.budget.limits.Bytes
+	for _, file := range files {
+		text, err := toText(file.Data, room)
+		if err != nil {
+			return fmt.Errorf("%s: %w", file.Origin, err)
+		}
+		if len(bytes.TrimSpace(text)) == 0 {
+			return fmt.Errorf("%s %w", file.Origin, ErrBlank)
+		}
+		r.file, room = file, max(0, room-len(text))
+		for doc := range documents(text) {
+			origin := file.Origin
+			if !file.IsRendered {
+				origin += fmt.Sprintf(", document %d", doc.number)
+			}
+			if err := cmp.Or(r.addDocument(doc, origin), ctx.Err()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (r *reader) addDocument(doc document, origin string) error {
@@ -98,7 +153,11 @@ func (r *reader) addDocument(doc document, origin string) error {
 		return fmt.Errorf("%s: %w", origin, err)
 	}
 	for _, v := range values {
-		if err := r.add(v.content, fmt.Sprintf("%s: line %d", origin, v.line), 0); err != nil {
+		at := origin
+		if !r.file.IsRendered {
+			at += fmt.Sprintf(": line %d", v.line)
+		}
+		if err := r.add(v.content, at, 0); err != nil {
 			return err
 		}
 	}
@@ -124,20 +183,40 @@ func (r *reader) add(content any, origin string, depth int) error {
 		return nil
 	}
 	fields, _ := content.(map[string]any)
-	object := &unstructured.Unstructured{Object: fields}
-	if isNonInstallHook(object) {
+	return r.addObject(&unstructured.Unstructured{Object: fields}, origin)
+}
+
+func (r *reader) addObject(object *unstructured.Unstructured, origin string) error {
+	if hook, isHook := HookOf(object); isHook && len(hook.Events) == 0 {
 		r.skipped++
 		return nil
+	} else if isHook {
+		nameHook(hook)
 	}
-	if err := cmp.Or(validate(object), checkApplyMode(object)); err != nil {
+	if err := cmp.Or(validate(object), checkApplyMode(object), r.bundle.checkWave(object)); err != nil {
 		return fmt.Errorf("%s: %w", origin, err)
 	}
-	id := r.bundle.identify(object)
-	if first, found := r.seen[id]; found {
+	id := r.bundle.describe(object)
+	// Subcharts often bring the same definitions, and Helm lets the last one win.
+	position, replaces := r.rendered[id]
+	if first, found := r.seen[id]; found && !replaces {
 		return fmt.Errorf("%s: %w: %s %s is also in %s", origin, ErrRepeated, id.kind.Kind, id.name, first)
 	}
 	r.seen[id] = origin
-	dropServerFields(object)
+	if dropServerFields(object); r.file.IsConfidential {
+		annotate(object, fleetv1.ConfidentialAnnotation, "true")
+	}
+	if r.file.IsFromCRDsFolder {
+		annotate(object, fleetv1.CRDsFolderAnnotation, "true")
+	}
+	if r.file.IsRendered {
+		_, _ = rewriteStrings(object.Object, escapeVariables) // Escaping cannot fail.
+		if replaces {
+			r.bundle.Objects[position] = object
+			return nil
+		}
+		r.rendered[id] = len(r.bundle.Objects)
+	}
 	if err := countVariables(object.Object, map[string]int{}); err != nil {
 		return fmt.Errorf("%s: %s %s: %w", origin, id.kind.Kind, id.name, err)
 	}
@@ -161,13 +240,6 @@ func itemsOf(content any) (items []any, isList bool) {
 		return nil, len(content) == 0
 	}
 	return nil, false
-}
-
-// isNonInstallHook reports whether Helm would create an object only to test, roll back or uninstall a
-// release. `helm template` prints those too, and a pre-delete Job may well wipe the app's data.
-func isNonInstallHook(object *unstructured.Unstructured) bool {
-	events, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", "helm.sh/hook")
-	return events != "" && !strings.Contains(events, "install") && !strings.Contains(events, "upgrade")
 }
 
 // validate checks the fields that Sluice itself reads. Unstructured's getters would take a

@@ -1,10 +1,16 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -27,13 +33,34 @@ func Resolve(snapshot *fleetv1.ResourceSnapshotSpec, target *fleetv1.SyncTarget)
 		content.Variables = map[string]fleetv1.VariableValue{}
 	}
 	for _, variable := range used {
-		var missing string
-		if content.Variables[variable], missing = valueOn(target, variable); missing != "" {
+		value, missing := valueOn(target, variable)
+		if missing != "" {
 			return fleetv1.DeliveryContent{}, conditions.Problemf(fleetv1.ReasonUndefinedVariable,
 				"the manifests use ${target.%s}, and SyncTarget %s has no %s", variable, target.Name, missing)
 		}
+		if _, err := convert(variable, string(value)); err != nil {
+			return fleetv1.DeliveryContent{}, conditions.Problemf(fleetv1.ReasonInvalidVariable,
+				"the manifests use ${target.%s}, and on SyncTarget %s %v", variable, target.Name, err)
+		}
+		content.Variables[nameOf(variable)] = value
 	}
 	return content, nil
+}
+
+// ContentID is the same for contents that give the same objects, whatever their snapshots' indexes.
+func ContentID(content fleetv1.DeliveryContent) string {
+	if content.SnapshotKey = nil; content.ResourceSnapshotDigest != "" {
+		content.ResourceSnapshotIndex = 0
+	}
+	encoded, _ := json.Marshal(content) // This type always encodes.
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:8])
+}
+
+// SameContent reports whether two contents are equal but for their keys.
+func SameContent(a, b fleetv1.DeliveryContent) bool {
+	a.SnapshotKey, b.SnapshotKey = nil, nil
+	return equality.Semantic.DeepEqual(a, b)
 }
 
 func overridesFor(overrides []fleetv1.OverrideSummary, target *fleetv1.SyncTarget) (selected []int32, err error) {
@@ -64,9 +91,16 @@ func selects(source fleetv1.LabelSelector, set labels.Set) (bool, error) {
 	return err == nil && selector.Matches(set), err
 }
 
-// Render returns the objects that a cluster gets: patched, and with the variables replaced. It
-// changes b's objects in place.
-func (b Bundle) Render(ctx context.Context, content fleetv1.DeliveryContent) (_ Bundle, err error) {
+// Render returns the objects that a cluster gets: patched, with the variables replaced, and with the
+// hooks apart. It changes b's objects in place. A bundle with charts needs [Bundle.RenderWith].
+func (b Bundle) Render(ctx context.Context, content fleetv1.DeliveryContent) (Bundle, error) {
+	if len(b.Charts) > 0 {
+		return Bundle{}, errors.New("its charts have not been rendered")
+	}
+	return b.render(ctx, content, isSensitive)
+}
+
+func (b Bundle) render(ctx context.Context, content fleetv1.DeliveryContent, needsSalt selector) (_ Bundle, err error) {
 	if b.Objects, err = b.patched(ctx, content.Overrides, MaxLimits); err != nil {
 		return Bundle{}, err
 	}
@@ -75,26 +109,19 @@ func (b Bundle) Render(ctx context.Context, content fleetv1.DeliveryContent) (_ 
 	}
 	b.Overrides, b.IgnoreFields = nil, nil
 
-	added := 0
-	lookup := func(variable string) (string, error) {
-		value, found := content.Variables[variable]
-		if !found {
-			return "", fmt.Errorf("the Delivery has no value for ${target.%s}", variable)
-		}
-		if added += len(value); added > MaxTextBytes {
-			return "", fmt.Errorf("%w: variables add over %s", ErrTooLarge, conditions.Size(MaxTextBytes))
-		}
-		return string(value), nil
-	}
+	replace := replacer(content.Variables)
 	for _, object := range b.Objects {
 		kind, name := object.GetKind(), object.GetName()
-		_, err := rewriteStrings(object.Object, func(text string) (string, error) { return expand(text, lookup) })
+		_, err := rewriteStrings(object.Object, replace)
 		if err == nil {
-			err = validate(object)
+			err = cmp.Or(validate(object), b.checkWave(object))
 		}
 		if err != nil {
 			return Bundle{}, fmt.Errorf("%s %s: %w", kind, name, err)
 		}
+		if needsSalt(object) {
+			b.addSalt(object)
+		}
 	}
-	return b, nil
+	return b.separateHooks()
 }

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"path"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -100,4 +103,9 @@ func dedent(text []byte) []byte {
 		dedented = append(dedented, bytes.TrimPrefix(line, margin)...)
 	}
 	return dedented
+}
+
+// IsFileName reports whether a file in a folder is one of manifests.
+func IsFileName(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz")))
 }

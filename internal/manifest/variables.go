@@ -6,9 +6,11 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
 const variableStart = "${target."
@@ -17,10 +19,82 @@ const variableStart = "${target."
 var ErrBadVariable = errors.New("unknown variable; there are ${target.name}, ${target.location}, ${target.labels.KEY} and " +
 	"${target.vars.KEY}, and $${target. escapes")
 
-var variableRest = regexp.MustCompile(`^(name|location|labels\.[-./\w]+|vars\.[-.\w]+)\}`)
+// errTypedInText means that a variable with a type is only a part of a value.
+var errTypedInText = errors.New("a variable with :int or :bool must be the whole value")
+
+var variableRest = regexp.MustCompile(`^((?:name|location|labels\.[-./\w]+|vars\.[-.\w]+)(?::int|:bool)?)\}`)
+
+// nameOf returns a variable without its type. Deliveries have values by that name.
+func nameOf(variable string) string {
+	name, _, _ := strings.Cut(variable, ":")
+	return name
+}
+
+func isTyped(variable string) bool { return nameOf(variable) != variable }
+
+// convert returns text as the type that a variable asks for.
+func convert(variable, text string) (any, error) {
+	switch _, wanted, _ := strings.Cut(variable, ":"); wanted {
+	case "int":
+		if number, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return number, nil
+		}
+		return nil, fmt.Errorf("%q is not an integer", conditions.Truncate(text, 64))
+	case "bool":
+		if truth, err := strconv.ParseBool(text); err == nil {
+			return truth, nil
+		}
+		return nil, fmt.Errorf("%q is not true or false", conditions.Truncate(text, 64))
+	}
+	return text, nil
+}
+
+// typedVariable returns the variable with a type that text consists of, or "".
+func typedVariable(text string) string {
+	rest, starts := strings.CutPrefix(text, variableStart)
+	if !starts {
+		return ""
+	}
+	if match := variableRest.FindStringSubmatch(rest); match != nil && match[0] == rest && isTyped(match[1]) {
+		return match[1]
+	}
+	return ""
+}
+
+// replacer returns a function that replaces the variables in one value after another.
+func replacer(values map[string]fleetv1.VariableValue) func(text string) (any, error) {
+	added := 0
+	lookup := func(variable string) (string, error) {
+		value, found := values[nameOf(variable)]
+		if !found {
+			return "", fmt.Errorf("the Delivery has no value for ${target.%s}", variable)
+		}
+		if added += len(value); added > MaxTextBytes {
+			return "", fmt.Errorf("%w: variables add over %s", ErrTooLarge, conditions.Size(MaxTextBytes))
+		}
+		return string(value), nil
+	}
+	return func(text string) (any, error) {
+		variable := typedVariable(text)
+		if variable == "" {
+			return expand(text, lookup)
+		}
+		value, err := lookup(variable)
+		if err != nil {
+			return nil, err
+		}
+		return convert(variable, value)
+	}
+}
+
+// escapeVariables makes text stay as it is when variables are replaced.
+func escapeVariables(text string) (any, error) {
+	return strings.ReplaceAll(text, variableStart, "$"+variableStart), nil
+}
 
 // valueOn returns a variable's value on a target, or else the field that would have to define it.
 func valueOn(target *fleetv1.SyncTarget, variable string) (value fleetv1.VariableValue, missingField string) {
+	variable = nameOf(variable)
 	source, key, _ := strings.Cut(variable, ".")
 	switch source {
 	case "name":
@@ -59,6 +133,9 @@ func expand(text string, lookup func(variable string) (string, error)) (string, 
 		if match == nil {
 			return "", ErrBadVariable // The text is not quoted: it may be a Secret's.
 		}
+		if isTyped(match[1]) {
+			return "", errTypedInText
+		}
 		value, err := lookup(match[1])
 		if err != nil {
 			return "", err
@@ -91,7 +168,7 @@ func within(part string, err error) error {
 }
 
 // rewriteStrings rewrites each string value in node, in place. An error names the field.
-func rewriteStrings(node any, rewrite func(string) (string, error)) (result any, err error) {
+func rewriteStrings(node any, rewrite func(string) (any, error)) (result any, err error) {
 	switch node := node.(type) {
 	case string:
 		if result, err = rewrite(node); err != nil {
@@ -117,7 +194,11 @@ func rewriteStrings(node any, rewrite func(string) (string, error)) (result any,
 
 // countVariables checks the variables in node, and counts their uses.
 func countVariables(node any, uses map[string]int) error {
-	_, err := rewriteStrings(node, func(text string) (string, error) {
+	_, err := rewriteStrings(node, func(text string) (any, error) {
+		if variable := typedVariable(text); variable != "" {
+			uses[variable]++
+			return text, nil
+		}
 		_, err := expand(text, func(variable string) (string, error) {
 			uses[variable]++
 			return "", nil

@@ -28,6 +28,22 @@ func SnapshotIndex(placement, snapshot string) (int32, bool) {
 	return int32(index), true
 }
 
+// SnapshotPart names one of a snapshot's parts, by its position and its content.
+func SnapshotPart(snapshot string, position int, content []byte) string {
+	sum := sha256.Sum256(content)
+	return fmt.Sprintf("%s-%d-%x", snapshot, position, sum[:5])
+}
+
+// PlacementKey names the Secret with the key that a Placement's snapshots are encrypted under.
+func PlacementKey(placement string) string {
+	return join("placement-key", placement)
+}
+
+// TargetKey names the Secret with the key that a SyncTarget's syncer shares with the manager.
+func TargetKey(target string) string {
+	return join("synctarget-key", target)
+}
+
 // Delivery names the Delivery of a Placement to a SyncTarget.
 func Delivery(placement, target string) string {
 	return join(placement, target)

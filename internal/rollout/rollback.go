@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/manifest"
 )
 
 // rollBack returns the clusters that the run changed to their earlier content, last stage first.
@@ -118,7 +117,8 @@ func (s *stepper) deliverLastHealthy(delivery *fleetv1.Delivery) {
 }
 
 func atLastHealthy(delivery *fleetv1.Delivery) bool {
-	return equality.Semantic.DeepEqual(&delivery.Spec.DeliveryContent, LastHealthy(delivery))
+	last := LastHealthy(delivery)
+	return last != nil && manifest.SameContent(delivery.Spec.DeliveryContent, *last)
 }
 
 func failRollback(cluster *fleetv1.ClusterStatus, phase fleetv1.ClusterPhase, why string) {

@@ -47,7 +47,7 @@ func (r *runner) setEnvironment() (err error) {
 	for _, entry := range os.Environ() {
 		if entry, found := strings.CutPrefix(entry, state.SecretEnvPrefix); found {
 			name, value, _ := strings.Cut(entry, "=")
-			r.secrets.add(value)
+			r.secrets.Add(value)
 			err = errors.Join(err, os.Unsetenv(state.SecretEnvPrefix+name), os.Setenv(name, value))
 		}
 	}
@@ -69,7 +69,7 @@ func (r *runner) writeInputs() (inputs []tfexec.PlanOption, err error) {
 				return nil, err
 			}
 			mounted = mounted[1:]
-			r.secrets.addFile(string(content))
+			r.secrets.Add(secretsIn(string(content))...)
 		}
 		path := filepath.Join(r.options.Dir, fmt.Sprintf("varFiles-%d.tfvars", i))
 		if file.Format == infrav1.VarFileFormatJSON {

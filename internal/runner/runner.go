@@ -16,6 +16,7 @@ import (
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/redact"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
 )
 
@@ -57,7 +58,7 @@ func Run(ctx context.Context, hub *rest.Config, o Options) error {
 		if ctx.Err() != nil {
 			err = errors.New("the pod was told to stop before OpenTofu had finished")
 		}
-		result.Error = conditions.Truncate(r.secrets.redact(err.Error()), conditions.MaxMessageBytes)
+		result.Error = conditions.Truncate(r.secrets.Redact(err.Error()), conditions.MaxMessageBytes)
 	}
 	result.Changed = r.journal.begun()
 	if err := r.report(context.WithoutCancel(ctx), result); err != nil {
@@ -72,7 +73,8 @@ func Run(ctx context.Context, hub *rest.Config, o Options) error {
 type runner struct {
 	options Options
 	store   *store
-	secrets secretValues
+	// OpenTofu hides only what a module marks as sensitive.
+	secrets redact.Values
 	journal journal
 
 	// These are from the state Secret as it was claimed.

@@ -13,6 +13,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/redact"
 )
 
 type createFunc func(address string, progress infrav1.CreateProgress, id string)
@@ -20,7 +21,7 @@ type createFunc func(address string, progress infrav1.CreateProgress, id string)
 // stream reads the -json output of one command, and logs it for people.
 type stream struct {
 	log      io.Writer
-	secrets  *secretValues
+	secrets  *redact.Values
 	onCreate createFunc
 
 	partial      []byte
@@ -67,19 +68,19 @@ func (s *stream) read(line []byte) {
 		m.Text = s.diagnose(m.Diagnostic)
 	}
 	if text := strings.TrimSpace(m.Text); text != "" {
-		fmt.Fprintln(s.log, s.secrets.redact(text))
+		fmt.Fprintln(s.log, s.secrets.Redact(text))
 	}
 }
 
 // diagnose leaves out the snippet of source, which may be from a Secret.
 func (s *stream) diagnose(d *tfjson.Diagnostic) string {
-	text := s.secrets.redact(d.Summary)
+	text := s.secrets.Redact(d.Summary)
 	// Without a snippet, the range is not in any file.
 	if d.Range != nil && d.Snippet != nil {
 		text += fmt.Sprintf(" (%s:%d)", filepath.Base(d.Range.Filename), d.Range.Start.Line)
 	}
 	if d.Detail != "" {
-		text += ": " + strings.Join(strings.Fields(s.secrets.redact(d.Detail)), " ")
+		text += ": " + strings.Join(strings.Fields(s.secrets.Redact(d.Detail)), " ")
 	}
 	if d.Severity == tfjson.DiagnosticSeverityError && !slices.Contains(s.errors, text) {
 		s.errors = append(s.errors, text)

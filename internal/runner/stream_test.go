@@ -10,13 +10,14 @@ import (
 	. "github.com/onsi/gomega"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/redact"
 )
 
 func TestAStreamIsReadHoweverItIsCut(t *testing.T) {
 	g := NewWithT(t)
 	var log strings.Builder
 	var creates []string
-	s := &stream{log: &log, secrets: &secretValues{"hunter2"}, onCreate: func(address string, progress infrav1.CreateProgress, id string) {
+	s := &stream{log: &log, secrets: &redact.Values{"hunter2"}, onCreate: func(address string, progress infrav1.CreateProgress, id string) {
 		creates = append(creates, address+" "+string(progress)+" "+id)
 	}}
 	g.Expect(io.Copy(s, iotest.OneByteReader(strings.NewReader(`not JSON, with hunter2
@@ -33,11 +34,11 @@ func TestAStreamIsReadHoweverItIsCut(t *testing.T) {
 }
 
 func TestValuesFromSecretsAreRedacted(t *testing.T) {
-	var secrets secretValues
-	secrets.add("true")
-	secrets.add("line-one\nline-two\n")
-	secrets.addFile("password = \"quo\\\"ted!\"\nkey = <<EOT\n  in-heredoc\nEOT\n")
-	secrets.addFile(`{"database": "in-json"}`)
-	NewWithT(t).Expect(secrets.redact(`true line-two quo"ted! quo\"ted! in-heredoc in-json password database`)).To(
+	var secrets redact.Values
+	secrets.Add("true")
+	secrets.Add("line-one\nline-two\n")
+	secrets.Add(secretsIn("password = \"quo\\\"ted!\"\nkey = <<EOT\n  in-heredoc\nEOT\n")...)
+	secrets.Add(secretsIn(`{"database": "in-json"}`)...)
+	NewWithT(t).Expect(secrets.Redact(`true line-two quo"ted! quo\"ted! in-heredoc in-json password database`)).To(
 		Equal("true (secret) (secret) (secret) (secret) (secret) password database"))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"github.com/sluice-fleet/sluice/internal/redact"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
 )
 
@@ -18,12 +19,12 @@ import (
 // OpenTofu's own fork kills it, and so loses the state.
 type tofu struct {
 	cli      *tfexec.Terraform
-	secrets  *secretValues
+	secrets  *redact.Values
 	inputs   []tfexec.PlanOption
 	planFile string
 }
 
-func newTofu(dir string, secrets *secretValues) (*tofu, error) {
+func newTofu(dir string, secrets *redact.Values) (*tofu, error) {
 	program, err := exec.LookPath("tofu")
 	if err != nil {
 		return nil, fmt.Errorf("the image in --runner-image must have tofu: %w", err)

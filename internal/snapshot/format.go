@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -20,17 +22,20 @@ import (
 )
 
 const (
-	// MaxCompressedBytes keeps a snapshot, in base64, under etcd's default 1.5 MiB per object.
-	MaxCompressedBytes = 1 << 20
+	// MaxCompressedBytes bounds a snapshot's content, with all of its parts.
+	MaxCompressedBytes = 16 << 20
+	// maxObjectBytes keeps a snapshot or a part, in base64, under etcd's default 1.5 MiB per object.
+	maxObjectBytes = 1 << 20
 	// JSON spells some characters longer than YAML does.
 	maxEncodedBytes = 2 * manifest.MaxTextBytes
 )
 
-// The formats. A Placement that needs nothing of format 2 is stored in format 1, so that an upgrade
-// leaves its digest as it was.
+// The formats. A Placement is stored in the first that has all it needs, so that an upgrade leaves its
+// digest as it was.
 const (
 	formatV1 = 1
 	formatV2 = 2
+	formatV3 = 3
 )
 
 var (
@@ -49,6 +54,38 @@ type storedContent struct {
 	Overrides        []fleetv1.Override   `json:"overrides,omitempty"`
 	HealthRules      []fleetv1.HealthRule `json:"healthRules,omitempty"`
 	IgnoreFields     []fleetv1.IgnoreRule `json:"ignoreFields,omitempty"`
+	Charts           []storedChart        `json:"charts,omitempty"`
+}
+
+// storedChart has a chart's text as text, which compresses better than base64.
+type storedChart struct {
+	Name        string            `json:"name"`
+	Version     string            `json:"version"`
+	ReleaseName string            `json:"releaseName"`
+	Files       map[string]string `json:"files"`
+	BinaryFiles map[string][]byte `json:"binaryFiles,omitempty"`
+	Values      []manifest.Values `json:"values,omitempty"`
+}
+
+func storeChart(chart manifest.Chart) storedChart {
+	stored := storedChart{chart.Name, chart.Version, chart.ReleaseName, map[string]string{}, map[string][]byte{}, chart.Values}
+	for name, data := range chart.Files {
+		if utf8.Valid(data) {
+			stored.Files[name] = string(data)
+		} else {
+			stored.BinaryFiles[name] = data
+		}
+	}
+	return stored
+}
+
+func (s storedChart) chart() manifest.Chart {
+	chart := manifest.Chart{Name: s.Name, Version: s.Version, ReleaseName: s.ReleaseName, Files: map[string][]byte{}, Values: s.Values}
+	for name, text := range s.Files {
+		chart.Files[name] = []byte(text)
+	}
+	maps.Copy(chart.Files, s.BinaryFiles)
+	return chart
 }
 
 // needsV2 reports whether a syncer that knows only format 1 would apply a bundle wrongly.
@@ -59,9 +96,9 @@ func needsV2(bundle manifest.Bundle) bool {
 	return len(bundle.Overrides) > 0 && !bundle.HasV1Patches || len(bundle.IgnoreFields) > 0 || slices.ContainsFunc(bundle.Objects, hasMode)
 }
 
-// Pack checks and encodes a bundle. It leaves the Placement's name and the index unset.
+// Pack checks and encodes a bundle, whole and not encrypted. It leaves the Placement's name and the index unset.
 func Pack(ctx context.Context, limits manifest.Limits, bundle manifest.Bundle) (spec fleetv1.ResourceSnapshotSpec, err error) {
-	spec = fleetv1.ResourceSnapshotSpec{FormatVersion: formatV1, ObjectCount: int32(len(bundle.Objects))}
+	spec = fleetv1.ResourceSnapshotSpec{ObjectCount: int32(len(bundle.Objects)), ChartCount: int32(len(bundle.Charts))}
 	if err := bundle.CheckRules(); err != nil {
 		return spec, err
 	}
@@ -72,35 +109,51 @@ func Pack(ctx context.Context, limits manifest.Limits, bundle manifest.Bundle) (
 		return spec, err
 	}
 	content := storedContent{DefaultNamespace: bundle.DefaultNamespace, Overrides: bundle.Overrides, HealthRules: bundle.HealthRules, IgnoreFields: bundle.IgnoreFields}
-	if needsV2(bundle) {
-		spec.FormatVersion, content.Version = formatV2, formatV2
+	switch {
+	case bundle.NeedsEncryption() || bundle.HasHooksOrWaves() || manifest.UsesTypedVariables(&spec):
+		content.Version = formatV3
+	case needsV2(bundle):
+		content.Version = formatV2
 	}
 	for _, object := range bundle.Objects {
 		content.Objects = append(content.Objects, object.Object)
 	}
+	for _, chart := range bundle.Charts {
+		content.Charts = append(content.Charts, storeChart(chart))
+	}
+	if spec, err = encode(spec, content); err != nil || content.Version == formatV3 || len(spec.Content) <= roomIn(spec) {
+		return spec, err
+	}
+	content.Version = formatV3
+	return encode(spec, content)
+}
 
+func encode(spec fleetv1.ResourceSnapshotSpec, content storedContent) (fleetv1.ResourceSnapshotSpec, error) {
 	encoded, err := json.Marshal(content)
 	if err != nil {
 		return spec, fmt.Errorf("encoding the objects: %w", err)
 	}
-	compressed := gzipped.Compress(encoded)
-	// The spec's other fields count towards the limit too.
-	summary, err := json.Marshal(spec)
-	if err != nil {
-		return spec, err
-	}
-	size := len(compressed) + len(summary)
-	if size > MaxCompressedBytes || len(encoded) > maxEncodedBytes {
+	spec.FormatVersion, spec.Digest, spec.Content = max(content.Version, formatV1), digest(encoded), gzipped.Compress(encoded)
+	if len(spec.Content) > MaxCompressedBytes || len(encoded) > maxEncodedBytes {
 		return spec, fmt.Errorf("%w: %s as JSON and %s compressed, where the limits are %s and %s; split the Placement", manifest.ErrTooLarge,
-			conditions.Size(len(encoded)), conditions.Size(size), conditions.Size(maxEncodedBytes), conditions.Size(MaxCompressedBytes))
+			conditions.Size(len(encoded)), conditions.Size(len(spec.Content)), conditions.Size(maxEncodedBytes), conditions.Size(MaxCompressedBytes))
 	}
-	spec.Digest, spec.Content = digest(encoded), compressed
+	if roomIn(spec) <= 0 {
+		return spec, fmt.Errorf("%w: the overrides' selectors and the names of the variables take over %s", manifest.ErrTooLarge, conditions.Size(maxObjectBytes))
+	}
 	return spec, nil
 }
 
-// Unpack is the inverse of Pack. A cluster gets what [Render] returns, not this.
+// roomIn returns how much content fits beside the selectors and the variables.
+func roomIn(spec fleetv1.ResourceSnapshotSpec) int {
+	// These types always encode.
+	summary, _ := json.Marshal(fleetv1.ResourceSnapshotSpec{FormatVersion: spec.FormatVersion, ObjectCount: spec.ObjectCount, Variables: spec.Variables, Overrides: spec.Overrides})
+	return maxObjectBytes - len(summary)
+}
+
+// Unpack is the inverse of Pack. A stored snapshot needs [Open] first. A cluster gets what [Render] returns, not this.
 func Unpack(spec fleetv1.ResourceSnapshotSpec) (manifest.Bundle, error) {
-	if spec.FormatVersion != formatV1 && spec.FormatVersion != formatV2 {
+	if spec.FormatVersion < formatV1 || spec.FormatVersion > formatV3 {
 		return manifest.Bundle{}, fmt.Errorf("%w %d; upgrade Sluice", ErrUnknownFormat, spec.FormatVersion)
 	}
 	encoded, err := gzipped.Decompress(spec.Content, maxEncodedBytes)
@@ -121,6 +174,10 @@ func Unpack(spec fleetv1.ResourceSnapshotSpec) (manifest.Bundle, error) {
 	for _, fields := range content.Objects {
 		bundle.Objects = append(bundle.Objects, &unstructured.Unstructured{Object: fields})
 	}
+	for _, stored := range content.Charts {
+		bundle.Charts = append(bundle.Charts, stored.chart())
+	}
+	bundle.IgnoresHooks = spec.FormatVersion < formatV3 && bundle.HasHooksOrWaves()
 	return bundle, nil
 }
 
@@ -132,9 +189,6 @@ func Render(ctx context.Context, spec fleetv1.ResourceSnapshotSpec, content flee
 	}
 	return bundle.Render(ctx, content)
 }
-
-// UnpackedBytes returns the size of a snapshot's content as JSON, without unpacking it.
-func UnpackedBytes(spec fleetv1.ResourceSnapshotSpec) int64 { return gzipped.Size(spec.Content) }
 
 func digest(encoded []byte) string {
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(encoded))

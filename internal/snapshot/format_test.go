@@ -47,7 +47,7 @@ func TestVersion1Opens(t *testing.T) {
 func TestUnpackRefusesWhatItCannotTrust(t *testing.T) {
 	g := NewWithT(t)
 	newer, swapped := pack(g, both), pack(g, both)
-	newer.FormatVersion = 3
+	newer.FormatVersion = 4
 	swapped.Content = pack(g, first).Content
 	g.Expect(snapshot.Unpack(newer)).Error().To(MatchError(snapshot.ErrUnknownFormat))
 	g.Expect(snapshot.Unpack(swapped)).Error().To(MatchError(snapshot.ErrCorrupt))

@@ -10,6 +10,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/keys"
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/names"
 )
@@ -18,27 +19,55 @@ import (
 type Input struct {
 	Placement *fleetv1.Placement
 	Files     []manifest.File
+	Charts    []manifest.Chart
+	// Sources are for the record. They have no part in the digest.
+	Sources []fleetv1.SourceRevision
 	// Targets are those that the result is tried for.
 	Targets []*fleetv1.SyncTarget
 	// Newest is the Placement's newest snapshot, or nil.
 	Newest *fleetv1.ResourceSnapshot
 }
 
-// Build packs the files, with the Placement's overrides and rules.
-func Build(ctx context.Context, limits manifest.Limits, in Input) (spec fleetv1.ResourceSnapshotSpec, err error) {
+// Built is a snapshot that is packed, and not yet stored.
+type Built struct {
+	fleetv1.ResourceSnapshotSpec
+	// Charts has the bundle's charts and overrides, and no objects.
+	Charts manifest.Bundle
+
+	needsEncryption bool
+}
+
+// Build packs the files and the charts, with the Placement's overrides and rules.
+func Build(ctx context.Context, limits manifest.Limits, in Input) (built Built, err error) {
 	placement := &in.Placement.Spec
-	bundle, err := manifest.Read(ctx, limits, in.Files, placement.DefaultNamespace)
+	bundle, err := manifest.Read(ctx, limits, in.Files, placement.DefaultNamespace, in.Charts...)
 	if err != nil {
-		return spec, err
+		return built, err
 	}
 	bundle.Overrides, bundle.HealthRules, bundle.IgnoreFields = placement.Overrides, placement.HealthRules, placement.IgnoreFields
-	if spec, err = Pack(ctx, limits, bundle); err != nil || len(spec.Overrides)+len(spec.Variables) == 0 {
+	built.Charts, built.needsEncryption = manifest.Bundle{Charts: bundle.Charts, Overrides: bundle.Overrides}, bundle.NeedsEncryption()
+	built.ResourceSnapshotSpec, err = packFor(ctx, limits, bundle, in)
+	built.Version, built.Sources = VersionOf(in.Placement, in.Sources), in.Sources
+	return built, err
+}
+
+// VersionOf returns what people call the release of some sources.
+func VersionOf(placement *fleetv1.Placement, sources []fleetv1.SourceRevision) string {
+	if placement.Spec.Version != "" || len(sources) == 0 {
+		return placement.Spec.Version
+	}
+	return sources[0].Version
+}
+
+func packFor(ctx context.Context, limits manifest.Limits, bundle manifest.Bundle, in Input) (fleetv1.ResourceSnapshotSpec, error) {
+	spec, err := Pack(ctx, limits, bundle)
+	if err != nil || len(spec.Overrides)+len(spec.Variables) == 0 {
 		return spec, err
 	}
 	if err := bundle.CheckTargets(ctx, limits, spec.Overrides, in.Targets); err != nil {
 		return spec, err
 	}
-	if in.Newest == nil || in.Newest.Spec.FormatVersion != formatV1 || spec.FormatVersion == formatV1 {
+	if in.Newest == nil || in.Newest.Spec.FormatVersion != formatV1 || spec.FormatVersion != formatV2 {
 		return spec, nil
 	}
 	// An unchanged Placement keeps its snapshot in format 1, as long as that gives the same objects.
@@ -71,13 +100,24 @@ func Newest(ctx context.Context, live client.Reader, placement *fleetv1.Placemen
 	return snapshot, nil
 }
 
-// Take stores spec as the Placement's next snapshot, unless its newest has the same content. Calls
-// for one Placement must not overlap, from the reading of Newest on.
-func Take(ctx context.Context, writer client.Writer, in Input, spec fleetv1.ResourceSnapshotSpec) (*fleetv1.ResourceSnapshot, error) {
+// Take stores what was built as the Placement's next snapshot, unless its newest has the same content.
+// Calls for one Placement must not overlap, from the reading of Newest on.
+func Take(ctx context.Context, live client.Reader, writer client.Writer, in Input, built Built) (*fleetv1.ResourceSnapshot, error) {
+	spec := built.ResourceSnapshotSpec
+	if built.needsEncryption {
+		key, err := keys.Ensure(ctx, live, writer, keys.OfPlacement(in.Placement.Namespace, in.Placement.Name))
+		if err != nil {
+			return nil, explainRefusal(err)
+		}
+		spec = encrypt(spec, key)
+	}
 	var newest int32
 	if in.Newest != nil {
 		if in.Newest.Spec.Digest == spec.Digest && !willBeDeleted(in.Newest, in.Placement) {
-			return in.Newest, nil
+			// A crash may have left it without its parts.
+			if _, err := joinParts(ctx, live, in.Newest); !conditions.IsProblem(err) {
+				return in.Newest, err
+			}
 		}
 		newest, _ = names.SnapshotIndex(in.Placement.Name, in.Newest.Name)
 	}
@@ -101,14 +141,21 @@ func create(ctx context.Context, writer client.Writer, placement *fleetv1.Placem
 			APIVersion: fleetv1.GroupVersion.String(), Kind: "Placement", Name: placement.Name, UID: placement.UID, Controller: new(true),
 		}},
 	}}
+	parts := split(snapshot)
 	switch err := writer.Create(ctx, snapshot); {
 	case apierrors.IsAlreadyExists(err):
 		return nil, conditions.Problemf(fleetv1.ReasonSnapshotNotOwned,
 			"ResourceSnapshot %s exists without the label %s=%s; label it, or delete it", snapshot.Name, fleetv1.PlacementLabel, placement.Name)
-	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
-		return nil, conditions.Problemf(fleetv1.ReasonSnapshotRefused, "%v", err)
 	case err != nil:
-		return nil, fmt.Errorf("creating a snapshot: %w", err)
+		return nil, fmt.Errorf("creating a snapshot: %w", explainRefusal(err))
 	}
-	return snapshot, nil
+	return snapshot, explainRefusal(createParts(ctx, writer, snapshot, parts))
+}
+
+// explainRefusal makes a [conditions.Problem] of what a quota or a policy says.
+func explainRefusal(err error) error {
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
+		return conditions.Problemf(fleetv1.ReasonSnapshotRefused, "%v", err)
+	}
+	return err
 }

@@ -44,54 +44,20 @@ func (c *Cluster) Close() { c.stopWatches() }
 
 // Apply gives the member the request's content, and removes what the owner applied before and no
 // longer lists. It writes nothing when the member already has it, and begins no write to an object
-// once ctx has ended. An error that a retry cannot cure is a [conditions.Problem].
+// once ctx has ended. An error that a retry cannot cure is a [conditions.Problem]. After a [hooks.Wait], call it again.
 //
 // A rollback returns the adopted objects that it has left in place.
 func (c *Cluster) Apply(ctx context.Context, r Request) (handedBack []member.Ref, _ error) {
 	state := c.lock(r.owner())
 	defer state.unlock()
-	inv, plan, err := state.plan(ctx, r)
-	if err == nil && !r.Delivery.Spec.Rollback {
-		if err = plan.Err(); err == nil {
-			err = plan.Check(ctx)
+	err := state.resume(ctx, r, func() error {
+		u, err := state.newUpdate(ctx, r)
+		if err == nil {
+			handedBack, err = u.apply(ctx)
 		}
-	}
-	if err != nil {
-		return nil, err
-	}
-
-	// Recorded first, so that no crash leaves an object that nothing lists.
-	inv.Set(plan.Entries())
-	if inv.Target = c.target; inv.Content != nil || plan.HasWrites() || !inv.IsStored() {
-		r.recordIn(inv)
-	}
-	if err := state.saveInventory(ctx, inv); err != nil {
-		return nil, err
-	}
-	if err := state.useInventory(inv); err != nil {
-		return nil, err
-	}
-
-	refused := plan.Apply(ctx)
-	inv.Set(plan.Entries())
-	pruner := state.pruner(r)
-	pruner.HandedBack = func(ref member.Ref) { handedBack = append(handedBack, ref) }
-	switch {
-	case refused == nil && inv.Content != nil:
-		inv.Content.Applied = true
-	case refused == nil:
-	case pruner.Rollback && conditions.IsProblem(refused):
-		pruner.Needed, err = plan.NeededByRefused(ctx)
-	default:
-		err = refused
-	}
-	if err != nil {
-		// Also after an error, so that a retry does not write again what is done.
-		return nil, cmp.Or(state.finishWrite(ctx, inv), err)
-	}
-	inv.DropAllBut(plan.Refs())
-	err = state.prune(ctx, inv, pruner)
-	return handedBack, cmp.Or(refused, err)
+		return err
+	})
+	return handedBack, err
 }
 
 // Prune tries again to delete what the last Apply could not, and writes no other object.
@@ -116,23 +82,23 @@ func (c *Cluster) Prune(ctx context.Context, r Request) error {
 func (c *Cluster) Remove(ctx context.Context, r Request) error {
 	state := c.lock(r.owner())
 	defer state.unlock()
-	inv, err := state.inventoryToRemove(ctx, r)
-	if err != nil {
-		return err
-	}
-	if inv.Target != c.target {
-		state.reset()
-		return nil
-	}
-	pruner := state.pruner(r)
-	pruner.WaitForFinalizers = true
-	return state.prune(ctx, inv, pruner)
+	return state.resume(ctx, r, func() error {
+		removal, err := state.newRemoval(ctx, r)
+		if err != nil {
+			return err
+		} else if removal == nil {
+			state.reset()
+			return nil
+		}
+		err = removal.remove(ctx)
+		return cmp.Or(state.finishWrite(ctx, removal.inv), err)
+	})
 }
 
 // Progress says how far the member's inventory has come with a request's content.
 func (c *Cluster) Progress(ctx context.Context, r Request) (applied, pruned bool, _ error) {
 	inv, err := c.inventories.Load(ctx, r.owner())
-	if err != nil || inv.Target != c.target || !inv.Content.Is(r.content()) || !inv.Content.Applied {
+	if err != nil || inv.Target != c.target || !inv.Content.Is(r.content()) || !inv.IsApplied() {
 		return false, false, err
 	}
 	return true, !slices.ContainsFunc(inv.Objects, func(entry inventory.Entry) bool { return entry.Dropped }), nil
@@ -144,7 +110,7 @@ func (c *Cluster) LastHealthy(ctx context.Context, r Request) (*fleetv1.Delivery
 	if err != nil || inv.Content == nil {
 		return nil, err
 	}
-	if inv.Content.Applied && inv.Content.RunUID != r.Delivery.Spec.RunUID {
+	if inv.IsApplied() && inv.Content.RunUID != r.Delivery.Spec.RunUID {
 		if health, err := c.Health(ctx, r); err == nil && health.IsTrue() {
 			return &inv.Content.DeliveryContent, nil
 		}
@@ -221,25 +187,20 @@ func (c *Cluster) Drift(ctx context.Context, r Request) (Drift, error) {
 
 // DryRunApply returns what Apply would do. It makes Apply's own decisions, and writes nothing.
 func (c *Cluster) DryRunApply(ctx context.Context, r Request) ([]fleetv1.ObjectChange, error) {
-	state := c.newState(r.owner())
-	inv, plan, err := state.plan(ctx, r)
+	u, err := c.newState(r.owner()).newUpdate(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	writes := plan.DryRun(ctx)
-	inv.Set(plan.Entries())
-	inv.DropAllBut(plan.Refs())
-	return append(writes, state.pruner(r).DryRun(ctx, inv.Objects, plan.LiveUIDs()...)...), ctx.Err()
+	return u.dryRun(ctx), ctx.Err()
 }
 
 // DryRunRemove returns what Remove would do.
 func (c *Cluster) DryRunRemove(ctx context.Context, r Request) ([]fleetv1.ObjectChange, error) {
-	state := c.newState(r.owner())
-	inv, err := state.inventoryToRemove(ctx, r)
-	if err != nil || inv.Target != c.target {
+	removal, err := c.newState(r.owner()).newRemoval(ctx, r)
+	if err != nil || removal == nil {
 		return nil, err
 	}
-	return state.pruner(r).DryRun(ctx, inv.Objects), ctx.Err()
+	return removal.dryRun(ctx), ctx.Err()
 }
 
 // Forget stops watching an owner's objects. It leaves them on the member.

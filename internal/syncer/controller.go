@@ -22,6 +22,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/internal/syncer/charts"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
 
@@ -35,12 +36,13 @@ const (
 // reconciler carries out one target's Deliveries. Its work items are their Placements, because
 // that is all that an event on the member, or the deletion of a Delivery, can name.
 type reconciler struct {
-	hub     client.Client
-	live    client.Reader
-	current *currentCluster
-	target  string
-	queue   workqueue.TypedRateLimitingInterface[member.Owner]
-	memory  *semaphore.Weighted
+	hub      client.Client
+	live     client.Reader
+	current  *currentCluster
+	target   string
+	queue    workqueue.TypedRateLimitingInterface[member.Owner]
+	memory   *semaphore.Weighted
+	renderer *charts.Renderer
 	// cancels has a context.CancelFunc for each owner that is being reconciled.
 	cancels sync.Map
 
@@ -52,18 +54,18 @@ type reconciler struct {
 type deliveryCache struct {
 	// written is the Delivery as this process last left it, which the cache may not show yet.
 	written  *fleetv1.Delivery
-	snapshot *fleetv1.ResourceSnapshot
-	// nextMessageAt is when Healthy=False may next change only its message.
+	snapshot openedSnapshot
+	// nextMessageAt is when a wait, or Healthy=False, may next change only its message.
 	nextMessageAt time.Time
 	// unreported are the corrections that no status has yet.
 	unreported fleetv1.Corrections
 }
 
-func newReconciler(mgr ctrl.Manager, current *currentCluster, target string) *reconciler {
+func newReconciler(mgr ctrl.Manager, current *currentCluster, renderer *charts.Renderer, target string) *reconciler {
 	return &reconciler{
 		hub: mgr.GetClient(), live: mgr.GetAPIReader(), current: current, target: target, memory: semaphore.NewWeighted(renderBudget),
 		queue:  workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[member.Owner](firstRetry, lastRetry)),
-		caches: map[member.Owner]*deliveryCache{},
+		caches: map[member.Owner]*deliveryCache{}, renderer: renderer,
 	}
 }
 
@@ -110,7 +112,7 @@ func (r *reconciler) Reconcile(ctx context.Context, owner member.Owner) (ctrl.Re
 	r.cancels.Store(owner, cancel)
 	defer r.cancels.Delete(owner)
 
-	s := &deliverySync{deliveryCache: r.cacheOf(owner), hub: r.live, owner: owner, delivery: &fleetv1.Delivery{}, memory: reservation{budget: r.memory}}
+	s := &deliverySync{deliveryCache: r.cacheOf(owner), hub: r.live, owner: owner, delivery: &fleetv1.Delivery{}, memory: reservation{budget: r.memory}, renderer: r.renderer}
 	defer s.memory.release()
 	s.cluster, s.connected = r.current.get()
 	err := r.hub.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: names.Delivery(owner.Name, r.target)}, s.delivery)

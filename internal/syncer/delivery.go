@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,6 +14,8 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
 	"github.com/sluice-fleet/sluice/internal/syncer/apply"
+	"github.com/sluice-fleet/sluice/internal/syncer/charts"
+	"github.com/sluice-fleet/sluice/internal/syncer/hooks"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 	"github.com/sluice-fleet/sluice/internal/syncer/monitor"
 )
@@ -23,6 +26,9 @@ const (
 	messageInterval = 30 * time.Second
 	finalUpdateLead = time.Second
 )
+
+// waitInterval is how often a wait for a hook or a wave is looked at, if no event comes.
+const waitInterval = 5 * time.Second
 
 // progressTimeout keeps a member that is frozen from delaying the report of a deadline.
 const progressTimeout = 2 * time.Second
@@ -43,6 +49,7 @@ type deliverySync struct {
 	cluster   *Cluster
 	connected conditions.State
 	memory    reservation
+	renderer  *charts.Renderer
 	// lastHealthy is for the status.
 	lastHealthy *fleetv1.DeliveryContent
 	// recheck is how soon to look again, if no event comes first.
@@ -52,7 +59,8 @@ type deliverySync struct {
 func (s *deliverySync) request() Request {
 	delivery := *s.delivery
 	delivery.Status.LastHealthy = s.lastHealthy
-	return Request{Delivery: &delivery, IsApplied: isApplied(s.applied), Render: s.bundle}
+	reader := &contentReader{hub: s.hub, delivery: &delivery, cluster: s.cluster, renderer: s.renderer, memory: &s.memory, own: &s.snapshot}
+	return reader.request(isApplied(s.applied))
 }
 
 func (s *deliverySync) reported(condition conditions.Type) conditions.State {
@@ -110,9 +118,11 @@ func (s *deliverySync) applyOrPrune(ctx context.Context) error {
 		defer cancel()
 	}
 	done, err := s.write(writing)
-	switch {
+	switch wait, isWait := errors.AsType[*hooks.Wait](err); {
 	case err == nil:
 		s.applied = done
+	case isWait && !isLate():
+		s.recordWait(ctx, wait)
 	case isLate() && !conditions.IsProblem(err):
 		s.recordDeadline(ctx, "the cluster was too slow: "+err.Error())
 	default:
@@ -198,6 +208,16 @@ func (s *deliverySync) recordDeadline(ctx context.Context, cause string) {
 	s.stalled = conditions.True(s.applied.Reason, "%s", s.applied.Message)
 }
 
+func (s *deliverySync) recordWait(ctx context.Context, wait *hooks.Wait) {
+	if !s.keepsMessage(strings.HasPrefix(s.applied.Message, wait.Message)) {
+		s.applied = conditions.False(wait.Reason, "%s%s", wait.Message, wait.Detail(ctx))
+	}
+	s.recheck = min(cmp.Or(s.recheck, waitInterval), waitInterval)
+	if deadline := s.delivery.Spec.ApplyDeadline; deadline != nil {
+		s.recheck = min(s.recheck, max(time.Until(deadline.Time), time.Millisecond))
+	}
+}
+
 func (s *deliverySync) recordFailure(err error) error {
 	if problem, isProblem := conditions.FromProblem(err); isProblem {
 		s.applied, s.stalled = problem, conditions.True(problem.Reason, "%s", problem.Message)
@@ -245,10 +265,19 @@ func (s *deliverySync) checkHealth(ctx context.Context) error {
 
 // throttleMessage returns the Healthy condition to report for objects that are not healthy.
 func (s *deliverySync) throttleMessage(ctx context.Context, health monitor.Health) conditions.State {
-	now := time.Now()
-	if last := s.reported(fleetv1.DeliveryConditionHealthy); last.Reason == health.Reason && now.Before(s.nextMessageAt) {
-		s.recheck = s.nextMessageAt.Sub(now)
+	if last := s.reported(fleetv1.DeliveryConditionHealthy); s.keepsMessage(last.Reason == health.Reason) {
 		return last
+	}
+	return s.cluster.Explain(ctx, health)
+}
+
+// keepsMessage reports whether the last message is recent enough, if its cause is the same. It sets
+// recheck for when the next is due.
+func (s *deliverySync) keepsMessage(sameCause bool) bool {
+	now := time.Now()
+	if sameCause && now.Before(s.nextMessageAt) {
+		s.recheck = s.nextMessageAt.Sub(now)
+		return true
 	}
 	s.nextMessageAt = now.Add(messageInterval)
 	// While the run waits, a pod can fail without any event on their workload.
@@ -256,5 +285,5 @@ func (s *deliverySync) throttleMessage(ctx context.Context, health monitor.Healt
 		s.recheck = min(messageInterval, deadline.Sub(now)-finalUpdateLead)
 		s.nextMessageAt = now.Add(s.recheck)
 	}
-	return s.cluster.Explain(ctx, health)
+	return false
 }

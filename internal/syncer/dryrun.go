@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,22 +18,22 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
-	"github.com/sluice-fleet/sluice/internal/manifest"
-	"github.com/sluice-fleet/sluice/internal/snapshot"
 	"github.com/sluice-fleet/sluice/internal/syncer/changes"
+	"github.com/sluice-fleet/sluice/internal/syncer/charts"
 )
 
 // dryRunner answers one target's DryRuns. It has one worker of its own, so that questions neither
 // delay a rollout nor multiply the syncer's memory.
 type dryRunner struct {
-	hub     client.Client
-	live    client.Reader
-	current *currentCluster
+	hub      client.Client
+	live     client.Reader
+	current  *currentCluster
+	renderer *charts.Renderer
 }
 
-func newDryRunController(mgr ctrl.Manager, current *currentCluster) (controller.Controller, error) {
+func newDryRunController(mgr ctrl.Manager, current *currentCluster, renderer *charts.Renderer) (controller.Controller, error) {
 	c, err := controller.NewUnmanaged("dryrun", controller.Options{
-		Reconciler: &dryRunner{hub: mgr.GetClient(), live: mgr.GetAPIReader(), current: current},
+		Reconciler: &dryRunner{hub: mgr.GetClient(), live: mgr.GetAPIReader(), current: current, renderer: renderer},
 		Logger:     mgr.GetLogger(),
 	})
 	if err != nil {
@@ -71,14 +72,11 @@ func (r *dryRunner) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 func (r *dryRunner) dryRun(ctx context.Context, cluster *Cluster, dryRun *fleetv1.DryRun) ([]fleetv1.ObjectChange, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(dryRun.Spec.TTLSeconds)*time.Second)
 	defer cancel()
-	request := Request{Delivery: &fleetv1.Delivery{ObjectMeta: metav1.ObjectMeta{Namespace: dryRun.Namespace}, Spec: *dryRun.Status.Delivery}}
-	request.Render = func(ctx context.Context, content fleetv1.DeliveryContent) (manifest.Bundle, error) {
-		stored, err := snapshot.Get(ctx, r.live, snapshotOf(request.owner(), content))
-		if err != nil {
-			return manifest.Bundle{}, err
-		}
-		return render(ctx, stored, content)
+	reader := &contentReader{
+		hub: r.live, cluster: cluster, renderer: r.renderer, own: &openedSnapshot{}, memory: &reservation{budget: semaphore.NewWeighted(renderBudget)},
+		delivery: &fleetv1.Delivery{ObjectMeta: metav1.ObjectMeta{Namespace: dryRun.Namespace}, Spec: *dryRun.Status.Delivery},
 	}
+	request := reader.request(false)
 	if request.Delivery.Spec.State == fleetv1.DeliveryAbsent {
 		return cluster.DryRunRemove(ctx, request)
 	}

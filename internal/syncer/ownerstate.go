@@ -3,6 +3,7 @@ package syncer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/syncer/apply"
+	"github.com/sluice-fleet/sluice/internal/syncer/charts"
+	"github.com/sluice-fleet/sluice/internal/syncer/hooks"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
 	"github.com/sluice-fleet/sluice/internal/syncer/livecache"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
@@ -46,6 +49,9 @@ type ownerState struct {
 	// healthChanged says that it has changes which can wait until all objects are healthy.
 	healthChanged bool
 	recheckAt     time.Time
+	// wait is what the request of waitingAttempt was last waiting for, or nil.
+	wait           *hooks.Wait
+	waitingAttempt string
 }
 
 func (s *ownerState) unlock() { s.mutex.Unlock() }
@@ -57,6 +63,29 @@ func (s *ownerState) applier() apply.Applier {
 func (s *ownerState) pruner(r Request) apply.Pruner {
 	spec := r.Delivery.Spec
 	return apply.Pruner{Member: s.member, Owner: s.owner, Inventories: s.inventories, Rollback: spec.Rollback && spec.State != fleetv1.DeliveryAbsent}
+}
+
+func (s *ownerState) rendered() charts.Store { return charts.Store{Member: s.member, Owner: s.owner} }
+
+// hookRunner returns one for a release, which must then be prepared.
+func (s *ownerState) hookRunner(r Request, release apply.Release, inv *inventory.Inventory) *hooks.Runner {
+	return &hooks.Runner{
+		Applier: s.applier(), Release: release, Inventory: inv, RunUID: r.Delivery.Spec.RunUID,
+		Save: func(ctx context.Context) error { return s.saveInventory(ctx, inv) },
+	}
+}
+
+// resume calls write, unless the request's last call ended in a wait that is not over.
+func (s *ownerState) resume(ctx context.Context, r Request, write func() error) error {
+	if wait := s.wait; wait != nil && s.waitingAttempt == r.attempt() {
+		if isOver, err := wait.IsOver(ctx); err != nil || !isOver {
+			return cmp.Or(err, error(wait))
+		}
+	}
+	err := write()
+	s.wait, _ = errors.AsType[*hooks.Wait](err)
+	s.waitingAttempt = r.attempt()
+	return err
 }
 
 // saveInventory is the one place that stores an inventory.
@@ -96,11 +125,17 @@ func (s *ownerState) reset() {
 
 // prune deletes the dropped objects of inv, and stores it without them.
 func (s *ownerState) prune(ctx context.Context, inv *inventory.Inventory, pruner apply.Pruner) error {
+	err := deleteDropped(ctx, inv, pruner)
+	return cmp.Or(s.finishWrite(ctx, inv), err)
+}
+
+// deleteDropped is prune, without storing inv.
+func deleteDropped(ctx context.Context, inv *inventory.Inventory, pruner apply.Pruner) error {
 	done, err := pruner.Prune(ctx, inv.Objects)
 	if inv.Remove(done); err == nil && inv.Incomplete {
 		inv.Incomplete, err = false, errInventoryLost
 	}
-	return cmp.Or(s.finishWrite(ctx, inv), err)
+	return err
 }
 
 // finishWrite stores inv after an apply or a prune, and ends the watches that it no longer needs.
@@ -109,11 +144,11 @@ func (s *ownerState) finishWrite(ctx context.Context, inv *inventory.Inventory) 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
 	defer cancel()
 	err := s.saveInventory(ctx, inv)
-	if len(inv.Objects) == 0 {
+	if inv.IsEmpty() {
 		s.reset()
 		return err
 	}
-	s.cache.Retain(s.owner, inv.Objects)
+	s.cache.Retain(s.owner, inv.Watched())
 	if s.inventory != inv {
 		return cmp.Or(s.useInventory(inv), err)
 	}

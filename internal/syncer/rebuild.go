@@ -21,49 +21,6 @@ var errInventoryLost = conditions.Problemf(fleetv1.ReasonInventoryLost,
 	"the cluster's inventory was lost, and neither a search of the cluster nor a snapshot could rebuild it; "+
 		"objects of earlier releases may be left, with the annotation %s", fleetv1.OwnerAnnotation)
 
-// plan loads the inventory, or rebuilds a lost one, and works out what a request would write. It
-// writes nothing, and changes nothing in s.
-func (s *ownerState) plan(ctx context.Context, r Request) (*inventory.Inventory, *apply.Plan, error) {
-	inv, err := s.inventories.Load(ctx, s.owner)
-	if err != nil {
-		return nil, nil, err
-	}
-	release, err := r.release(ctx, inv)
-	if err != nil {
-		return nil, nil, err
-	}
-	inv.HealthRules = release.HealthRules
-	plan := s.applier().Plan(ctx, release, inv.Objects)
-	// A first release is not worth a search of every kind.
-	isLost := !inv.IsStored() && (r.lastHealthy() != nil || plan.HasOwnObjects())
-	if inv.IsStored() || !isLost && r.Delivery.Generation <= 1 {
-		return inv, plan, nil
-	}
-	complete, err := s.findObjects(ctx, r, r.lastHealthy(), inv)
-	if inv.Incomplete = isLost && !complete; len(inv.Objects) > 0 && err == nil {
-		plan = s.applier().Plan(ctx, release, inv.Objects)
-	}
-	return inv, plan, err
-}
-
-// inventoryToRemove loads the inventory, or rebuilds a lost one, with every object dropped.
-func (s *ownerState) inventoryToRemove(ctx context.Context, r Request) (*inventory.Inventory, error) {
-	inv, err := s.inventories.Load(ctx, s.owner)
-	if err != nil {
-		return nil, err
-	}
-	if !inv.IsStored() {
-		complete, err := s.findObjects(ctx, r, new(r.content()), inv)
-		if err != nil {
-			return nil, err
-		}
-		inv.Target, inv.Incomplete = s.target, !complete
-	}
-	inv.Content = nil
-	inv.DropAllBut(nil)
-	return inv, nil
-}
-
 // findObjects fills an inventory that is not stored with the objects that the owner has on the member.
 // Where the credentials allow no search, it looks for those of last, which may be nil. It reports
 // whether one of the two has worked.
@@ -128,7 +85,8 @@ func (s *ownerState) rebuildIfStale(ctx context.Context, r Request) error {
 	log.FromContext(ctx).Info("Rebuilding an inventory that is lost, or older than the Delivery")
 	inv.Target, inv.HealthRules, inv.Content = s.target, bundle.HealthRules, nil
 	r.recordIn(inv)
-	inv.Content.Applied = true
+	inv.Content.Applied, inv.Revision.Operation = true, ""
+	r.recordDeleteHooksIn(inv, bundle)
 	if err := s.saveInventory(ctx, inv); err != nil {
 		s.inventory = nil // Someone may have replaced it.
 		return err

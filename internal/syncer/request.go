@@ -4,12 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/api/equality"
-
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/syncer/apply"
+	"github.com/sluice-fleet/sluice/internal/syncer/charts"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
@@ -21,6 +20,9 @@ type Request struct {
 	IsApplied bool
 	// Render returns the objects of the Delivery's content, or of an earlier one.
 	Render func(context.Context, fleetv1.DeliveryContent) (manifest.Bundle, error)
+	// Unpack and Renderer give the objects of the Delivery's content if Render returns errNotRendered.
+	Unpack   func(context.Context) (manifest.Bundle, error)
+	Renderer *charts.Renderer
 }
 
 func (r Request) owner() member.Owner { return ownerOf(r.Delivery) }
@@ -29,14 +31,15 @@ func (r Request) content() fleetv1.DeliveryContent { return r.Delivery.Spec.Deli
 
 func (r Request) lastHealthy() *fleetv1.DeliveryContent { return rollout.LastHealthy(r.Delivery) }
 
-// release renders the content. inv is the owner's inventory, before the apply.
-func (r Request) release(ctx context.Context, inv *inventory.Inventory) (apply.Release, error) {
+// attempt is the same for the retries of one request, and differs for the next request.
+func (r Request) attempt() string { return fmt.Sprintf("%s/%d", r.Delivery.UID, r.Delivery.Generation) }
+
+// release is the request with its objects. inv is the owner's inventory, before the apply.
+func (r Request) release(ctx context.Context, bundle manifest.Bundle, inv *inventory.Inventory) apply.Release {
 	spec := r.Delivery.Spec
-	bundle, err := r.Render(ctx, r.content())
 	return apply.Release{
-		Bundle: bundle, Adoption: spec.AdoptionPolicy, Attempt: fmt.Sprintf("%s/%d", r.Delivery.UID, r.Delivery.Generation),
-		Rollback: spec.Rollback, Earlier: r.bundles(ctx, r.earlierContents(inv)...),
-	}, err
+		Bundle: bundle, Adoption: spec.AdoptionPolicy, Attempt: r.attempt(), Rollback: spec.Rollback, Earlier: r.bundles(ctx, r.earlierContents(inv)...),
+	}
 }
 
 // earlierContents are those that the member may still have objects of, likeliest first.
@@ -44,7 +47,7 @@ func (r Request) earlierContents(inv *inventory.Inventory) (contents []fleetv1.D
 	if inv.Content != nil && !inv.Content.Is(r.content()) {
 		contents = append(contents, inv.Content.DeliveryContent)
 	}
-	if last := r.lastHealthy(); last != nil && !inv.Content.Is(*last) && !equality.Semantic.DeepEqual(*last, r.content()) {
+	if last := r.lastHealthy(); last != nil && !inv.Content.Is(*last) && !manifest.SameContent(*last, r.content()) {
 		contents = append(contents, *last)
 	}
 	return contents
@@ -81,4 +84,11 @@ func (r Request) isOlderThan(content *inventory.Content) bool {
 		return content.Generation > r.Delivery.Generation
 	}
 	return content.ResourceSnapshotIndex > r.Delivery.Spec.ResourceSnapshotIndex && !r.Delivery.Spec.Rollback
+}
+
+// recordDeleteHooksIn notes where a removal finds its hooks, which saves any other from needing a snapshot.
+func (r Request) recordDeleteHooksIn(inv *inventory.Inventory, bundle manifest.Bundle) {
+	if inv.DeleteHooksOf = nil; bundle.HasHooksFor(manifest.Delete) {
+		inv.DeleteHooksOf = new(inv.Content.DeliveryContent)
+	}
 }

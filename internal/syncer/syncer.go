@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,6 +33,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/heartbeat"
 	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/internal/syncer/charts"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
 
@@ -44,6 +47,8 @@ type Options struct {
 	HeartbeatInterval time.Duration
 	AllowInsecure     bool
 	ProbeAddress      string
+	// Program is what child processes run. It is no flag.
+	Program string
 }
 
 // BindFlags registers the options with flags.
@@ -101,6 +106,9 @@ func Run(ctx context.Context, hub *rest.Config, o Options) error {
 
 func newManager(hub *rest.Config, o Options) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
+	// Only the one kind, since the whole core group would take memory in every syncer.
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Secret{})
+	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	if err := fleetv1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -128,7 +136,8 @@ func serve(ctx context.Context, mgr ctrl.Manager, holder *heartbeat.Holder, o Op
 	group, ctx := errgroup.WithContext(ctx)
 	reports := make(chan heartbeat.Report)
 	current := &currentCluster{target: o.Target}
-	r := newReconciler(mgr, current, o.Target)
+	renderer := charts.NewRenderer(o.Program)
+	r := newReconciler(mgr, current, renderer, o.Target)
 	current.changed = r.enqueue
 	connection := &member.Connection{KubeconfigPath: o.MemberKubeconfig, AllowInsecure: o.AllowInsecure, Interval: o.HeartbeatInterval}
 	connection.Changed = func(status member.Status) {
@@ -143,7 +152,7 @@ func serve(ctx context.Context, mgr ctrl.Manager, holder *heartbeat.Holder, o Op
 	if err != nil {
 		return err
 	}
-	dryRuns, err := newDryRunController(mgr, current)
+	dryRuns, err := newDryRunController(mgr, current, renderer)
 	if err != nil {
 		return err
 	}

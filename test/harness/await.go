@@ -15,6 +15,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/controller/sourcestatus"
 	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
 )
 
@@ -23,6 +24,7 @@ var reconciledKinds = map[string]schema.GroupVersionKind{
 	"captcluster":             infrav1.GroupVersion.WithKind("CAPTCluster"),
 	"dryrun":                  fleetv1.GroupVersion.WithKind("DryRun"),
 	"placement":               fleetv1.GroupVersion.WithKind("Placement"),
+	sourcestatus.Name:         fleetv1.GroupVersion.WithKind("Placement"),
 	"synctarget":              fleetv1.GroupVersion.WithKind("SyncTarget"),
 	"updaterun":               fleetv1.GroupVersion.WithKind("UpdateRun"),
 	updaterun.InitializerName: fleetv1.GroupVersion.WithKind("UpdateRun"),

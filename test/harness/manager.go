@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +13,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sluice-fleet/sluice/internal/controller/placement"
+	"github.com/sluice-fleet/sluice/internal/controller/sourcestatus"
 	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
 	"github.com/sluice-fleet/sluice/internal/manager"
 	"github.com/sluice-fleet/sluice/test/controlplane"
@@ -73,8 +76,12 @@ func (m *Manager) Start(args ...string) {
 	if slices.Contains(controllers, updaterun.Name) {
 		controllers = append(slices.Clone(controllers), updaterun.InitializerName)
 	}
+	if slices.Contains(controllers, placement.Name) {
+		controllers = append(slices.Clone(controllers), sourcestatus.Name)
+	}
 	m.Registry, m.queues, m.informers = prometheus.NewRegistry(), &queues{clock: &m.clock, controllers: controllers}, &informers{}
 	dependencies := manager.Dependencies{Registry: m.Registry, Clock: &m.clock, NewQueue: m.queues.new, NewInformer: m.informers.new}
+	dependencies.Program = filepath.Join(controlplane.Root(), "bin", "manager")
 	ended := make(chan error, 1)
 	go func() { ended <- manager.Run(ctx, config, options, dependencies) }()
 	m.stop = func() {

@@ -32,9 +32,12 @@ var Manager = client.ObjectKey{Namespace: "sluice-system", Name: "sluice-manager
 
 // editArgs gives the manager default images, since there is no Pod to take them from. Its metrics
 // are on loopback, and need no token.
-func editArgs(workload client.ObjectKey, args []string) []string {
+func (o Options) editArgs(workload client.ObjectKey, args []string) []string {
 	if workload != Manager {
 		return args
+	}
+	if !o.RefuseInsecureAddresses {
+		args = append(slices.Clip(args), "--allow-insecure-addresses")
 	}
 	return slices.Concat([]string{"--syncer-image=sluice", "--runner-image=sluice-runner"}, args, []string{"--own-pod=", "--metrics-secure=false"})
 }
@@ -55,6 +58,8 @@ type Options struct {
 	Image, Installer string
 	// Images are folders for the pods whose image has one of these names.
 	Images map[string]string
+	// RefuseInsecureAddresses leaves out the manager's flag that lets it reach servers on loopback.
+	RefuseInsecureAddresses bool
 }
 
 // Sandbox is a running hub and its members.
@@ -78,7 +83,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	}
 
 	ctx, s.stopStandIns = context.WithCancel(context.WithoutCancel(ctx))
-	s.Pods = &standin.Pods{Hub: s.Hub, Image: o.Image, Images: o.Images, EditArgs: editArgs, Dir: o.Dir}
+	s.Pods = &standin.Pods{Hub: s.Hub, Image: o.Image, Images: o.Images, EditArgs: o.editArgs, Dir: o.Dir}
 	s.standIns.Go(func() error { return s.Pods.Run(ctx) })
 	for _, member := range s.Members {
 		s.standIns.Go(func() error { return standin.SimulateWorkloads(ctx, member, o.ReadyAfter) })

@@ -40,6 +40,8 @@ func startFleet(ctx context.Context, release build) *fleet {
 	f.box, err = sandbox.Start(ctx, sandbox.Options{
 		Dir: f.dir, Members: 2, Installer: f.installer(ctx, release, release),
 		Images: map[string]string{release.image(): release.path("bin")},
+		// The first release lacks the flag.
+		RefuseInsecureAddresses: true,
 	})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(f.box.Stop)

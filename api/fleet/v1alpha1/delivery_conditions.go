@@ -15,7 +15,7 @@ const (
 	DeliveryConditionDrifted = "Drifted"
 )
 
-// Reasons for Applied, which also uses MemberUnreachable and SnapshotNotFound.
+// Reasons for Applied, which also uses MemberUnreachable, SnapshotNotFound, InvalidValues and ObjectFailed.
 const (
 	ReasonApplied           = "Applied"
 	ReasonRemoved           = "Removed"
@@ -28,6 +28,11 @@ const (
 	ReasonInvalidInventory  = "InvalidInventory"
 	ReasonInventoryLost     = "InventoryLost"
 	ReasonOwnershipConflict = "OwnershipConflict"
+	ReasonKeyNotFound       = "KeyNotFound"
+	ReasonRenderFailed      = "RenderFailed"
+	ReasonHookFailed        = "HookFailed"
+	ReasonWaitingForHook    = "WaitingForHook"
+	ReasonWaitingForWave    = "WaitingForWave"
 )
 
 // Reasons for Healthy, which also uses MemberUnreachable and Removed.
@@ -51,3 +56,7 @@ const (
 // ReasonUndefinedVariable says that a SyncTarget lacks a value that the manifests use, so that no
 // Delivery can be written for it.
 const ReasonUndefinedVariable = "UndefinedVariable"
+
+// ReasonInvalidVariable says likewise that a SyncTarget's value is not the number or the boolean that
+// the manifests ask for.
+const ReasonInvalidVariable = "InvalidVariable"

@@ -115,6 +115,12 @@ type DeliveryContent struct {
 	// variables are the cluster's values for those that the snapshot uses, by names such as `vars.tier`.
 	// +optional
 	Variables map[string]VariableValue `json:"variables,omitempty"`
+
+	// snapshotKey decrypts the snapshot. It is itself encrypted, with a key that only this cluster's
+	// syncer may read. It has no bearing on the objects.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	SnapshotKey []byte `json:"snapshotKey,omitempty"`
 }
 
 // DeliveryState is Present to install a snapshot, or Absent to remove what was installed.

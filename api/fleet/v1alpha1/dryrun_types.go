@@ -139,8 +139,8 @@ type ObjectChange struct {
 	Unchecked string `json:"unchecked,omitempty"`
 }
 
-// ChangeAction is Create, Update, Recreate or Prune.
-// +kubebuilder:validation:Enum=Create;Update;Recreate;Prune
+// ChangeAction is Create, Update, Recreate, Prune or RunHook.
+// +kubebuilder:validation:Enum=Create;Update;Recreate;Prune;RunHook
 type ChangeAction string
 
 // The actions on an object.
@@ -149,6 +149,7 @@ const (
 	ChangeUpdate   ChangeAction = "Update"
 	ChangeRecreate ChangeAction = "Recreate"
 	ChangePrune    ChangeAction = "Prune"
+	ChangeRunHook  ChangeAction = "RunHook"
 )
 
 // DryRunList is a list of DryRuns.

@@ -28,6 +28,7 @@ func addKnownTypes(scheme *runtime.Scheme) error {
 		&DryRun{}, &DryRunList{},
 		&Placement{}, &PlacementList{},
 		&ResourceSnapshot{}, &ResourceSnapshotList{},
+		&ResourceSnapshotPart{}, &ResourceSnapshotPartList{},
 		&SyncTarget{}, &SyncTargetList{},
 		&UpdateRun{}, &UpdateRunList{},
 		&UpdateStrategy{}, &UpdateStrategyList{},

@@ -52,6 +52,19 @@ const (
 	HealthAnnotation = "fleet.sluice.dev/health"
 	// HealthDisabled makes the object healthy once it is applied.
 	HealthDisabled = "disabled"
+	// WaveAnnotation, in a manifest, is an integer. Objects with a lower one are applied, and healthy,
+	// before the next begin. The default is 0.
+	WaveAnnotation = "fleet.sluice.dev/wave"
+	// ConfidentialAnnotation is "true" on an object whose values are hidden as a Secret's are. On the
+	// hub, "false" on the Secret of a source says that its files may be shown, but for their own Secrets.
+	ConfidentialAnnotation = "fleet.sluice.dev/confidential"
+	// SaltAnnotation goes into an object's digests, so that whoever cannot read the object cannot
+	// test guesses of its values against them.
+	SaltAnnotation = "fleet.sluice.dev/digest-salt"
+	// HookRunAnnotation tells one run of a hook from another.
+	HookRunAnnotation = "fleet.sluice.dev/hook-run"
+	// CRDsFolderAnnotation is "true" on an object from a chart's crds folder, which is applied first.
+	CRDsFolderAnnotation = "fleet.sluice.dev/from-crds-folder"
 )
 
 // ApplyMode says how much of an object is the Placement's. Without one, all of it is.

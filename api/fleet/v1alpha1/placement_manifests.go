@@ -1,17 +1,24 @@
 package v1alpha1
 
-// Override patches the manifests for the clusters that it selects.
+import "k8s.io/apimachinery/pkg/runtime"
+
+// Override changes the values and patches the manifests for the clusters that it selects.
+// +kubebuilder:validation:XValidation:rule="has(self.patches) || has(self.values)",message="set patches, values or both"
 type Override struct {
 	// targetSelector picks SyncTargets by label. `{}` picks every one.
 	// +required
 	TargetSelector LabelSelector `json:"targetSelector"`
 
-	// patches apply in order.
-	// +required
+	// patches apply in order, also to what a chart renders.
+	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
-	Patches []Patch `json:"patches"`
+	Patches []Patch `json:"patches,omitempty"`
+
+	// values are merged over those of each chart among the sources.
+	// +optional
+	Values *runtime.RawExtension `json:"values,omitempty"`
 }
 
 // Patch is written like an entry of a kustomization's `patches`. It must match an object.

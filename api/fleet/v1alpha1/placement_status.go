@@ -12,18 +12,44 @@ const PlacementFinalizer = "fleet.sluice.dev/placement"
 // clusters: runs and Deliveries do.
 const PlacementConditionReady = "Ready"
 
-// PlacementStatus records the lock that lets one run at a time change a Placement's clusters.
+// PlacementConditionSourcesReady is True while every git, oci and chart source can be fetched and
+// built. A Placement without such a source does not have it.
+const PlacementConditionSourcesReady = "SourcesReady"
+
+// Reasons for SourcesReady, which also uses SourceNotFound. A run's Initialized uses all but the first.
+const (
+	ReasonFetched            = "Fetched"
+	ReasonSourceUnreachable  = "SourceUnreachable"
+	ReasonSourceUnauthorized = "SourceUnauthorized"
+	ReasonSourceRateLimited  = "SourceRateLimited"
+	ReasonUnknownHostKey     = "UnknownHostKey"
+	ReasonAddressRefused     = "AddressRefused"
+	ReasonInvalidSource      = "InvalidSource"
+)
+
+// PlacementStatus says what a Placement's sources have now, and records the lock that lets one run at
+// a time change its clusters.
 type PlacementStatus struct {
 	// observedGeneration is the generation that this status describes.
 	// +optional
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions has Ready, which says what a deletion is waiting for.
+	// conditions are Ready, which says what a deletion is waiting for, and SourcesReady.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// sources are the git, oci and chart sources, as they were when all could last be fetched.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Sources []SourceRevision `json:"sources,omitempty"`
+
+	// version is spec.version, or else that of the first of those sources.
+	// +optional
+	Version string `json:"version,omitempty"`
 
 	// activeRun names the run that holds the lock, from its start to its end, stopped or not.
 	// +optional

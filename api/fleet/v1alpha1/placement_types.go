@@ -13,6 +13,8 @@ import (
 // +kubebuilder:printcolumn:name="Strategy",type=string,JSONPath=`.spec.strategyName`
 // +kubebuilder:printcolumn:name="Active Run",type=string,JSONPath=`.status.activeRun`
 // +kubebuilder:printcolumn:name="Last Run",type=string,JSONPath=`.status.lastRun.name`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`,priority=1
+// +kubebuilder:printcolumn:name="Sources",type=string,JSONPath=`.status.conditions[?(@.type=="SourcesReady")].reason`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type Placement struct {
@@ -23,7 +25,7 @@ type Placement struct {
 	// +required
 	Spec PlacementSpec `json:"spec"`
 
-	// status says which run holds the Placement's lock.
+	// status says what the sources have now, and which run holds the Placement's lock.
 	// +optional
 	// +kubebuilder:default={}
 	Status PlacementStatus `json:"status,omitzero"`
@@ -74,15 +76,21 @@ type PlacementSpec struct {
 	// +kubebuilder:validation:Maximum=1000
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
 
-	// sources contain the manifests, and are read in order.
+	// version names the release for people. The default is the first source's chart version, tag
+	// or commit.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	Version string `json:"version,omitempty"`
+
+	// sources contain the manifests and charts, and are read in order.
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=100
 	Sources []Source `json:"sources"`
 
-	// overrides patch the manifests for some clusters. Every one that selects a cluster applies,
-	// in order, before variables are replaced.
+	// overrides change the values and patch the manifests for some clusters. Every one that selects
+	// a cluster applies, in order, before variables are replaced.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
@@ -126,29 +134,6 @@ const (
 	DriftPolicyReport  DriftPolicy = "Report"
 	DriftPolicyIgnore  DriftPolicy = "Ignore"
 )
-
-// Source is one place to read manifests from.
-// +kubebuilder:validation:XValidation:rule="has(self.configMapRef) != has(self.inline)",message="set exactly one of configMapRef and inline"
-type Source struct {
-	// configMapRef reads every key of a ConfigMap's data and binaryData, sorted by name. A value
-	// may be gzipped.
-	// +optional
-	ConfigMapRef *ConfigMapReference `json:"configMapRef,omitempty"`
-
-	// inline is YAML or JSON text, with any number of documents.
-	// +optional
-	// +kubebuilder:validation:MinLength=1
-	Inline string `json:"inline,omitempty"`
-}
-
-// ConfigMapReference names a ConfigMap in the same namespace.
-type ConfigMapReference struct {
-	// name of the ConfigMap.
-	// +required
-	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
-	Name string `json:"name"`
-}
 
 // PlacementList is a list of Placements.
 // +kubebuilder:object:root=true

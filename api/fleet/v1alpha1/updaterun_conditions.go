@@ -20,6 +20,7 @@ const (
 	ReasonStrategyMismatch    = "StrategyMismatch"
 	ReasonSourceNotFound      = "SourceNotFound"
 	ReasonInvalidManifests    = "InvalidManifests"
+	ReasonInvalidValues       = "InvalidValues"
 	ReasonSnapshotNotFound    = "SnapshotNotFound"
 	ReasonSnapshotNotOwned    = "SnapshotNotOwned"
 	ReasonSnapshotRefused     = "SnapshotRefused"

@@ -13,6 +13,7 @@ import (
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must be at most 63 characters"
 // +kubebuilder:printcolumn:name="Placement",type=string,JSONPath=`.spec.placementName`,priority=1
 // +kubebuilder:printcolumn:name="Snapshot",type=integer,JSONPath=`.status.resourceSnapshotIndexUsed`,priority=1
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.versionUsed`,priority=1
 // +kubebuilder:printcolumn:name="Started",type=string,JSONPath=`.status.conditions[?(@.type=="Started")].status`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Updated",type=string,JSONPath=`.status.progress`
@@ -134,6 +135,16 @@ type UpdateRunStatus struct {
 	// resourceSnapshotDigestUsed is that snapshot's digest.
 	// +optional
 	ResourceSnapshotDigestUsed string `json:"resourceSnapshotDigestUsed,omitempty"`
+
+	// versionUsed names the release for people: the Placement's version, or its first source's.
+	// +optional
+	VersionUsed string `json:"versionUsed,omitempty"`
+
+	// sourcesUsed say which commits, artifacts and charts the run ships.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	SourcesUsed []SourceRevision `json:"sourcesUsed,omitempty"`
 
 	// adoptionPolicyUsed is the Placement's adoptionPolicy when the run initialized.
 	// +optional

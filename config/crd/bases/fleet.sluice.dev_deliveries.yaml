@@ -124,6 +124,13 @@ spec:
                     maximum: 2147483647
                     minimum: 1
                     type: integer
+                  snapshotKey:
+                    description: |-
+                      snapshotKey decrypts the snapshot. It is itself encrypted, with a key that only this cluster's
+                      syncer may read. It has no bearing on the objects.
+                    format: byte
+                    maxLength: 256
+                    type: string
                   variables:
                     additionalProperties:
                       description: VariableValue is the text that replaces a variable.
@@ -174,6 +181,13 @@ spec:
               runUID:
                 description: runUID is that run's UID. It gives each run a generation
                   of its own, and so a fresh report.
+                type: string
+              snapshotKey:
+                description: |-
+                  snapshotKey decrypts the snapshot. It is itself encrypted, with a key that only this cluster's
+                  syncer may read. It has no bearing on the objects.
+                format: byte
+                maxLength: 256
                 type: string
               state:
                 default: Present
@@ -345,6 +359,13 @@ spec:
                     maximum: 2147483647
                     minimum: 1
                     type: integer
+                  snapshotKey:
+                    description: |-
+                      snapshotKey decrypts the snapshot. It is itself encrypted, with a key that only this cluster's
+                      syncer may read. It has no bearing on the objects.
+                    format: byte
+                    maxLength: 256
+                    type: string
                   variables:
                     additionalProperties:
                       description: VariableValue is the text that replaces a variable.

@@ -26,6 +26,14 @@ spec:
     - jsonPath: .status.lastRun.name
       name: Last Run
       type: string
+    - jsonPath: .status.version
+      name: Version
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="SourcesReady")].reason
+      name: Sources
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -195,14 +203,14 @@ spec:
                 x-kubernetes-list-type: atomic
               overrides:
                 description: |-
-                  overrides patch the manifests for some clusters. Every one that selects a cluster applies,
-                  in order, before variables are replaced.
+                  overrides change the values and patch the manifests for some clusters. Every one that selects
+                  a cluster applies, in order, before variables are replaced.
                 items:
-                  description: Override patches the manifests for the clusters that
-                    it selects.
+                  description: Override changes the values and patches the manifests
+                    for the clusters that it selects.
                   properties:
                     patches:
-                      description: patches apply in order.
+                      description: patches apply in order, also to what a chart renders.
                       items:
                         description: Patch is written like an entry of a kustomization's
                           `patches`. It must match an object.
@@ -308,10 +316,17 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-map-type: atomic
+                    values:
+                      description: values are merged over those of each chart among
+                        the sources.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                   required:
-                  - patches
                   - targetSelector
                   type: object
+                  x-kubernetes-validations:
+                  - message: set patches, values or both
+                    rule: has(self.patches) || has(self.values)
                 maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
@@ -325,14 +340,67 @@ spec:
                 minimum: 1
                 type: integer
               sources:
-                description: sources contain the manifests, and are read in order.
+                description: sources contain the manifests and charts, and are read
+                  in order.
                 items:
-                  description: Source is one place to read manifests from.
+                  description: Source is one place to read manifests or a chart from.
                   properties:
+                    chart:
+                      description: chart reads a Helm chart from a chart repository
+                        or an OCI registry.
+                      properties:
+                        interval:
+                          default: 1m
+                          description: interval is how often the server is asked for
+                            changes. A new run always asks.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration of at least 1s, such as 90s,
+                              10m or 1h30m
+                            rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                              && duration(self) >= duration('1s')
+                        name:
+                          description: name of the chart.
+                          maxLength: 253
+                          pattern: ^[A-Za-z0-9][-._A-Za-z0-9]*$
+                          type: string
+                        repository:
+                          description: repository is the `https://` URL of a chart
+                            repository, or an `oci://` URL without the chart's name.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must start with https:// or oci://; credentials
+                              belong in secretRef
+                            rule: self.matches('^(https?|oci)://[^/@]+(/|$)')
+                        secretRef:
+                          description: |-
+                            secretRef has the credentials: `username` and `password`, `bearerToken`, or `.dockerconfigjson`;
+                            `identity` and `known_hosts` for SSH; `ca.crt`, `tls.crt` and `tls.key` for TLS.
+                          properties:
+                            name:
+                              description: name of the Secret.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        version:
+                          description: |-
+                            version is exact, or a range such as `1.21.x`, of which the highest is taken. The default is the
+                            highest that is no prerelease.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - name
+                      - repository
+                      type: object
                     configMapRef:
                       description: |-
                         configMapRef reads every key of a ConfigMap's data and binaryData, sorted by name. A value
-                        may be gzipped.
+                        may be gzipped. A single key that ends in `.tgz` is a packaged chart.
                       properties:
                         name:
                           description: name of the ConfigMap.
@@ -342,15 +410,194 @@ spec:
                       required:
                       - name
                       type: object
+                    git:
+                      description: git reads a path of a Git repository.
+                      properties:
+                        interval:
+                          default: 1m
+                          description: interval is how often the server is asked for
+                            changes. A new run always asks.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration of at least 1s, such as 90s,
+                              10m or 1h30m
+                            rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                              && duration(self) >= duration('1s')
+                        path:
+                          description: |-
+                            path is a chart, a kustomization, a file of manifests, or a folder whose manifests are all read.
+                            The default is the repository's root.
+                          maxLength: 1024
+                          type: string
+                        ref:
+                          description: ref is a branch, a tag or a full commit hash.
+                            The default is the repository's HEAD.
+                          maxLength: 255
+                          type: string
+                        secretRef:
+                          description: |-
+                            secretRef has the credentials: `username` and `password`, `bearerToken`, or `.dockerconfigjson`;
+                            `identity` and `known_hosts` for SSH; `ca.crt`, `tls.crt` and `tls.key` for TLS.
+                          properties:
+                            name:
+                              description: name of the Secret.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        url:
+                          description: url is `https://host/repository`, `ssh://user@host/repository`
+                            or `user@host:repository`.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be https://host/repository, ssh://user@host/repository
+                              or user@host:repository; credentials belong in secretRef
+                            rule: self.matches('^(https?://[^/@]+(/|$)|ssh://([^/@:]+@)?[^/@]+/|[^/@:]+@[^/@:]+:)')
+                      required:
+                      - url
+                      type: object
+                    helm:
+                      description: helm has the release name and the values, for any
+                        source that is a chart.
+                      properties:
+                        releaseName:
+                          description: releaseName is `.Release.Name`. The default
+                            is the Placement's name.
+                          maxLength: 53
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        values:
+                          description: values are merged last. They may use variables.
+                            Whoever can read the Placement can read them.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        valuesFrom:
+                          description: valuesFrom are merged over the chart's own
+                            values, in order.
+                          items:
+                            description: ValuesSource is one place to read a chart's
+                              values from.
+                            properties:
+                              configMapRef:
+                                description: configMapRef reads every key of a ConfigMap
+                                  as a file of values, sorted by name.
+                                properties:
+                                  name:
+                                    description: name of the ConfigMap.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              path:
+                                description: path is a file of the same source, relative
+                                  to the chart's folder.
+                                maxLength: 1024
+                                minLength: 1
+                                type: string
+                              secretRef:
+                                description: secretRef reads a Secret likewise. An
+                                  object that contains one of its values is masked
+                                  in diffs.
+                                properties:
+                                  name:
+                                    description: name of the Secret.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of configMapRef, secretRef
+                                and path
+                              rule: '[has(self.configMapRef), has(self.secretRef),
+                                has(self.path)].exists_one(set, set)'
+                          maxItems: 20
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
                     inline:
                       description: inline is YAML or JSON text, with any number of
                         documents.
                       minLength: 1
                       type: string
+                    oci:
+                      description: oci reads a path of an artifact in an OCI registry.
+                      properties:
+                        interval:
+                          default: 1m
+                          description: interval is how often the server is asked for
+                            changes. A new run always asks.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration of at least 1s, such as 90s,
+                              10m or 1h30m
+                            rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                              && duration(self) >= duration('1s')
+                        path:
+                          description: path is read as that of a Git source is.
+                          maxLength: 1024
+                          type: string
+                        ref:
+                          description: ref is a tag, or a digest such as `sha256:...`.
+                            The default is `latest`.
+                          maxLength: 255
+                          type: string
+                        secretRef:
+                          description: |-
+                            secretRef has the credentials: `username` and `password`, `bearerToken`, or `.dockerconfigjson`;
+                            `identity` and `known_hosts` for SSH; `ca.crt`, `tls.crt` and `tls.key` for TLS.
+                          properties:
+                            name:
+                              description: name of the Secret.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        url:
+                          description: url is `oci://host/repository`, without a tag.
+                          maxLength: 2048
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be oci://host/repository; a tag belongs
+                              in ref, and credentials in secretRef
+                            rule: self.matches('^oci://[^/@]+/[^:@]+$')
+                      required:
+                      - url
+                      type: object
+                    secretRef:
+                      description: |-
+                        secretRef reads a Secret as configMapRef reads a ConfigMap. Its objects are encrypted in
+                        snapshots, and masked in diffs.
+                      properties:
+                        name:
+                          description: name of the Secret.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                      required:
+                      - name
+                      type: object
                   type: object
                   x-kubernetes-validations:
-                  - message: set exactly one of configMapRef and inline
-                    rule: has(self.configMapRef) != has(self.inline)
+                  - message: set exactly one of configMapRef, inline, secretRef, git,
+                      oci and chart
+                    rule: '[has(self.configMapRef), has(self.inline), has(self.secretRef),
+                      has(self.git), has(self.oci), has(self.chart)].exists_one(set,
+                      set)'
+                  - fieldPath: .helm
+                    message: an inline source cannot be a chart
+                    rule: '!has(self.helm) || !has(self.inline)'
                 maxItems: 100
                 minItems: 1
                 type: array
@@ -417,21 +664,28 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              version:
+                description: |-
+                  version names the release for people. The default is the first source's chart version, tag
+                  or commit.
+                maxLength: 128
+                type: string
             required:
             - sources
             - targetSelector
             type: object
           status:
             default: {}
-            description: status says which run holds the Placement's lock.
+            description: status says what the sources have now, and which run holds
+              the Placement's lock.
             properties:
               activeRun:
                 description: activeRun names the run that holds the lock, from its
                   start to its end, stopped or not.
                 type: string
               conditions:
-                description: conditions has Ready, which says what a deletion is waiting
-                  for.
+                description: conditions are Ready, which says what a deletion is waiting
+                  for, and SourcesReady.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -517,6 +771,41 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              sources:
+                description: sources are the git, oci and chart sources, as they were
+                  when all could last be fetched.
+                items:
+                  description: SourceRevision says what a source was when it was read.
+                  properties:
+                    index:
+                      description: index is the source's position in the Placement,
+                        from 0.
+                      format: int32
+                      type: integer
+                    revision:
+                      description: revision is the commit, or the digest of the artifact
+                        or the packaged chart.
+                      maxLength: 255
+                      type: string
+                    url:
+                      description: url is the server's, for a source that has one.
+                      maxLength: 2400
+                      type: string
+                    version:
+                      description: version is the chart's version, or else the tag,
+                        or else the start of the revision.
+                      maxLength: 255
+                      type: string
+                  required:
+                  - index
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              version:
+                description: version is spec.version, or else that of the first of
+                  those sources.
+                type: string
             type: object
         required:
         - spec

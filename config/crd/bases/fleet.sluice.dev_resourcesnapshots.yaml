@@ -26,6 +26,10 @@ spec:
     - jsonPath: .spec.objectCount
       name: Objects
       type: integer
+    - jsonPath: .spec.version
+      name: Version
+      priority: 1
+      type: string
     - jsonPath: .spec.digest
       name: Digest
       priority: 1
@@ -60,20 +64,28 @@ spec:
           spec:
             description: spec is the content.
             properties:
+              chartCount:
+                description: chartCount is the number of charts in content.
+                format: int32
+                maximum: 100
+                minimum: 0
+                type: integer
               content:
                 description: content is the objects, encoded.
                 format: byte
                 type: string
               digest:
-                description: digest is the SHA-256 of content before compression,
-                  as `sha256:<hex>`.
+                description: |-
+                  digest is the SHA-256 of content before compression, as `sha256:<hex>`. That of an encrypted
+                  snapshot is keyed, as `hmac-sha256:<hex>`.
                 maxLength: 128
                 type: string
               formatVersion:
                 description: |-
                   formatVersion says how content is encoded. Version 1 is a gzipped JSON object with the
                   fields `defaultNamespace`, `objects`, `overrides` and `healthRules`. Version 2 adds
-                  `version` and `ignoreFields`, and its patches mean what they mean to kustomize.
+                  `version` and `ignoreFields`, and its patches mean what they mean to kustomize. Version 3 adds
+                  `charts`, honours hooks and waves, and may have parts and be encrypted.
                 format: int32
                 maximum: 2147483647
                 minimum: 1
@@ -84,8 +96,14 @@ spec:
                 maximum: 2147483647
                 minimum: 1
                 type: integer
+              keyID:
+                description: keyID is set if content is encrypted. It identifies the
+                  Placement's key.
+                maxLength: 64
+                type: string
               objectCount:
-                description: objectCount is the number of objects in content.
+                description: objectCount is the number of objects in content, without
+                  those that charts render.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -166,16 +184,62 @@ spec:
                 maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
+              parts:
+                description: parts name the ResourceSnapshotParts in which content
+                  continues, in order.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               placementName:
                 description: placementName is the Placement that this was taken from.
                 maxLength: 63
                 type: string
+              sources:
+                description: sources say which commits, artifacts and charts the snapshot
+                  was taken from.
+                items:
+                  description: SourceRevision says what a source was when it was read.
+                  properties:
+                    index:
+                      description: index is the source's position in the Placement,
+                        from 0.
+                      format: int32
+                      type: integer
+                    revision:
+                      description: revision is the commit, or the digest of the artifact
+                        or the packaged chart.
+                      maxLength: 255
+                      type: string
+                    url:
+                      description: url is the server's, for a source that has one.
+                      maxLength: 2400
+                      type: string
+                    version:
+                      description: version is the chart's version, or else the tag,
+                        or else the start of the revision.
+                      maxLength: 255
+                      type: string
+                  required:
+                  - index
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               variables:
-                description: variables are those that the objects use, such as `vars.tier`.
+                description: variables are those that the objects and the values use,
+                  such as `vars.tier` or `vars.size:int`.
                 items:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              version:
+                description: version names the release for people, as it was named
+                  when the snapshot was taken.
+                maxLength: 255
+                type: string
             required:
             - content
             - digest

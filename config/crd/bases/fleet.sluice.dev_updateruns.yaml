@@ -25,6 +25,10 @@ spec:
       name: Snapshot
       priority: 1
       type: integer
+    - jsonPath: .status.versionUsed
+      name: Version
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Started")].status
       name: Started
       type: string
@@ -507,6 +511,37 @@ spec:
                 - cause
                 - startTime
                 type: object
+              sourcesUsed:
+                description: sourcesUsed say which commits, artifacts and charts the
+                  run ships.
+                items:
+                  description: SourceRevision says what a source was when it was read.
+                  properties:
+                    index:
+                      description: index is the source's position in the Placement,
+                        from 0.
+                      format: int32
+                      type: integer
+                    revision:
+                      description: revision is the commit, or the digest of the artifact
+                        or the packaged chart.
+                      maxLength: 255
+                      type: string
+                    url:
+                      description: url is the server's, for a source that has one.
+                      maxLength: 2400
+                      type: string
+                    version:
+                      description: version is the chart's version, or else the tag,
+                        or else the start of the revision.
+                      maxLength: 255
+                      type: string
+                  required:
+                  - index
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
               stagesStatus:
                 description: stagesStatus lists the stages and their clusters, in
                   order.
@@ -1015,6 +1050,10 @@ spec:
                 required:
                 - stages
                 type: object
+              versionUsed:
+                description: 'versionUsed names the release for people: the Placement''s
+                  version, or its first source''s.'
+                type: string
             type: object
         required:
         - spec

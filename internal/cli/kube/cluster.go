@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -71,7 +72,7 @@ func (c *Cluster) In() client.ListOption { return client.InNamespace(c.Namespace
 func newScheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(errors.Join(
-		fleetv1.AddToScheme(scheme), corev1.AddToScheme(scheme), rbacv1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme)))
+		fleetv1.AddToScheme(scheme), corev1.AddToScheme(scheme), rbacv1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme)))
 	return scheme
 }
 
@@ -79,7 +80,7 @@ func newScheme() *runtime.Scheme {
 func staticMapper(scheme *runtime.Scheme) meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	for kind := range scheme.AllKnownTypes() {
-		if kind.Kind == "Namespace" || strings.HasPrefix(kind.Kind, "ClusterRole") {
+		if kind.Kind == "Namespace" || kind.Kind == "SelfSubjectAccessReview" || strings.HasPrefix(kind.Kind, "ClusterRole") {
 			mapper.Add(kind, meta.RESTScopeRoot)
 		} else {
 			mapper.Add(kind, meta.RESTScopeNamespace)

@@ -14,13 +14,16 @@ import (
 
 // History lays out a Placement's runs, with the number of clusters that have the snapshot of each.
 func History(runs []fleetv1.UpdateRun, deliveries []fleetv1.Delivery, now time.Time, columns int) []Line {
-	const minMessage = 20
+	const minMessage, maxVersion = 20, 24
 	rows := [][]span{cells("RUN", "SNAPSHOT", "HELD BY", "PHASE", "UPDATED", "AGE")}
 	messages := []string{"MESSAGE"}
 	for _, run := range runs {
 		snapshot, heldBy, phase := "-", "-", runview.PhaseOf(&run)
 		if index := run.Status.ResourceSnapshotIndexUsed; index > 0 {
 			snapshot, heldBy = fmt.Sprint(index), fmt.Sprint(runview.ClustersOnSnapshot(&run, deliveries))
+		}
+		if version := run.Status.VersionUsed; version != "" {
+			snapshot += " (" + shorten(escape.Line(version), maxVersion) + ")"
 		}
 		row := cells(run.Name, snapshot, heldBy, string(phase), cmp.Or(run.Status.Progress, "-"), duration.HumanDuration(now.Sub(run.CreationTimestamp.Time)))
 		row[3].style = phaseStyle(phase)

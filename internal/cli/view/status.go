@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/escape"
 	"github.com/sluice-fleet/sluice/internal/runview"
 )
 
@@ -46,7 +48,8 @@ func (s Status) head(columns int) []Line {
 	title := Line{styled(bold, s.Run.Name), styled(plain, "  "), styled(phaseStyle(runview.PhaseOf(s.Run)), string(runview.PhaseOf(s.Run)))}
 	lines := []Line{title}
 	if index := status.ResourceSnapshotIndexUsed; index > 0 {
-		about := fmt.Sprintf("snapshot %d of %s, %s updated", index, s.Run.Spec.PlacementName, status.Progress)
+		release := strings.TrimSpace(s.Run.Spec.PlacementName + " " + escape.Line(status.VersionUsed))
+		about := fmt.Sprintf("snapshot %d of %s, %s updated", index, release, status.Progress)
 		if title.width()+2+len(about) <= columns {
 			lines[0] = append(title, styled(plain, "  "+about))
 		} else {

@@ -30,11 +30,7 @@ func (r *Reconciler) delivery(ctx context.Context, dryRun *fleetv1.DryRun) (*fle
 	}
 	var content fleetv1.DeliveryContent
 	if !stage.IsDeletion {
-		used, err := snapshot.Get(ctx, r.Live, snapshot.UsedBy(run))
-		if err != nil {
-			return nil, err
-		}
-		if content, err = manifest.Resolve(&used.Spec, target); err != nil {
+		if content, err = r.content(ctx, run, target); err != nil {
 			return nil, err
 		}
 	}
@@ -44,6 +40,22 @@ func (r *Reconciler) delivery(ctx context.Context, dryRun *fleetv1.DryRun) (*fle
 	current.Spec.RunUID = "" // Also if this run has written it.
 	rollout.SetDeliverySpec(current, spec)
 	return &current.Spec, client.IgnoreNotFound(err)
+}
+
+// content has the snapshot's key, without which the syncer could not compare.
+func (r *Reconciler) content(ctx context.Context, run *fleetv1.UpdateRun, target *fleetv1.SyncTarget) (content fleetv1.DeliveryContent, _ error) {
+	used, err := snapshot.Get(ctx, r.Live, snapshot.UsedBy(run))
+	if err != nil {
+		return content, err
+	}
+	if content, err = manifest.Resolve(&used.Spec, target); err != nil || used.Spec.KeyID == "" {
+		return content, err
+	}
+	key, err := snapshot.Key(ctx, r.Live, run.Namespace, &used.Spec)
+	if err == nil {
+		content.SnapshotKey, err = snapshot.KeyFor(ctx, r.Live, r.Client, client.ObjectKeyFromObject(target), key)
+	}
+	return content, err
 }
 
 // run prefers the cache, since a large run would otherwise be fetched once for each of its clusters.

@@ -23,6 +23,7 @@ import (
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=placements/status,verbs=update
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=updateruns;deliveries;synctargets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=resourcesnapshots,verbs=list;watch;delete
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;delete
 
 // Reconciler reconciles Placements.
 type Reconciler struct {

@@ -9,6 +9,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/keys"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
 	"github.com/sluice-fleet/sluice/internal/teardown"
 )
@@ -30,7 +31,10 @@ func (r *Reconciler) finalize(ctx context.Context, placement *fleetv1.Placement)
 	if err != nil {
 		return conditions.State{}, err
 	}
-	return conditions.State{}, snapshot.Delete(ctx, r.Client, snapshots)
+	if err := snapshot.Delete(ctx, r.Client, snapshots); err != nil {
+		return conditions.State{}, err
+	}
+	return conditions.State{}, keys.Delete(ctx, r.Live, r.Client, keys.OfPlacement(placement.Namespace, placement.Name))
 }
 
 func (r *Reconciler) removeDeliveries(ctx context.Context, reader client.Reader, placement *fleetv1.Placement) (conditions.State, error) {

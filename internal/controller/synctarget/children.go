@@ -17,10 +17,12 @@ import (
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 	rbacv1ac "k8s.io/client-go/applyconfigurations/rbac/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/keys"
 	"github.com/sluice-fleet/sluice/internal/names"
 )
 
@@ -57,7 +59,16 @@ func (r *Reconciler) ensureChildren(ctx context.Context, target *fleetv1.SyncTar
 	if err := ensure(ctx, r, target, &coordinationv1.Lease{}, coordinationv1ac.Lease(name, namespace), coordinationv1ac.ExtractLease); err != nil {
 		return err
 	}
-	return r.ensureDeployment(ctx, target, account.UID)
+	if err := r.ensureDeployment(ctx, target, account.UID); err != nil {
+		return err
+	}
+	// So that no run has to. One that finds the key missing creates it, and says why it cannot.
+	if target.Status.ObservedGeneration <= 0 && target.DeletionTimestamp.IsZero() {
+		if _, err := keys.Ensure(ctx, r.Live, r.Client, keys.OfTarget(namespace, target.Name)); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot create the SyncTarget's key")
+		}
+	}
+	return nil
 }
 
 // getChild asks the API server when the cache has nothing, since it never contains other people's

@@ -10,6 +10,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/keys"
 	"github.com/sluice-fleet/sluice/internal/teardown"
 )
 
@@ -74,7 +75,7 @@ func (r *Reconciler) removeChildren(ctx context.Context, target *fleetv1.SyncTar
 			return conditions.True(fleetv1.ReasonRemovingSyncer, "waiting for %s %s to be gone", r.kindOf(child), child.GetName()), nil
 		}
 	}
-	return conditions.State{}, nil
+	return conditions.State{}, keys.Delete(ctx, r.Live, r.Client, keys.OfTarget(target.Namespace, target.Name))
 }
 
 // remove deletes an object, and reports whether it is gone or waits for a finalizer.

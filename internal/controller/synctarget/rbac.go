@@ -2,6 +2,7 @@ package synctarget
 
 import (
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	rbacv1ac "k8s.io/client-go/applyconfigurations/rbac/v1"
 
@@ -12,7 +13,8 @@ import (
 // The manager has every right that it grants, so that it needs neither escalate nor bind.
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=dryruns,verbs=list;watch
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=deliveries/status;dryruns/status,verbs=update
-// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=resourcesnapshots,verbs=get
+// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=resourcesnapshots;resourcesnapshotparts,verbs=get
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;create;delete
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=update
 
 // role is all that a syncer may do on the hub. RBAC cannot narrow a right by label, so
@@ -22,7 +24,8 @@ func role(target *fleetv1.SyncTarget) *rbacv1ac.RoleApplyConfiguration {
 	return rbacv1ac.Role(name, target.Namespace).WithRules(
 		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("deliveries", "dryruns").WithVerbs("list", "watch"),
 		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("deliveries/status", "dryruns/status").WithVerbs("update"),
-		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("resourcesnapshots").WithVerbs("get"),
+		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("resourcesnapshots", "resourcesnapshotparts").WithVerbs("get"),
+		rbacv1ac.PolicyRule().WithAPIGroups(corev1.GroupName).WithResources("secrets").WithResourceNames(names.TargetKey(target.Name)).WithVerbs("get"),
 		rbacv1ac.PolicyRule().WithAPIGroups(coordinationv1.GroupName).WithResources("leases").WithResourceNames(name).
 			WithVerbs("get", "watch", "update"),
 	)

@@ -16,8 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/child"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/source/fetch"
 )
 
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=updateruns,verbs=get;list;watch;patch
@@ -25,7 +27,9 @@ import (
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=placements;updatestrategies;synctargets,verbs=get;list;watch
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=resourcesnapshots,verbs=get;list;watch;create
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=deliveries,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=resourcesnapshotparts,verbs=get;create;delete
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 // Reconciler reconciles UpdateRuns.
@@ -36,6 +40,8 @@ type Reconciler struct {
 	Recorder events.EventRecorder
 	Metrics  *Metrics
 	Clock    clock.PassiveClock
+	Fetcher  *fetch.Fetcher
+	Children *child.Pool
 
 	// managerStart is the time of the first reconcile, which follows leader election.
 	managerStart func() time.Time

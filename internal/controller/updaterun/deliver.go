@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/snapshot"
 )
 
 const (
@@ -63,6 +64,13 @@ func (r *Reconciler) deliverOne(ctx context.Context, run *fleetv1.UpdateRun, spe
 		return nil, client.IgnoreNotFound(err)
 	}
 
+	// A rollback's content has the key that it was first delivered with.
+	if snapshotKey := r.caches.of(run).snapshotKey; snapshotKey != nil && spec.ResourceSnapshotDigest == run.Status.ResourceSnapshotDigestUsed {
+		var err error
+		if spec.SnapshotKey, err = snapshot.KeyFor(ctx, r.Live, r.Client, targetKey, *snapshotKey); err != nil {
+			return nil, err
+		}
+	}
 	key := deliveryKey(run, spec.TargetName)
 	delivery := &fleetv1.Delivery{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	_, err := controllerutil.CreateOrUpdate(ctx, r.Client, delivery, func() error {

@@ -85,6 +85,13 @@ func (r *Reconciler) snapshotUsed(ctx context.Context, run *fleetv1.UpdateRun) (
 		if err != nil {
 			return nil, err
 		}
+		if used.Spec.KeyID != "" {
+			key, err := snapshot.Key(ctx, r.Live, run.Namespace, &used.Spec)
+			if err != nil {
+				return nil, err
+			}
+			cached.snapshotKey = &key
+		}
 		used.Spec.Content = nil
 		cached.snapshot = &used.Spec
 	}

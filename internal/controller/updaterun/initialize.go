@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,11 +18,15 @@ import (
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/source"
+	"github.com/sluice-fleet/sluice/internal/source/fetch"
 )
 
 const (
 	// No watch sees a quota or an admission policy change, so a refused snapshot is tried again.
 	snapshotRetry = 15 * time.Second
+	// Nor does one see a server change, so a Pending run asks again, less often as it gets older.
+	firstSourceRetry = 10 * time.Second
 
 	// Most of the initializer's workers only wait for a turn, which costs nothing. One namespace may
 	// have a tenth of them, and its other runs are tried again after busyRetry.
@@ -109,9 +114,13 @@ func (r *initializer) initialize(ctx context.Context, run *fleetv1.UpdateRun) (r
 	}
 	defer release()
 
-	status, err := r.planAs(ctx, run, r.small)
+	var status fleetv1.UpdateRunStatus
+	fetched, err := r.fetchSources(ctx, run)
+	if err == nil {
+		status, err = r.planAs(ctx, run, fetched, r.small)
+	}
 	if errors.Is(err, manifest.ErrTooLarge) || errors.Is(err, errTooSlow) {
-		status, err = r.planAs(ctx, run, r.large)
+		status, err = r.planAs(ctx, run, fetched, r.large)
 	}
 	switch why, isProblem := conditions.FromProblem(err); {
 	case err == nil:
@@ -121,6 +130,8 @@ func (r *initializer) initialize(ctx context.Context, run *fleetv1.UpdateRun) (r
 	default:
 		if status = rollout.PendingStatus(run, why, r.Clock.Now()); why.Reason == fleetv1.ReasonSnapshotRefused {
 			result.RequeueAfter = snapshotRetry
+		} else if !fetched.Expiry.IsZero() {
+			result.RequeueAfter = max(fetched.Expiry.Sub(r.Clock.Now()), time.Second)
 		}
 	}
 	if equality.Semantic.DeepEqual(run.Status, status) {
@@ -129,9 +140,34 @@ func (r *initializer) initialize(ctx context.Context, run *fleetv1.UpdateRun) (r
 	return result, r.writeStatus(ctx, run, status)
 }
 
+// fetchedSources are the remote sources of one generation of a Placement.
+type fetchedSources struct {
+	fetch.Result
+	uid        types.UID
+	generation int64
+}
+
+// fetchSources comes before the run's turn, so that a slow server delays no other Placement.
+func (r *initializer) fetchSources(ctx context.Context, run *fleetv1.UpdateRun) (fetched fetchedSources, err error) {
+	placement := &fleetv1.Placement{}
+	if run.Spec.ResourceSnapshotIndex != nil {
+		return fetched, nil
+	}
+	if err := r.Live.Get(ctx, placementKey(run), placement); err != nil {
+		return fetched, client.IgnoreNotFound(err) // Planning says that it is missing.
+	}
+	var maxAge time.Duration
+	if run.Status.Phase != "" {
+		maxAge = max(firstSourceRetry, r.Clock.Since(run.CreationTimestamp.Time)/10)
+	}
+	fetched.uid, fetched.generation = placement.UID, placement.Generation
+	fetched.Result, err = r.Fetcher.Fetch(ctx, placement, fetch.Options{MaxAge: &maxAge})
+	return fetched, err
+}
+
 // planAs plans the run's stages and takes its snapshot. It reads nothing until its turn, so that a
 // run which waits holds no memory.
-func (r *initializer) planAs(ctx context.Context, run *fleetv1.UpdateRun, size sizeClass) (status fleetv1.UpdateRunStatus, _ error) {
+func (r *initializer) planAs(ctx context.Context, run *fleetv1.UpdateRun, fetched fetchedSources, size sizeClass) (status fleetv1.UpdateRunStatus, _ error) {
 	release, err := size.turns.Acquire(ctx, run.Namespace)
 	if err != nil {
 		return status, err
@@ -148,6 +184,10 @@ func (r *initializer) planAs(ctx context.Context, run *fleetv1.UpdateRun, size s
 	if err != nil {
 		return status, err
 	}
+	isFetched := plan.placement.UID == fetched.uid && plan.placement.Generation == fetched.generation
+	if !isFetched && run.Spec.ResourceSnapshotIndex == nil && source.HasRemote(plan.placement.Spec.Sources) {
+		return status, kubeapi.ErrStale
+	}
 	// Last, so that a run whose stages cannot be planned leaves no snapshot.
-	return r.takeSnapshot(ctx, run, plan, size)
+	return r.takeSnapshot(ctx, run, plan, fetched.Result, size)
 }

@@ -12,11 +12,13 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/helm"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
 	"github.com/sluice-fleet/sluice/internal/source"
+	"github.com/sluice-fleet/sluice/internal/source/fetch"
 )
 
 // stagePlan is all that a run fixes when it initializes, but for its snapshot.
@@ -79,12 +81,12 @@ func (r *Reconciler) deletionStage(ctx context.Context, placement *fleetv1.Place
 
 // takeSnapshot stores the sources' content, unless the run names a snapshot. It returns the plan
 // and the snapshot as the run's status records them.
-func (r *Reconciler) takeSnapshot(ctx context.Context, run *fleetv1.UpdateRun, plan stagePlan, size sizeClass) (status fleetv1.UpdateRunStatus, err error) {
+func (r *Reconciler) takeSnapshot(ctx context.Context, run *fleetv1.UpdateRun, plan stagePlan, fetched fetch.Result, size sizeClass) (status fleetv1.UpdateRunStatus, err error) {
 	var taken *fleetv1.ResourceSnapshot
-	if index := run.Spec.ResourceSnapshotIndex; index != nil {
-		taken, err = snapshot.Get(ctx, r.Live, snapshot.Ref{Placement: placementKey(run), Index: *index})
-	} else {
-		taken, err = r.snapshotSources(ctx, plan, size)
+	if index := run.Spec.ResourceSnapshotIndex; index == nil {
+		taken, err = r.snapshotSources(ctx, plan, fetched, size)
+	} else if taken, err = snapshot.Get(ctx, r.Live, snapshot.Ref{Placement: placementKey(run), Index: *index}); err == nil && taken.Spec.KeyID != "" {
+		_, err = snapshot.Key(ctx, r.Live, run.Namespace, &taken.Spec)
 	}
 	if err != nil {
 		return status, err
@@ -96,6 +98,8 @@ func (r *Reconciler) takeSnapshot(ctx context.Context, run *fleetv1.UpdateRun, p
 		InitializedTime:            new(metav1.NewMicroTime(r.Clock.Now())),
 		ResourceSnapshotIndexUsed:  taken.Spec.Index,
 		ResourceSnapshotDigestUsed: taken.Spec.Digest,
+		VersionUsed:                taken.Spec.Version,
+		SourcesUsed:                taken.Spec.Sources,
 		AdoptionPolicyUsed:         plan.placement.Spec.AdoptionPolicy,
 		DriftPolicyUsed:            plan.placement.Spec.DriftPolicy,
 		StrategyUsed:               &plan.strategy,
@@ -104,27 +108,38 @@ func (r *Reconciler) takeSnapshot(ctx context.Context, run *fleetv1.UpdateRun, p
 	}, nil
 }
 
-func (r *Reconciler) snapshotSources(ctx context.Context, plan stagePlan, size sizeClass) (*fleetv1.ResourceSnapshot, error) {
-	files, err := source.Read(ctx, r.Live, plan.placement, size.limits.Bytes)
+// snapshotSources returns a snapshot with the version and the sources as they are now, also if it is
+// an earlier one with the same content.
+func (r *Reconciler) snapshotSources(ctx context.Context, plan stagePlan, fetched fetch.Result, size sizeClass) (*fleetv1.ResourceSnapshot, error) {
+	process := r.Children.Process()
+	defer process.Close()
+	all, err := source.Reader{Hub: r.Live, Builder: r.Fetcher.Builder(fetched, process), Placement: plan.placement, Limits: size.limits}.Read(ctx)
 	if errors.Is(err, manifest.ErrTooLarge) {
 		return nil, invalidManifests(plan.placement, err)
 	} else if err != nil {
 		return nil, err
 	}
-	input := snapshot.Input{Placement: plan.placement, Files: files, Targets: plan.selectedTargets()}
+	input := snapshot.Input{Placement: plan.placement, Files: all.Files, Charts: all.Charts, Sources: all.Revisions, Targets: plan.selectedTargets()}
 	if input.Newest, err = snapshot.Newest(ctx, r.Live, plan.placement); err != nil {
 		return nil, err
 	}
 	building, cancel := context.WithTimeout(ctx, size.timeout)
 	defer cancel()
-	spec, err := snapshot.Build(building, size.limits, input)
+	built, err := snapshot.Build(building, size.limits, input)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errTooSlow
 	}
 	if err != nil {
 		return nil, invalidManifests(plan.placement, err)
 	}
-	return snapshot.Take(ctx, r.Client, input, spec)
+	if err := helm.Check(ctx, process, built.Charts, &built.ResourceSnapshotSpec, input.Targets); err != nil {
+		return nil, err
+	}
+	taken, err := snapshot.Take(ctx, r.Live, r.Client, input, built)
+	if err == nil {
+		taken.Spec.Version, taken.Spec.Sources = built.Version, built.Sources
+	}
+	return taken, err
 }
 
 // invalidManifests returns a [conditions.Problem], with cause in its chain.

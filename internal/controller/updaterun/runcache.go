@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/keys"
 )
 
 // cacheLag is how long a Delivery as it was written is used in place of the cache's. After that the API server is asked, since
@@ -22,6 +23,8 @@ type runCache struct {
 	replacedVersion string
 	// snapshot is the run's, without its content.
 	snapshot *fleetv1.ResourceSnapshotSpec
+	// snapshotKey is set with it, if it is encrypted.
+	snapshotKey *keys.Key
 	// leasesObserved says that the manager has run long enough to know every dead syncer of the namespace.
 	leasesObserved bool
 	// written are the Deliveries that the cache has yet to show, by cluster.

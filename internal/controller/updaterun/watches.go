@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -20,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/source"
 )
@@ -86,7 +88,8 @@ func (r *initializer) setupWithManager(mgr ctrl.Manager, options controller.Opti
 		Watches(&fleetv1.SyncTarget{}, enqueue(r.pendingRuns), builder.WithPredicates(targetChanged)).
 		WatchesMetadata(&fleetv1.UpdateStrategy{}, enqueue(r.pendingRuns)).
 		WatchesMetadata(&fleetv1.ResourceSnapshot{}, enqueue(r.pendingRuns)).
-		WatchesMetadata(&corev1.ConfigMap{}, enqueue(r.runsOfConfigMap)).
+		WatchesMetadata(&corev1.ConfigMap{}, enqueue(r.runsThatRead(configMapsOf))).
+		WatchesMetadata(&corev1.Secret{}, enqueue(r.runsThatRead(secretsOf))).
 		Complete(r)
 }
 
@@ -169,12 +172,23 @@ func (r *Reconciler) pendingRuns(ctx context.Context, object client.Object) []ct
 	return r.requests(ctx, object.GetNamespace(), pending)
 }
 
-func (r *Reconciler) runsOfConfigMap(ctx context.Context, object client.Object) []ctrl.Request {
-	return r.requests(ctx, object.GetNamespace(), func(run *fleetv1.UpdateRun) bool {
-		placement := &fleetv1.Placement{}
-		// A Placement that is not cached yet enqueues its runs when it arrives.
-		return pending(run) && r.Client.Get(ctx, placementKey(run), placement) == nil && source.ConfigMapNames(placement.Spec.Sources).Has(object.GetName())
-	})
+// runsThatRead returns the Pending runs that need an object, which is of the kind that namesIn is about.
+func (r *Reconciler) runsThatRead(namesIn func(*fleetv1.Placement) sets.Set[string]) handler.MapFunc {
+	return func(ctx context.Context, object client.Object) []ctrl.Request {
+		return r.requests(ctx, object.GetNamespace(), func(run *fleetv1.UpdateRun) bool {
+			placement := &fleetv1.Placement{}
+			// A Placement that is not cached yet enqueues its runs when it arrives.
+			return pending(run) && r.Client.Get(ctx, placementKey(run), placement) == nil && namesIn(placement).Has(object.GetName())
+		})
+	}
+}
+
+func configMapsOf(placement *fleetv1.Placement) sets.Set[string] {
+	return source.ConfigMapNames(placement.Spec.Sources)
+}
+
+func secretsOf(placement *fleetv1.Placement) sets.Set[string] {
+	return source.SecretNames(placement.Spec.Sources).Insert(names.PlacementKey(placement.Name))
 }
 
 func (r *Reconciler) runsOf(ctx context.Context, namespace, placement string, wanted func(*fleetv1.UpdateRun) bool) []ctrl.Request {

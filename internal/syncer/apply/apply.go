@@ -58,13 +58,14 @@ type Applier struct {
 type Plan struct {
 	planner *planner
 	steps   []*step
+	writer  *writer
 }
 
 // Plan reads every object of a release from the member, and writes nothing. applied are the
 // entries of the owner's inventory.
 func (a Applier) Plan(ctx context.Context, release Release, applied []inventory.Entry) *Plan {
 	p := a.newPlanner(release, applied)
-	return &Plan{p, p.plan(ctx)}
+	return &Plan{p, p.plan(ctx), &writer{planner: p}}
 }
 
 // Err returns the error, such as an ownership conflict, that forbids writing anything.
@@ -74,14 +75,14 @@ func (p *Plan) Err() error { return blockingError(p.steps) }
 func (p *Plan) Refs() sets.Set[member.Ref] { return p.planner.refs }
 
 // HasWrites reports whether Apply would write an object.
-func (p *Plan) HasWrites() bool {
-	return slices.ContainsFunc(p.steps, func(s *step) bool { return s.needsWrite || s.err != nil })
-}
+func (p *Plan) HasWrites() bool { return slices.ContainsFunc(p.steps, (*step).isPending) }
 
 // Entries returns the inventory entries of the release's objects, as far as Apply has come. It
 // leaves out an object of an unknown kind, which cannot be written.
-func (p *Plan) Entries() (entries []inventory.Entry) {
-	for _, s := range p.steps {
+func (p *Plan) Entries() []inventory.Entry { return entriesOf(p.steps) }
+
+func entriesOf(steps []*step) (entries []inventory.Entry) {
+	for _, s := range steps {
 		if !s.at.Resource.Empty() {
 			entries = append(entries, s.entry)
 		}
@@ -89,22 +90,23 @@ func (p *Plan) Entries() (entries []inventory.Entry) {
 	return entries
 }
 
-// Apply writes the objects that differ, in order of kind. An error that a retry cannot cure is a
-// [conditions.Problem]. A rollback goes on past every error.
-func (p *Plan) Apply(ctx context.Context) error {
-	w, rollback := &writer{planner: p.planner}, p.planner.release.Rollback
+// Apply writes the objects that differ, in order of kind, up to a wave and but for those that it has
+// come to before. An error that a retry cannot cure is a [conditions.Problem]. A rollback goes on past
+// every error.
+func (p *Plan) Apply(ctx context.Context, lastWave int) error {
+	steps, rollback := p.upTo(lastWave), p.planner.release.Rollback
 	// What waits for a webhook goes last, since the rest of the release may mend that webhook.
 	for _, deferred := range []bool{false, true} {
-		for _, batch := range inBatches(slices.DeleteFunc(slices.Clone(p.steps), func(s *step) bool { return s.deferred != deferred })) {
-			if w.writeBatch(ctx, batch); !rollback && blockingError(batch) != nil {
-				return firstError(p.steps)
+		for _, batch := range inBatches(slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.isDone || s.deferred != deferred })) {
+			if p.writer.writeBatch(ctx, batch); !rollback && blockingError(batch) != nil {
+				return firstError(steps)
 			}
 		}
 	}
 	if rollback {
-		return rollbackError(p.steps)
+		return rollbackError(steps)
 	}
-	return firstError(p.steps)
+	return firstError(steps)
 }
 
 // blockingError returns the error that should keep later objects from being applied, if there is

@@ -85,7 +85,7 @@ func (a *Autoscalers) list(ctx context.Context, kind schema.GroupVersionKind, na
 	}
 	for i := range list.Items {
 		annotations := list.Items[i].GetAnnotations()
-		if a.replacedFor == "" || annotations[fleetv1.OwnerAnnotation] != a.replacedFor || !prunable(kind.GroupKind(), annotations) {
+		if a.replacedFor == "" || annotations[fleetv1.OwnerAnnotation] != a.replacedFor || !IsPrunable(kind.GroupKind(), annotations) {
 			a.targets.Insert(targetOf(&list.Items[i]))
 		}
 	}

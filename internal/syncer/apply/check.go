@@ -9,15 +9,27 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
 
 // Check has the API server try every changed object in a dry run, and returns the error that would
-// stop Apply halfway. A single changed object is its own check.
-func (p *Plan) Check(ctx context.Context) error {
+// stop Apply halfway. A single changed object is its own check, unless hooks come before it.
+//
+// What an earlier wave or a hook may cure does not count yet.
+func (p *Plan) Check(ctx context.Context, beforeHooks bool) error {
+	next := p.NextWave()
+	mayBeCured := func(s *step) bool {
+		problem, isProblem := conditions.FromProblem(s.err)
+		return !isProblem && (beforeHooks || s.wave > next) || beforeHooks && problem.Reason == fleetv1.ReasonImmutableField
+	}
+	if err := blockingError(slices.DeleteFunc(slices.Clone(p.steps), mayBeCured)); err != nil {
+		return err
+	}
 	changed := slices.DeleteFunc(slices.Clone(p.steps), func(s *step) bool { return s.err != nil || !s.needsWrite })
-	if len(changed) < 2 {
+	if len(changed) == 0 || len(changed) == 1 && !beforeHooks {
 		return nil
 	}
 	needs := p.planner.prerequisites(ctx, p.steps)
@@ -32,7 +44,9 @@ func (p *Plan) Check(ctx context.Context) error {
 			timedOut.Store(s.GroupKind(), true)
 		}
 		if refused != nil {
-			s.err = p.planner.judge(ctx, s, refused, needs).err
+			if s.err = p.planner.judge(ctx, s, refused, needs).err; mayBeCured(s) {
+				s.err = nil
+			}
 		}
 	})
 	return firstError(changed)
@@ -96,5 +110,5 @@ func (p *planner) validateInDefaultNamespace(ctx context.Context, s *step) error
 	if err == nil || isAdmissionRefusal(err) || !isInvalid(err) {
 		return nil
 	}
-	return writeError(s.Ref, err)
+	return s.writeError(err)
 }

@@ -44,7 +44,7 @@ func disposalOf(owner member.Owner, entry inventory.Entry, live *livecache.Objec
 		if !isShared(entry.Ref, entry.Mode) {
 			return handBack
 		}
-	case prunable(entry.GroupKind(), live.Annotations):
+	case IsPrunable(entry.GroupKind(), live.Annotations):
 		return deleteObject
 	}
 	return keepObject
@@ -55,8 +55,8 @@ func WouldPrune(owner member.Owner, entry inventory.Entry, live *livecache.Objec
 	return disposalOf(owner, entry, live, false) != keepObject
 }
 
-// prunable is false by default for the kinds whose deletion takes data with it.
-func prunable(kind schema.GroupKind, annotations map[string]string) bool {
+// IsPrunable is false by default for the kinds whose deletion takes data with it.
+func IsPrunable(kind schema.GroupKind, annotations map[string]string) bool {
 	if choice := annotations[fleetv1.PruneAnnotation]; choice != "" {
 		return choice == fleetv1.PruneEnabled // A mistyped "disabled" must not delete.
 	}

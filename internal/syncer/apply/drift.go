@@ -72,7 +72,7 @@ func (a Applier) Compare(ctx context.Context, bundle manifest.Bundle, entries []
 		var fields []string
 		if s.err == nil && s.live != nil && s.needsWrite {
 			if before, after, err := p.preview(ctx, s); err != nil {
-				s.err = writeError(s.Ref, err)
+				s.err = s.writeError(err)
 			} else if after != nil {
 				fields = changedFields(before, after)
 			}

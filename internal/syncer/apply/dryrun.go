@@ -141,7 +141,7 @@ func (p *planner) describeChange(ctx context.Context, s *step, needs prerequisit
 		change.Diff, err = changes.Diff(before, after)
 	}
 	if err != nil && change.Error == "" {
-		change.Error = describeError(s.Ref, err)
+		change.Error = s.describeError(err)
 	}
 	return change, change.Diff != "" || refused != nil || err != nil
 }

@@ -13,6 +13,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 	"github.com/sluice-fleet/sluice/internal/syncer/merge"
 )
@@ -113,7 +114,8 @@ func immutableFields(err error) (fields []string) {
 }
 
 // writeError describes the API server's answer to a write. It is a Problem if a retry cannot cure it.
-func writeError(r member.Ref, err error) error {
+func (s *step) writeError(err error) error {
+	r := s.Ref
 	if fields := immutableFields(err); len(fields) > 0 {
 		// The server's own message starts with the whole of the field's value.
 		return conditions.Problemf(fleetv1.ReasonImmutableField,
@@ -124,18 +126,32 @@ func writeError(r member.Ref, err error) error {
 		return err
 	}
 	if isInvalid(err) {
-		return conditions.Problemf(fleetv1.ReasonInvalidObject, "%s: %s", r, describeError(r, err))
+		return conditions.Problemf(fleetv1.ReasonInvalidObject, "%s: %s", r, s.describeError(err))
 	}
-	return fmt.Errorf("%s: %s", r, describeError(r, err))
+	return fmt.Errorf("%s: %s", r, s.describeError(err))
 }
 
 var mismatchedField = regexp.MustCompile(`\.([\w.-]+): (expected \w+|field not declared)`)
 
-// describeError formats an error for a status. For a Secret it keeps only the names of the fields,
-// since validation and admission errors may quote the values.
+// describeError formats an error for a status.
 func describeError(r member.Ref, err error) string {
+	if r.GroupKind() == member.SecretKind {
+		return withoutValues(err, "a Secret")
+	}
+	return err.Error()
+}
+
+func (s *step) describeError(err error) string {
+	if s.GroupKind() != member.SecretKind && manifest.IsConfidential(s.desired) {
+		return withoutValues(err, "an object with secret values")
+	}
+	return describeError(s.Ref, err)
+}
+
+// withoutValues keeps only the names of the fields, since validation and admission errors may quote the values.
+func withoutValues(err error, subject string) string {
 	var failure apierrors.APIStatus
-	if r.GroupKind() != member.SecretKind || !errors.As(err, &failure) || apierrors.IsNotFound(err) {
+	if !errors.As(err, &failure) || apierrors.IsNotFound(err) {
 		return err.Error()
 	}
 	status := failure.Status()
@@ -156,5 +172,5 @@ func describeError(r member.Ref, err error) string {
 			}
 		}
 	}
-	return strings.Join(parts, ", ") + " (details are hidden for a Secret)"
+	return strings.Join(parts, ", ") + " (details are hidden for " + subject + ")"
 }

@@ -1,8 +1,9 @@
 package apply
 
 import (
-	"k8s.io/client-go/kubernetes/scheme"
+	"cmp"
 
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
 
@@ -39,7 +40,7 @@ func batchOf(ref member.Ref) batch {
 	switch {
 	case ref.Group == "admissionregistration.k8s.io" || ref.Group == "apiregistration.k8s.io":
 		return webhookBatch
-	case scheme.Scheme.IsGroupRegistered(ref.Group):
+	case kubeapi.IsBuiltInGroup(ref.Group):
 		return workloadBatch
 	}
 	return customBatch
@@ -51,3 +52,6 @@ func inBatches[T interface{ batch() batch }](items []T) (batches [batchCount][]T
 	}
 	return batches
 }
+
+// CompareKinds orders objects as a release applies them.
+func CompareKinds(a, b member.Ref) int { return cmp.Compare(batchOf(a), batchOf(b)) }

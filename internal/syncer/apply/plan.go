@@ -38,6 +38,7 @@ type step struct {
 	digest      string
 	at          member.Endpoint
 	isNotServed bool
+	wave        int
 	// entry is the object's in the inventory until the step is written, and then its new one.
 	entry inventory.Entry
 
@@ -55,6 +56,8 @@ type step struct {
 
 	// deferred says that a webhook did not answer the check.
 	deferred bool
+	// isDone says that the writer has come to the step, with an error or without.
+	isDone bool
 	// wasMerged says that the last request was no server-side apply.
 	wasMerged bool
 	// changed are the fields that a correction has put back.
@@ -76,7 +79,7 @@ func (s *step) appliedEntry() inventory.Entry {
 	e.Replaces = annotations[fleetv1.ReplacesAnnotation]
 	// Any other object says so itself.
 	choice := annotations[fleetv1.PruneAnnotation]
-	e.Keep = s.mode == fleetv1.ApplyCreateOnly && !prunable(s.GroupKind(), annotations) || s.mode == fleetv1.ApplyMerge && choice != "" && choice != fleetv1.PruneEnabled
+	e.Keep = s.mode == fleetv1.ApplyCreateOnly && !IsPrunable(s.GroupKind(), annotations) || s.mode == fleetv1.ApplyMerge && choice != "" && choice != fleetv1.PruneEnabled
 	if e.Replicas = livecache.ReplicasOf(s.desired); s.mode == fleetv1.ApplyCreateOnly || merge.Covers(s.ignored, replicasPath) {
 		e.Replicas = nil
 	}
@@ -84,6 +87,8 @@ func (s *step) appliedEntry() inventory.Entry {
 }
 
 func (s *step) batch() batch { return batchOf(s.Ref) }
+
+func (s *step) isPending() bool { return !s.isDone && (s.needsWrite || s.err != nil) }
 
 // planner works out steps. It writes nothing, to the member or to the cache.
 type planner struct {
@@ -146,7 +151,7 @@ func (p *planner) plan(ctx context.Context) []*step {
 
 // prepare makes a step whose object is as it is to be applied.
 func (p *planner) prepare(ctx context.Context, object *unstructured.Unstructured) *step {
-	s := &step{Ref: member.RefOf(object), desired: shallowCopy(object), ignored: p.release.Ignored[object]}
+	s := &step{Ref: member.RefOf(object), desired: shallowCopy(object), ignored: p.release.Ignored[object], wave: p.waveOf(object)}
 	if s.at, s.err = p.locate(ctx, object); s.err != nil {
 		if s.isNotServed = errors.Is(p.lookupErrors[object.GroupVersionKind()], member.ErrNotServed); !s.isNotServed {
 			return s

@@ -29,7 +29,7 @@ func FindObjects(ctx context.Context, client *member.Client, owner member.Owner)
 			return slices.ContainsFunc(object.ManagedFields, func(fields metav1.ManagedFieldsEntry) bool { return fields.Manager == manager })
 		}
 		switch {
-		case seen.Has(object.UID):
+		case seen.Has(object.UID), object.Annotations[fleetv1.HookRunAnnotation] != "":
 			continue
 		case hasManager("") && (isShared(entry.Ref, "") || object.Annotations[fleetv1.OwnerAnnotation] == owner.String()):
 		case hasManager(fleetv1.ApplyMerge):
@@ -57,7 +57,7 @@ func (a Applier) EntriesOf(ctx context.Context, bundle manifest.Bundle, known []
 			entry = s.appliedEntry()
 			entry.OwnedFields, entry.LastHealthy, entry.Job = "", inventory.HealthyWorkload{}, inventory.ExpiringJob{}
 			if _, hasTTL, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished"); hasTTL && s.GroupKind() == member.JobKind {
-				entry.Job.Spec = inventory.Digest(s.desired.Object["spec"]) // It may have run, so only a run creates it.
+				entry.Job.Spec = inventory.FieldDigest(s.desired, "spec") // It may have run, so only a run creates it.
 			}
 		}
 		entries = append(entries, entry)

@@ -37,7 +37,7 @@ func (p *planner) mayRecreate(ctx context.Context, s *step, refused error) (bool
 		err = p.dryRunInPlaceOf(ctx, s, live)
 	}
 	if err != nil {
-		return false, fmt.Errorf("%w; it was not deleted, since it could not be created again", writeError(s.Ref, err))
+		return false, fmt.Errorf("%w; it was not deleted, since it could not be created again", s.writeError(err))
 	}
 	return true, nil
 }
@@ -136,7 +136,7 @@ func (p *planner) deleteReplaced(ctx context.Context, s *step) error {
 	ref := member.RefOf(old)
 	if old.GetDeletionTimestamp() == nil {
 		if err := p.dryRunInPlaceOf(ctx, s, old); err != nil {
-			return writeError(s.Ref, err)
+			return s.writeError(err)
 		}
 		log.FromContext(ctx).Info("Deleting an object that another replaces", "object", ref.String())
 		if err := deleteUnchanged(ctx, p.resource(s), livecache.NewObject(old, nil)); err != nil {
@@ -151,7 +151,7 @@ func (p *planner) deleteReplaced(ctx context.Context, s *step) error {
 
 // refusalOf is writeError. It also names the cure if a dropped object may have what a new one asks for.
 func (p *planner) refusalOf(s *step, refused error) error {
-	err := writeError(s.Ref, refused)
+	err := s.writeError(refused)
 	if s.live != nil || p.correcting || !takenWording.MatchString(refused.Error()) || s.desired.GetAnnotations()[fleetv1.ReplacesAnnotation] != "" {
 		return err
 	}

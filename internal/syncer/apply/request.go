@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/sluice-fleet/sluice/internal/escape"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/syncer/merge"
 )
 
@@ -109,7 +109,7 @@ func (p *planner) sendMerged(ctx context.Context, s *step, dryRun []string) (*un
 // tracking fields if it cannot convert the object to the version of each.
 func withCurrentManagers(fields map[string]any) *unstructured.Unstructured {
 	object := shallowCopy(&unstructured.Unstructured{Object: fields})
-	if entries := object.GetManagedFields(); len(entries) > 0 && !scheme.Scheme.IsGroupRegistered(object.GroupVersionKind().Group) {
+	if entries := object.GetManagedFields(); len(entries) > 0 && !kubeapi.IsBuiltInGroup(object.GroupVersionKind().Group) {
 		for i := range entries {
 			entries[i].APIVersion = object.GetAPIVersion()
 		}

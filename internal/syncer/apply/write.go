@@ -44,7 +44,7 @@ func (w *writer) writeBatch(ctx context.Context, steps []*step) {
 		}
 	}
 	member.InParallel(steps, func(s *step) {
-		if s.err != nil {
+		if s.isDone = true; s.err != nil {
 			return
 		}
 		before := s.live
@@ -81,7 +81,7 @@ func (w *writer) write(ctx context.Context, s *step) error {
 			return w.handleWritten(ctx, s, written)
 		}
 		if try >= maxTries && time.Now().After(w.crdsServedAt) {
-			return writeError(s.Ref, refused)
+			return s.writeError(refused)
 		}
 		if err := w.handleApplyError(ctx, s, refused, try); err != nil {
 			return err
@@ -103,7 +103,7 @@ func (w *writer) handleWritten(ctx context.Context, s *step, written *unstructur
 	if s.wasMerged || p.isAdopting(s) || s.mode == fleetv1.ApplyMerge {
 		settled, err := p.settleOwnership(ctx, s, written)
 		if err != nil {
-			return fmt.Errorf("%s: recording its field managers: %s", s.Ref, describeError(s.Ref, err))
+			return fmt.Errorf("%s: recording its field managers: %s", s.Ref, s.describeError(err))
 		}
 		if s.wasMerged {
 			summary = p.cache.Summarize(settled)
@@ -128,7 +128,7 @@ func (w *writer) handleApplyError(ctx context.Context, s *step, refused error, t
 			return nil
 		}
 	case w.planner.correcting:
-		return writeError(s.Ref, refused)
+		return s.writeError(refused)
 	}
 
 	if recreate, err := p.mayRecreate(ctx, s, refused); err != nil {
@@ -138,7 +138,7 @@ func (w *writer) handleApplyError(ctx context.Context, s *step, refused error, t
 	}
 	log.FromContext(ctx).Info("Deleting an object to create it again", "object", s.String())
 	if err := deleteUnchanged(ctx, p.resource(s), s.live); err != nil && !apierrors.IsConflict(err) {
-		return fmt.Errorf("deleting it to create it again: %w", writeError(s.Ref, err))
+		return fmt.Errorf("deleting it to create it again: %w", s.writeError(err))
 	}
 	return nil
 }
@@ -165,9 +165,9 @@ func (w *writer) entryAfter(s *step, before *livecache.Object) inventory.Entry {
 	case !s.live.HasTTL:
 		e.Job = inventory.ExpiringJob{}
 	case e.UID != s.entry.UID:
-		e.Job = inventory.ExpiringJob{Spec: inventory.Digest(s.desired.Object["spec"]), Attempt: cmp.Or(w.planner.release.Attempt, s.entry.Job.Attempt)}
+		e.Job = inventory.ExpiringJob{Spec: inventory.FieldDigest(s.desired, "spec"), Attempt: cmp.Or(w.planner.release.Attempt, s.entry.Job.Attempt)}
 	default:
-		e.Job.Spec = inventory.Digest(s.desired.Object["spec"])
+		e.Job.Spec = inventory.FieldDigest(s.desired, "spec")
 	}
 	e.Job.RecordOutcome(s.live.Health)
 	return e

@@ -5,6 +5,7 @@ package changes
 import (
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/manifest"
 )
 
 // fields is a part of an object.
@@ -32,8 +34,11 @@ func Diff(before, after *unstructured.Unstructured) (string, error) {
 		old = stripped(before)
 	}
 	if after.GroupVersionKind().GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
+		mask(old, next, "labels")
+	} else if manifest.IsConfidential(after) || before != nil && manifest.IsConfidential(before) {
 		mask(old, next)
 	}
+	maskChecksums(old, next)
 	if before != nil {
 		old, next = narrowMaps(old, next)
 	}
@@ -49,7 +54,7 @@ func stripped(object *unstructured.Unstructured) fields {
 	}
 	// The last two are made from the whole object, and so from a Secret's values.
 	dropFrom(content, "annotations", func(key string) bool {
-		return key == fleetv1.AdoptedFromAnnotation || strings.HasPrefix(key, fleetv1.DigestAnnotation) || key == "kubectl.kubernetes.io/last-applied-configuration"
+		return key == fleetv1.AdoptedFromAnnotation || key == fleetv1.CRDsFolderAnnotation || strings.HasPrefix(key, fleetv1.DigestAnnotation) || key == "kubectl.kubernetes.io/last-applied-configuration"
 	})
 	return content
 }
@@ -64,7 +69,7 @@ func dropFrom(object fields, section string, drop func(key string) bool) {
 
 // mask leaves a Secret's keys, and whether their values differ. It knows what to keep rather than
 // what to hide, since a value may sit under a misplaced field, or be copied into an annotation.
-func mask(old, next fields) {
+func mask(old, next fields, keptMetadata ...string) {
 	for _, key := range keysOf(old, next) {
 		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "type", "immutable"}, key) {
 			maskEntries(old, next, key, "")
@@ -75,8 +80,28 @@ func mask(old, next fields) {
 	for _, key := range keysOf(oldMetadata, nextMetadata) {
 		if key == "annotations" {
 			maskEntries(oldMetadata, nextMetadata, key, fleetv1.GroupVersion.Group+"/")
-		} else if !slices.Contains([]string{"name", "namespace", "labels", "finalizers", "ownerReferences"}, key) {
+		} else if !slices.Contains(append([]string{"name", "namespace", "finalizers", "ownerReferences"}, keptMetadata...), key) {
 			maskEntries(oldMetadata, nextMetadata, key, "")
+		}
+	}
+}
+
+var checksumKey = regexp.MustCompile(`(?i)checksum|hash|sha(1|256|512)`)
+
+// maskChecksums masks the annotations by which charts restart pods when a Secret changes. Guesses of
+// the Secret's values could be tested against them.
+func maskChecksums(old, next fields) {
+	for _, key := range keysOf(old, next) {
+		was, _ := old[key].(fields)
+		is, _ := next[key].(fields)
+		if key != "annotations" {
+			maskChecksums(was, is)
+			continue
+		}
+		for _, name := range keysOf(was, is) {
+			if checksumKey.MatchString(name) {
+				maskValue(was, is, name)
+			}
 		}
 	}
 }

@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
 
@@ -33,6 +34,14 @@ type Inventory struct {
 	Incomplete bool    `json:"incomplete,omitempty"`
 	Objects    []Entry `json:"objects"`
 
+	Revision Revision `json:"revision,omitzero"`
+	// Hooks are the runs of this Revision's, and what is left of earlier ones.
+	Hooks []*Hook `json:"hooks,omitempty"`
+	// DeleteHooksOf is the content that was last applied, if it has hooks for a removal.
+	DeleteHooksOf *fleetv1.DeliveryContent `json:"deleteHooksOf,omitempty"`
+	// HasRendered says that the member has Secrets with what the Placement's charts rendered.
+	HasRendered bool `json:"hasRendered,omitempty"`
+
 	// meta and checksum are those of what is stored.
 	meta     metav1.ObjectMeta
 	checksum [sha256.Size]byte
@@ -51,7 +60,7 @@ type Content struct {
 
 // Is reports whether c, which may be nil, is this content.
 func (c *Content) Is(content fleetv1.DeliveryContent) bool {
-	return c != nil && equality.Semantic.DeepEqual(c.DeliveryContent, content)
+	return c != nil && manifest.SameContent(c.DeliveryContent, content)
 }
 
 // Entry is an object that may be on the member. The fields after Mode are set once an apply has returned.
@@ -103,6 +112,20 @@ func Digest(value any) string {
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(value)
 	return fmt.Sprintf("%x", hash.Sum(nil)[:10])
+}
+
+// FieldDigest hashes a field of an object, with the object's salt if it has one.
+func FieldDigest(object *unstructured.Unstructured, path ...string) string {
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+	if salt, _, _ := unstructured.NestedString(object.Object, "metadata", "annotations", fleetv1.SaltAnnotation); salt != "" {
+		return Digest([]any{salt, field})
+	}
+	return Digest(field)
+}
+
+// IsEmpty reports whether nothing is left to remove or to run.
+func (inv *Inventory) IsEmpty() bool {
+	return len(inv.Objects)+len(inv.Hooks) == 0 && inv.DeleteHooksOf == nil && !inv.HasRendered
 }
 
 // IsStored reports whether the member has the inventory.

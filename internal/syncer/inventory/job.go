@@ -43,5 +43,5 @@ func (j *ExpiringJob) RecordOutcome(health conditions.State) {
 // HasRun reports whether a Job that is gone must not be created again. One that did not complete
 // runs again in the next attempt.
 func (j *ExpiringJob) HasRun(desired *unstructured.Unstructured, attempt string) bool {
-	return j.IsSet() && j.Spec == Digest(desired.Object["spec"]) && (j.Outcome == JobComplete || attempt != "" && attempt == j.Attempt)
+	return j.IsSet() && j.Spec == FieldDigest(desired, "spec") && (j.Outcome == JobComplete || attempt != "" && attempt == j.Attempt)
 }

@@ -75,7 +75,7 @@ func (s Store) Save(ctx context.Context, inv *Inventory) error {
 	stored := configMapOf(inv.meta, encoded)
 	configMaps := s.Member.Core.ConfigMaps(Namespace)
 	switch exists := stored.ResourceVersion != ""; {
-	case len(inv.Objects) == 0:
+	case inv.IsEmpty():
 		if exists {
 			err = client.IgnoreNotFound(configMaps.Delete(ctx, stored.Name, *metav1.NewRVDeletionPrecondition(stored.ResourceVersion)))
 		}

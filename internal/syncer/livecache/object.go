@@ -87,7 +87,7 @@ func NewObject(object *unstructured.Unstructured, rule *health.Rule) *Object {
 		}
 	}
 	if pods, isWorkload := health.PodsOf(object); isWorkload {
-		o.Workload = &Workload{pods, inventory.Digest(fieldAt(object.Object, "spec", "template"))}
+		o.Workload = &Workload{pods, inventory.FieldDigest(object, "spec", "template")}
 	}
 	o.HasTTL = o.GroupKind() == member.JobKind && fieldAt(object.Object, "spec", "ttlSecondsAfterFinished") != nil
 	return o

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 )
 
@@ -115,4 +117,28 @@ func EndpointsOf(crd *unstructured.Unstructured) map[schema.GroupVersionKind]End
 func stringAt(fields map[string]any, path ...string) string {
 	value, _, _ := unstructured.NestedString(fields, path...)
 	return value
+}
+
+// Discover returns the member's version, and each `group/version` and `group/version/Kind` that it
+// serves. As in Helm, the kinds of an APIService that is down are left out.
+func (c *Client) Discover(ctx context.Context) (_ version.Info, served []string, _ error) {
+	info, err := c.discovery.ServerVersionWithContext(ctx)
+	if err != nil {
+		return version.Info{}, nil, err
+	}
+	groups, lists, err := c.discovery.ServerGroupsAndResourcesWithContext(ctx)
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return version.Info{}, nil, err
+	}
+	for _, group := range groups {
+		for _, groupVersion := range group.Versions {
+			served = append(served, groupVersion.GroupVersion)
+		}
+	}
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			served = append(served, list.GroupVersion+"/"+resource.Kind)
+		}
+	}
+	return *info, served, nil
 }

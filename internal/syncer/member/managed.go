@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -50,4 +51,13 @@ func (c *Client) ListManaged(ctx context.Context) (objects []metav1.PartialObjec
 		return strings.Compare(a.APIVersion+a.Kind, b.APIVersion+b.Kind)
 	})
 	return objects, firstErr
+}
+
+// ListSecretMetadata lists a namespace's Secrets by label, without their data.
+func (c *Client) ListSecretMetadata(ctx context.Context, namespace, selector string) ([]metav1.PartialObjectMetadata, error) {
+	list, err := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
 }

@@ -24,19 +24,23 @@ func (h Health) WithPodProblems(ctx context.Context, client *member.Client) cond
 	}
 	objects := slices.Clone(h.unhealthy)
 	for i, object := range objects[:min(len(objects), maxNamed)] {
-		pods := podsOf(ctx, client, object.Entry)
-		for j := range pods {
-			if problem := podProblem(&pods[j]); problem != "" {
-				objects[i].state.Message += fmt.Sprintf(" (pod %s: %s)", pods[j].Name, problem)
-				break
-			}
-		}
+		objects[i].state.Message += PodProblem(ctx, client, object.Entry)
 	}
 	return describeUnhealthy(objects)
 }
 
-// podsOf returns none on any error: the credentials need not cover pods.
-func podsOf(ctx context.Context, client *member.Client, e inventory.Entry) []corev1.Pod {
+// PodProblem says in brackets, after a space, what keeps one of an object's pods from running. It may be empty.
+func PodProblem(ctx context.Context, client *member.Client, entry inventory.Entry) string {
+	for _, pod := range PodsOf(ctx, client, entry) {
+		if problem := podProblem(&pod); problem != "" {
+			return fmt.Sprintf(" (pod %s: %s)", pod.Name, problem)
+		}
+	}
+	return ""
+}
+
+// PodsOf returns an object's pods, newest first. It returns none on any error: the credentials need not cover pods.
+func PodsOf(ctx context.Context, client *member.Client, e inventory.Entry) []corev1.Pod {
 	options := metav1.ListOptions{Limit: maxPodsRead}
 	switch {
 	case e.GroupKind() == member.PodKind:
