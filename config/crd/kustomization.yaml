@@ -5,6 +5,7 @@ resources:
 - bases/fleet.sluice.dev_deliveries.yaml
 - bases/fleet.sluice.dev_dryruns.yaml
 - bases/fleet.sluice.dev_placements.yaml
+- bases/fleet.sluice.dev_resourcesnapshotparts.yaml
 - bases/fleet.sluice.dev_resourcesnapshots.yaml
 - bases/fleet.sluice.dev_synctargets.yaml
 - bases/fleet.sluice.dev_updateruns.yaml

@@ -12,6 +12,10 @@ bench-bundles: build kubernetes ## Time each file in the folder BUNDLES against 
 	$(BUNDLES_TEST) -ginkgo.label-filter=benchmark
 
 .PHONY: fuzz
-fuzz: ## Fuzz the manifest reader and the variables, for FUZZTIME each.
+fuzz: ## Fuzz each parser, for FUZZTIME.
+	$(GO_TEST) ./internal/source/tree -run='^$$' -fuzz=FuzzBuild -fuzztime=$(FUZZTIME)
+	$(GO_TEST) ./internal/source/remote -run='^$$' -fuzz=FuzzIndex -fuzztime=$(FUZZTIME)
+	$(GO_TEST) ./internal/manifest -run='^$$' -fuzz=FuzzValues -fuzztime=$(FUZZTIME)
+	$(GO_TEST) ./internal/manifest -run='^$$' -fuzz=FuzzHooks -fuzztime=$(FUZZTIME)
 	$(GO_TEST) ./internal/manifest -run='^$$' -fuzz=FuzzRead -fuzztime=$(FUZZTIME)
 	$(GO_TEST) ./internal/manifest -run='^$$' -fuzz=FuzzSubstitution -fuzztime=$(FUZZTIME)

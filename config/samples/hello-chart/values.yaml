@@ -1,0 +1,3 @@
+replicas: 2
+greeting: Hello
+image: nginx:1.29-alpine
