@@ -37,11 +37,11 @@ type scenario struct {
 	run  func(ctx context.Context, dir string, size sizes) error
 }
 
-var scenarios = []scenario{{"real", realMembers}, {"fleets", fleets}, {"crowd", concurrentRuns}, {"register", register}, {"limit", limit}}
+var scenarios = []scenario{{"real", realMembers}, {"sources", sources}, {"fleets", fleets}, {"crowd", concurrentRuns}, {"register", register}, {"limit", limit}}
 
 func main() {
 	isSmall := flag.Bool("small", false, "Use small sizes, and leave out the scenario limit.")
-	only := flag.String("only", "", "The scenarios to run, with commas between: real, fleets, crowd, register, limit. (default all)")
+	only := flag.String("only", "", "The scenarios to run, with commas between: real, sources, fleets, crowd, register, limit. (default all)")
 	clusters := flag.Int("clusters", 0, "The one size of the scenario fleets. (default 100, 1000 and 10000)")
 	flag.Parse()
 	ctrl.SetLogger(logr.Discard())

@@ -3,6 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 RUNNER_TAG = $(or $(RUNNER_IMG),$(shell echo '$(IMG)' | sed -E 's/(:[^:\/]+)?$$/-runner\1/'))
 CONTAINER_TOOL ?= docker
 E2E_WORKLOAD_IMG ?= registry.k8s.io/pause:3.10
+E2E_SHELL_IMG ?= busybox:1.37
 PROVIDER = dist/infrastructure-sluice/$(VERSION)
 CLUSTER_API_MANAGER := bin/cluster-api-manager
 
@@ -76,7 +77,7 @@ endif
 .PHONY: test-e2e
 test-e2e: e2e-parts $(KUBECTL) ## Test IMG with real pods, on the cluster E2E_CONTEXT, which it changes.
 	$(WITH_KUBECTL) bin/ginkgo --procs=4 --timeout=20m $(E2E_FLAGS) bin/e2e.test -- \
-		-change-context='$(E2E_CONTEXT)' -image='$(IMG)' -runner-image='$(RUNNER_IMG)' -workload-image='$(E2E_WORKLOAD_IMG)' \
+		-change-context='$(E2E_CONTEXT)' -image='$(IMG)' -runner-image='$(RUNNER_IMG)' -workload-image='$(E2E_WORKLOAD_IMG)' -shell-image='$(E2E_SHELL_IMG)' \
 		-cluster-api-manager=$(abspath $(CLUSTER_API_MANAGER)) -cluster-api-crds=$(realpath $(CLUSTER_API_CRDS))
 
 .PHONY: e2e-parts

@@ -1,12 +1,14 @@
 package manifest_test
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
@@ -58,6 +60,49 @@ func FuzzSubstitution(f *testing.F) {
 
 		if _, _, err := ship(containing(text), ""); err != nil {
 			g.Expect(err).To(Or(MatchError(manifest.ErrBadVariable), MatchError(ContainSubstring("SyncTarget edge has no"))))
+		}
+	})
+}
+
+// Values that are accepted are the same when they are written out as JSON, and read again.
+func FuzzValues(f *testing.F) {
+	for _, seed := range []string{"", "# none", "a: {b: [1, 2.5, ~]}\n---\nc: yes", "\ufeffa: ${target.vars.n:int}\r\n", "[a]", "a: &a {b: 1}\nc: {<<: *a}"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		g := NewWithT(t)
+		all, err := manifest.ReadValues(manifest.MaxLimits, manifest.File{Origin: "values.yaml", Data: text})
+		g.Expect(err).To(Or(Succeed(), MatchError(HavePrefix("values.yaml: "))))
+		for _, values := range all {
+			encoded, err := json.Marshal(values.Fields)
+			g.Expect(err).NotTo(HaveOccurred())
+			again, err := manifest.ReadValues(manifest.MaxLimits, manifest.File{Data: encoded})
+			g.Expect(err).NotTo(HaveOccurred())
+			if len(values.Fields) > 0 {
+				g.Expect(json.Marshal(again[0].Fields)).To(MatchJSON(encoded))
+			}
+		}
+	})
+}
+
+// Case and spaces in the annotations make no difference, and only a named event is one.
+func FuzzHooks(f *testing.F) {
+	f.Add("pre-install,post-delete", "PreSync", "hook-succeeded")
+	f.Add("", "PostSync,Skip", "BeforeHookCreation")
+	f.Add("test", "", ",")
+	f.Fuzz(func(t *testing.T, helm, argo, policy string) {
+		g := NewWithT(t)
+		hookOf := func(edit func(string) string) manifest.Hook {
+			object := &unstructured.Unstructured{}
+			object.SetAnnotations(map[string]string{"helm.sh/hook": edit(helm), "argocd.argoproj.io/hook": edit(argo), "helm.sh/hook-delete-policy": edit(policy)})
+			hook, _ := manifest.HookOf(object)
+			hook.Unstructured = nil
+			return hook
+		}
+		hook := hookOf(strings.ToLower)
+		g.Expect(hookOf(strings.NewReplacer(",", " ,\n").Replace)).To(Equal(hook))
+		for _, event := range hook.Events {
+			g.Expect(strings.Contains(strings.ToLower(helm), event.String()) || strings.Contains(strings.ToLower(argo), string(event.Phase))).To(BeTrue())
 		}
 	})
 }

@@ -149,3 +149,15 @@ func TestMistakesAreNamedBeforeAnythingShips(t *testing.T) {
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(want)), spec)
 	}
 }
+
+func TestTypedVariables(t *testing.T) {
+	g := NewWithT(t)
+	_, objects, err := ship(containing("${target.vars.n:int}"), "")
+	g.Expect(objects, err).To(ContainSubstring(`"${target.name}":7}`))
+	for text, want := range map[string]string{
+		"${target.vars.n:bool}": `"7" is not true or false`, "${target.name:int}": `"edge" is not an integer`, "x${target.vars.n:int}": "must be the whole value",
+	} {
+		_, _, err := ship(containing(text), "")
+		g.Expect(err).To(MatchError(ContainSubstring(want)))
+	}
+}

@@ -44,6 +44,8 @@ var (
 	run     types.UID
 	rules   []fleetv1.HealthRule
 	ignored []fleetv1.IgnoreRule
+	// ignoresHooks makes it like a snapshot from before format 3.
+	ignoresHooks bool
 	// snapshots are the texts released so far, and requests each owner's last.
 	snapshots []string
 	requests  map[member.Owner]syncer.Request
@@ -55,6 +57,7 @@ var _ = BeforeEach(func() {
 	ns = NewNamespace(ctx, server)
 	shop = member.Owner{Namespace: ns.Name, Name: "shop"}
 	run, rules, ignored, snapshots, requests = "first", nil, nil, nil, map[member.Owner]syncer.Request{}
+	ignoresHooks = false
 	connect()
 })
 
@@ -142,13 +145,13 @@ func requestFor(owner member.Owner, documents ...string) syncer.Request {
 	} else if last.Delivery != nil {
 		delivery.Spec.LastHealthy = last.Delivery.Spec.LastHealthy
 	}
-	texts, namespace, rules, ignored := snapshots, ns.Name, rules, ignored
+	texts, namespace, rules, ignored, ignoresHooks := snapshots, ns.Name, rules, ignored, ignoresHooks
 	return syncer.Request{Delivery: delivery, Render: func(ctx context.Context, content fleetv1.DeliveryContent) (manifest.Bundle, error) {
 		bundle, err := manifest.Read(ctx, manifest.MaxLimits, []manifest.File{{Data: []byte(texts[content.ResourceSnapshotIndex-1])}}, namespace)
 		if err != nil {
 			return bundle, err
 		}
-		bundle.HealthRules, bundle.IgnoreFields = rules, ignored
+		bundle.HealthRules, bundle.IgnoreFields, bundle.IgnoresHooks = rules, ignored, ignoresHooks
 		return bundle.Render(ctx, content)
 	}}
 }

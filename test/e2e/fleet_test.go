@@ -80,16 +80,21 @@ func gated() app {
 // release rolls the app out to every SyncTarget, one at a time.
 func release(name string, a app) {
 	GinkgoHelper()
+	releaseSource(name, fmt.Sprintf("inline: %q", a.manifest(name)))
+}
+
+func releaseSource(name, source string) {
+	GinkgoHelper()
 	apply(hub.Name, fmt.Sprintf(`
 apiVersion: fleet.sluice.dev/v1alpha1
 kind: Placement
 metadata: {name: shop}
-spec: {targetSelector: {}, defaultNamespace: %s, sources: [{inline: %q}]}
+spec: {targetSelector: {}, defaultNamespace: %s, sources: [{%s}]}
 ---
 apiVersion: fleet.sluice.dev/v1alpha1
 kind: UpdateRun
 metadata: {name: %s}
-spec: {placementName: shop, started: true}`, member.Name, a.manifest(name), name))
+spec: {placementName: shop, started: true}`, member.Name, source, name))
 }
 
 func awaitPhase(name string, phase fleetv1.RunPhase) fleetv1.UpdateRunStatus {

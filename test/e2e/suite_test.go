@@ -26,6 +26,7 @@ var (
 	image         = flag.String("image", "", "The manager's image.")
 	runnerImage   = flag.String("runner-image", "", "The runner's image, unless it is the manager's with -runner after its name.")
 	workloadImage = flag.String("workload-image", "", "An image that runs until it is stopped, as any user.")
+	shellImage    = flag.String("shell-image", "", "An image with /bin/busybox.")
 )
 
 const (
@@ -68,7 +69,7 @@ func install() {
 		Eventually(kubectl).WithArguments("get", "crds,clusterroles,validatingadmissionpolicies,namespaces", "--output=name").ShouldNot(ContainSubstring("sluice"))
 	})
 	apply(system, installer)
-	account := filepath.Join(controlplane.Root(), "config", "member")
+	account := filepath.Join(controlplane.Root(), "config", "member-with-charts")
 	kubectl("apply", "--kustomize", account)
 	DeferCleanup(func() { kubectl("delete", "--kustomize", account, "--wait=false") })
 
