@@ -35,7 +35,9 @@ func (downCluster) Capabilities(context.Context) (helm.Capabilities, error) {
 	return helm.Capabilities{Version: version.Info{GitVersion: "v1.34.0"}}, nil
 }
 
-func (downCluster) Lookup(context.Context, helm.Query) (runtime.Unstructured, error) { return nil, errDown }
+func (downCluster) Lookup(context.Context, helm.Query) (runtime.Unstructured, error) {
+	return nil, errDown
+}
 
 func render(t *testing.T, file, text string) error {
 	t.Helper()

@@ -21,7 +21,6 @@ func TestVersion3Opens(t *testing.T) {
 	}
 	packed, err := Pack(t.Context(), manifest.MaxLimits, manifest.Bundle{DefaultNamespace: "shop", Charts: []manifest.Chart{chart}})
 	g.Expect(err).NotTo(HaveOccurred())
-	/*GEN*/ if out, _ := yaml.Marshal(encrypt(packed, placementKey)); true { _ = os.WriteFile("testdata/snapshot-v3.yaml", out, 0o644) }
 
 	text, err := os.ReadFile("testdata/snapshot-v3.yaml")
 	g.Expect(err).NotTo(HaveOccurred())

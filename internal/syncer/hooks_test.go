@@ -31,7 +31,9 @@ func endJob(name string, progress standin.Progress) {
 
 func endRollout(progress standin.Progress) {
 	GinkgoHelper()
-	awaitEvent(func() { Expect(standin.Report(ctx, server.Client, Get[appsv1.Deployment](ns, "web"), progress)).To(Succeed()) })
+	awaitEvent(func() {
+		Expect(standin.Report(ctx, server.Client, Get[appsv1.Deployment](ns, "web"), progress)).To(Succeed())
+	})
 }
 
 func jobs() []string { return strings.Fields(jsonPath("jobs", ".items[*].metadata.name")) }

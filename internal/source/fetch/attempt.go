@@ -7,9 +7,10 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/sluice-fleet/sluice/internal/source"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sluice-fleet/sluice/internal/source"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/child"

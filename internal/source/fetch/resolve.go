@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+
 	"github.com/sluice-fleet/sluice/internal/source"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
