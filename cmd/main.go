@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -27,6 +28,7 @@ import (
 )
 
 func main() {
+	runtime.MemProfileRate = 0 // Nothing reads the profile, and its records take memory.
 	if err := run(ctrl.SetupSignalHandler(), os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -16,6 +17,7 @@ const (
 	maxPoolMemory = 768 << 20
 
 	memoryInterval = 20 * time.Millisecond
+	spareDelay     = time.Second
 )
 
 var (
@@ -27,6 +29,10 @@ var (
 type Pool struct {
 	// Program is one that calls Serve when its first argument is Command.
 	Program string
+	// KeepsSpare saves a Process the time that the program takes to start, for the memory of an idle one.
+	KeepsSpare bool
+
+	spare atomic.Pointer[running]
 
 	mutex sync.Mutex
 	// held is bytes by process ID.
@@ -35,6 +41,32 @@ type Pool struct {
 
 // Process returns one that has not started yet. The caller must Close it.
 func (p *Pool) Process() *Process { return &Process{pool: p} }
+
+// take returns a child that has run nothing yet.
+func (p *Pool) take() (*running, error) {
+	if p.KeepsSpare {
+		// Later, so that it does not compete with the work at hand.
+		time.AfterFunc(spareDelay, p.startSpare)
+	}
+	child, err := p.spare.Swap(nil), error(nil)
+	if child == nil {
+		if child, err = p.start(); err != nil {
+			return nil, fmt.Errorf("starting a child process: %w", err)
+		}
+	}
+	go child.watchMemory()
+	return child, nil
+}
+
+func (p *Pool) startSpare() {
+	if p.spare.Load() != nil {
+		return
+	}
+	// The next take reports an error.
+	if child, err := p.start(); err == nil && !p.spare.CompareAndSwap(nil, child) {
+		child.close()
+	}
+}
 
 // watchMemory polls, because a container cannot make cgroups, and an rlimit counts address space.
 func (p *Pool) watchMemory(ctx context.Context, pid int, kill context.CancelCauseFunc) {

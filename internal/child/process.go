@@ -39,23 +39,35 @@ type running struct {
 	kill context.CancelCauseFunc
 	// wait returns, once the process is gone, why it ended.
 	wait func() error
+	// watchMemory returns once the process is killed.
+	watchMemory func()
+}
+
+func (r *running) close() {
+	r.kill(nil)
+	go r.wait() //nolint:errcheck // It was just killed.
+}
+
+// Start lets the program start while the caller prepares its first task. It is optional.
+func (p *Process) Start() (err error) {
+	if p.running == nil {
+		p.running, err = p.pool.take()
+	}
+	return err
 }
 
 // Close ends the process, if it runs.
 func (p *Process) Close() {
 	if p.running != nil {
-		p.running.kill(nil)
-		go p.running.wait() //nolint:errcheck // It was just killed.
+		p.running.close()
 		p.running = nil
 	}
 }
 
 // Call runs the task in a process. answer may be nil for a task that asks nothing.
 func (t Task[In, Out]) Call(ctx context.Context, p *Process, in In, answer Ask) (out Out, err error) {
-	if p.running == nil {
-		if p.running, err = p.pool.start(); err != nil {
-			return out, fmt.Errorf("starting a child process: %w", err)
-		}
+	if err := p.Start(); err != nil {
+		return out, err
 	}
 	child := p.running
 	ctx, cancel := context.WithTimeoutCause(ctx, t.Timeout, fmt.Errorf("%w (the limit is %v)", ErrTimeout, t.Timeout))
@@ -106,7 +118,6 @@ func (p *Pool) start() (*running, error) {
 		kill(nil)
 		return nil, err
 	}
-	go p.watchMemory(ctx, command.Process.Pid, kill)
 	wait := func() error {
 		_ = command.Wait() // It never ends well.
 		if cause := context.Cause(ctx); !errors.Is(cause, errLost) {
@@ -114,7 +125,7 @@ func (p *Pool) start() (*running, error) {
 		}
 		return cmp.Or(stderr.cause, errLost)
 	}
-	return &running{connection{gob.NewEncoder(stdin), gob.NewDecoder(stdout)}, kill, wait}, nil
+	return &running{connection{gob.NewEncoder(stdin), gob.NewDecoder(stdout)}, kill, wait, func() { p.watchMemory(ctx, command.Process.Pid, kill) }}, nil
 }
 
 // lastFatal keeps only why the Go runtime ended a child. The rest of its output may quote Secrets.

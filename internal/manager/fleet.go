@@ -20,7 +20,7 @@ func fleetControllers() []string {
 }
 
 func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dependencies) error {
-	children := &child.Pool{Program: d.Program}
+	children := &child.Pool{Program: d.Program, KeepsSpare: true}
 	fetcher := fetch.New(mgr.GetAPIReader(), children, o.Addresses, d.Clock)
 	if o.runs(dryrun.Name) {
 		r := &dryrun.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: d.Clock}

@@ -70,14 +70,14 @@ func TestAnErrorDeepInAnObjectTakesLittleMemory(t *testing.T) {
 	g.Expect(err).To(And(MatchError(manifest.ErrBadVariable), MatchError(ContainSubstring(".spec.ports[0].port.kkk"))))
 }
 
-func TestPackRefusesWhatEtcdWould(t *testing.T) {
+func TestPackRefusesWhatIsTooLargeToStore(t *testing.T) {
 	g := NewWithT(t)
 	noise := make([]byte, snapshot.MaxCompressedBytes)
 	g.Expect(rand.NewChaCha8([32]byte{}).Read(noise)).Error().NotTo(HaveOccurred())
 	bundle, err := read(first + "  noise: " + base64.StdEncoding.EncodeToString(noise))
 	g.Expect(err).NotTo(HaveOccurred())
 	_, err = snapshot.Pack(ctx, manifest.MaxLimits, bundle)
-	g.Expect(err).To(And(MatchError(manifest.ErrTooLarge), MatchError(ContainSubstring("1024 KiB"))))
+	g.Expect(err).To(And(MatchError(manifest.ErrTooLarge), MatchError(ContainSubstring("64 MiB and 16 MiB"))))
 }
 
 func TestTheLimitsCountWhatPatchesAndVariablesAdd(t *testing.T) {

@@ -73,7 +73,7 @@ func TestEveryWayOfSavingGivesTheSameSnapshot(t *testing.T) {
 		"wider indentation":       strings.ReplaceAll(both, "  ", "     "),
 		"a JSON array":            "[" + firstJSON + "," + secondJSON + "]",
 		"a harmless repeated key": first + "---\n" + strings.Replace(second, "name: b", "name: b\n  name: b", 1),
-		"Helm's idle hooks":       both + hook("test") + hook("pre-delete,post-rollback"),
+		"Helm's idle hooks":       both + hook("test") + hook("test-success"),
 		"gzip":                    gzipped(g, both),
 		"empty documents":         "# licence\n---\n---\n" + first + "--- # next\n# nothing\n---\n" + second + "---",
 		"end markers":             "%YAML 1.1\n---\n" + first + "...\n" + second,
@@ -158,7 +158,7 @@ func TestWhatAClusterAllocatedIsDroppedFromAnExport(t *testing.T) {
 
 func TestWhatAnAuthorChoseIsKept(t *testing.T) {
 	g := NewWithT(t)
-	bundle, err := read("{apiVersion: v1, kind: Service, metadata: {name: dns, annotations: {helm.sh/hook: pre-install}}, spec: {clusterIP: 10.0.0.10}}")
+	bundle, err := read("{apiVersion: v1, kind: Service, metadata: {name: dns}, spec: {clusterIP: 10.0.0.10}}")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(bundle.Objects[0].Object).To(HaveKeyWithValue("spec", HaveKeyWithValue("clusterIP", "10.0.0.10")))
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -31,6 +33,7 @@ const (
 	workers    = 100
 	firstRetry = 100 * time.Millisecond
 	lastRetry  = 15 * time.Second
+	idleAfter  = 3 * time.Second
 )
 
 // reconciler carries out one target's Deliveries. Its work items are their Placements, because
@@ -45,6 +48,8 @@ type reconciler struct {
 	renderer *charts.Renderer
 	// cancels has a context.CancelFunc for each owner that is being reconciled.
 	cancels sync.Map
+	// idle gives memory back to the node once the work is over. Go would keep some, in each of a thousand pods.
+	idle *time.Timer
 
 	mutex  sync.Mutex
 	caches map[member.Owner]*deliveryCache
@@ -65,8 +70,13 @@ func newReconciler(mgr ctrl.Manager, current *currentCluster, renderer *charts.R
 	return &reconciler{
 		hub: mgr.GetClient(), live: mgr.GetAPIReader(), current: current, target: target, memory: semaphore.NewWeighted(renderBudget),
 		queue:  workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[member.Owner](firstRetry, lastRetry)),
-		caches: map[member.Owner]*deliveryCache{}, renderer: renderer,
+		caches: map[member.Owner]*deliveryCache{}, renderer: renderer, idle: time.AfterFunc(idleAfter, freeMemory),
 	}
+}
+
+func freeMemory() {
+	runtime.GC() // What a sync.Pool holds outlives one collection.
+	debug.FreeOSMemory()
 }
 
 // controller is not added to mgr, so that it runs only while the Lease is held.
@@ -114,6 +124,7 @@ func (r *reconciler) Reconcile(ctx context.Context, owner member.Owner) (ctrl.Re
 
 	s := &deliverySync{deliveryCache: r.cacheOf(owner), hub: r.live, owner: owner, delivery: &fleetv1.Delivery{}, memory: reservation{budget: r.memory}, renderer: r.renderer}
 	defer s.memory.release()
+	defer r.idle.Reset(idleAfter)
 	s.cluster, s.connected = r.current.get()
 	err := r.hub.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: names.Delivery(owner.Name, r.target)}, s.delivery)
 	if apierrors.IsNotFound(err) {

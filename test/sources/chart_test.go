@@ -157,6 +157,9 @@ overrides:
 		const values = "password: chosen-by-hand\nreplicas: 2\nlimits: {cpu: null}\nsessions: {enabled: true, size: large}\nglobal: {team: search}"
 		var valuesFile string
 		BeforeEach(func() {
+			// Helm renders before discovery is sure to list a definition that it has just created.
+			must(prod.Cluster.Kubectl(ctx, shop("")["crds/baskets.yaml"], "create", "-f", "-"))
+			Eventually(prod.Cluster.Kubectl).WithArguments(ctx, "", "api-resources", "--api-group", app+".example.com").Should(ContainSubstring("Basket"))
 			valuesFile = filepath.Join(folderOf(servers.Files{"values.yaml": values}), "values.yaml")
 			must(newHelm().Run(ctx, "install", app, folderOf(shop("web:1")), "--kubeconfig", prod.Cluster.KubeconfigPath(),
 				"--namespace", app, "--create-namespace", "--values", valuesFile, "--set", "region=north"))
@@ -165,8 +168,8 @@ overrides:
 		It("gives the objects that helm install gives", func() {
 			Expect(releaseChart(shop("web:1"), "--values", valuesFile, "--set", "region=north", "-l", "env=canary")).To(succeed())
 			byHelm := objectsOn(prod)
-			Expect(byHelm).To(And(HaveLen(11), HaveKey("Basket first"), HaveKey("ConfigMap sessions")))
-			Expect(objectsOn(canary)).To(Equal(byHelm))
+			Expect(slices.Collect(maps.Keys(byHelm))).To(And(HaveLen(11), ContainElements("Basket first", "ConfigMap sessions")))
+			Expect(objectsOn(canary)).To(BeComparableTo(byHelm))
 		})
 
 		It("takes a release over without a change to its pods, and runs no install hook", func() {

@@ -107,6 +107,8 @@ func container(target *fleetv1.SyncTarget, options SyncerOptions) *corev1ac.Cont
 		).
 		WithEnv(corev1ac.EnvVar().WithName("POD_NAME").WithValueFrom(corev1ac.EnvVarSource().
 			WithFieldRef(corev1ac.ObjectFieldSelector().WithAPIVersion("v1").WithFieldPath("metadata.name")))).
+		// A hub runs one syncer for each cluster, so their memory counts for more than their CPU.
+		WithEnv(corev1ac.EnvVar().WithName("GOGC").WithValue("50")).
 		WithPorts(corev1ac.ContainerPort().WithName("probes").WithContainerPort(probePort).WithProtocol(corev1.ProtocolTCP)).
 		WithReadinessProbe(probe("/readyz").WithPeriodSeconds(2)).
 		WithLivenessProbe(probe("/healthz").WithPeriodSeconds(20)).

@@ -48,7 +48,7 @@ var _ = Describe("Deleting a SyncTarget", func() {
 				deleted = append(deleted, path.Base(path.Dir(request.Path)))
 			}
 		}
-		Expect(deleted).To(HaveExactElements("deliveries", "deployments", "rolebindings", "roles", "serviceaccounts", "leases"))
+		Expect(deleted).To(HaveExactElements("deliveries", "deployments", "rolebindings", "roles", "serviceaccounts", "leases", "secrets"))
 		Expect(ns.Exists(other)()).To(BeTrue())
 	})
 

@@ -28,8 +28,8 @@ func widenCRD(plural string, replacements ...string) {
 var _ = DescribeTable("With CRDs that are newer than the manager, a run stays Pending until it no longer needs",
 	func(edit func(undo bool) (client.Object, string), reason, named string) {
 		widenCRD("updatestrategies", "- TimedWait\n", "- Metric\n", "- Halt\n", "- Halt\n                - Retry\n")
-		widenCRD("placements", "rule: has(self.configMapRef) != has(self.inline)", "rule: 'true'",
-			"                    inline:\n", "                    git: {type: string}\n                    inline:\n")
+		widenCRD("placements", "has(self.chart)].exists_one(", "has(self.chart), true].exists(",
+			"                    inline:\n", "                    bucket: {type: string}\n                    inline:\n")
 		givenFleet(1, "a")
 		givenRelease("a")
 		object, patch := edit(false)
@@ -50,7 +50,7 @@ var _ = DescribeTable("With CRDs that are newer than the manager, a run stays Pe
 	},
 	Entry("an unknown task type", adding(strategy, "/spec/stages/0/afterStageTasks", `[{"type": "Metric"}]`), fleetv1.ReasonUnknownTaskType, "Metric"),
 	Entry("an unknown policy", adding(strategy, "/spec/onFailure", `"Retry"`), fleetv1.ReasonUnknownPolicy, "Retry"),
-	Entry("an unknown kind of source", adding(placement, "/spec/sources/1", `{"git": "repository"}`), fleetv1.ReasonUnknownSourceKind, "sources[1]"),
+	Entry("an unknown kind of source", adding(placement, "/spec/sources/1", `{"bucket": "releases"}`), fleetv1.ReasonUnknownSourceKind, "sources[1]"),
 )
 
 func strategy() *fleetv1.UpdateStrategy {

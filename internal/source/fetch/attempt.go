@@ -126,6 +126,9 @@ func use[T any](ctx context.Context, a *attempt, c *cache[T], key string, isImmu
 	found := c.get(ctx, key, func(stored result[T]) bool { return lasts(stored) || expiryOf(stored).After(a.start) }, func(stored T) result[T] {
 		at := a.clock.Now()
 		value, bytes, err := load(stored)
+		if conditions.RetryAfter(err) > 0 {
+			at = a.clock.Now() // It counts from the answer.
+		}
 		return result[T]{value, err, at, bytes}
 	})
 	if !lasts(found) && (found.err != nil || expiryOf(found).Before(a.expiry)) {

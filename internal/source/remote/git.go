@@ -111,10 +111,10 @@ func requestFor(refs *packp.AdvRefs, commit plumbing.Hash) *packp.UploadPackRequ
 			all = append(all, hash)
 		}
 	}
-	if request.Wants == nil && refs.Capabilities.Supports(capability.AllowReachableSHA1InWant) {
+	if len(request.Wants) == 0 && refs.Capabilities.Supports(capability.AllowReachableSHA1InWant) {
 		request.Wants = []plumbing.Hash{commit}
 	}
-	if request.Wants == nil {
+	if len(request.Wants) == 0 {
 		request.Wants = all
 	} else if refs.Capabilities.Supports(capability.Shallow) && request.Capabilities.Set(capability.Shallow) == nil {
 		request.Depth = packp.DepthCommits(1)

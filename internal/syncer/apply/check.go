@@ -35,11 +35,20 @@ func (p *Plan) Check(ctx context.Context, beforeHooks bool) error {
 	needs := p.planner.prerequisites(ctx, p.steps)
 	// A webhook that times out would cost its timeout for each object.
 	var timedOut sync.Map
+	// Where a Namespace is missing, every object of a kind gets the same answer.
+	var notFound sync.Map
 	member.InParallel(changed, func(s *step) {
 		if _, s.deferred = timedOut.Load(s.GroupKind()); s.deferred {
 			return
 		}
-		_, refused := p.planner.dryRun(ctx, s)
+		scope := member.Ref{Group: s.Group, Kind: s.Kind, Namespace: s.Namespace}
+		known, _ := notFound.Load(scope)
+		refused, isKnown := known.(error)
+		if !isKnown {
+			if _, refused = p.planner.dryRun(ctx, s); needs.namespaces.Has(s.Namespace) && kubeapi.IsObjectNotFound(refused) {
+				notFound.Store(scope, refused)
+			}
+		}
 		if s.deferred = isWebhookDown(refused); s.deferred && isWebhookTimeout(refused) {
 			timedOut.Store(s.GroupKind(), true)
 		}

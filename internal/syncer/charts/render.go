@@ -50,6 +50,9 @@ func (r *Renderer) Render(ctx context.Context, client *member.Client, bundle man
 	defer r.turns.Release(1)
 	process := r.children.Process()
 	defer process.Close()
+	if err := process.Start(); err != nil {
+		return manifest.Bundle{}, err
+	}
 	release := helm.Release{IsInstall: revision.Operation == manifest.Install, Revision: max(revision.Number, 1)}
 	return helm.Render(ctx, process, cluster{client}, bundle, content, release)
 }

@@ -8,6 +8,7 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   name: {{ .name }}
+  labels: {task: {{ .name }}}
   annotations: {helm.sh/hook: {{ .events | quote }}}
 spec:
   template:
