@@ -29,7 +29,8 @@ const (
 	Size = 32
 
 	secretType corev1.SecretType = "fleet.sluice.dev/key.v1"
-	secretKey                    = "key"
+
+	secretKey = "key"
 )
 
 // ErrWrongKey means that some data was encrypted with another key, or has been changed.

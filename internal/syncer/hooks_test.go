@@ -38,7 +38,7 @@ func endRollout(progress standin.Progress) {
 
 func jobs() []string { return strings.Fields(jsonPath("jobs", ".items[*].metadata.name")) }
 
-func uidOf(job string) apitypes.UID { return Get[batchv1.Job](ns, job).UID }
+func migrationUID() apitypes.UID { return Get[batchv1.Job](ns, "migrate").UID }
 
 func waitFor(text string) types.GomegaMatcher {
 	isWait := func(err error) bool { return errors.As(err, new(*hooks.Wait)) }
@@ -102,17 +102,17 @@ var _ = Describe("Hooks", func() {
 		Expect(next("a", migrate)()).To(Succeed())
 		release := next("b", migrate)
 		Expect(release()).To(waitFor("migrate"))
-		failed := uidOf("migrate")
+		failed := migrationUID()
 		endJob("migrate", standin.Failed)
 		Expect(release()).To(beProblem(fleetv1.ReasonHookFailed))
 		connect()
 		Expect(release()).To(beProblem(fleetv1.ReasonHookFailed))
 		Expect(valueOf("settings")).To(Equal("a"))
-		Expect(uidOf("migrate")).To(Equal(failed))
+		Expect(migrationUID()).To(Equal(failed))
 
 		run = "retry"
 		Expect(release()).To(waitFor("migrate"))
-		Expect(uidOf("migrate")).NotTo(Equal(failed))
+		Expect(migrationUID()).NotTo(Equal(failed))
 		endJob("migrate", standin.Done)
 		Expect(release()).To(Succeed())
 		Expect(valueOf("settings")).To(Equal("b"))
@@ -135,7 +135,7 @@ var _ = Describe("Hooks", func() {
 					connect()
 				}
 				if len(jobs()) > 0 {
-					seen[uidOf("migrate")] = true
+					seen[migrationUID()] = true
 					endJob("migrate", standin.Done)
 				}
 				return err
@@ -178,11 +178,11 @@ var _ = Describe("Hooks", func() {
 		ignoresHooks = true
 		Expect(next("a", migrate)()).To(Succeed())
 		endJob("migrate", standin.Done)
-		before := uidOf("migrate")
+		before := migrationUID()
 		ignoresHooks = false
 		Expect(next("b", migrate)()).To(Succeed())
-		Expect(uidOf("migrate")).To(Equal(before))
+		Expect(migrationUID()).To(Equal(before))
 		Expect(next("c", migrate)()).To(waitFor("migrate"))
-		Expect(uidOf("migrate")).NotTo(Equal(before))
+		Expect(migrationUID()).NotTo(Equal(before))
 	})
 })

@@ -26,7 +26,8 @@ import (
 const (
 	// secretType has the version of the format: gzipped JSON of a storedBundle, cut into pieces.
 	secretType corev1.SecretType = "fleet.sluice.dev/rendered.v1"
-	dataKey                      = "data"
+
+	dataKey = "data"
 
 	inventoryLabel  = "fleet.sluice.dev/inventory"
 	contentLabel    = "fleet.sluice.dev/content"

@@ -101,7 +101,7 @@ func (r *Runner) waitFor(ctx context.Context, record *inventory.Hook) error {
 		IsOver: func(ctx context.Context) (bool, error) {
 			live, err := client.Get(ctx, entry.Ref, entry.Version)
 			outcome, _ := outcomeOf(live)
-			return err != nil || outcome != "" || live.GetUID() != entry.UID, nil
+			return err != nil || outcome != "" || live.GetUID() != entry.UID, nil //nolint:nilerr // The next try of the release meets it again, and retries.
 		},
 	}
 }
