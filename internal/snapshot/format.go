@@ -97,7 +97,11 @@ func needsV2(bundle manifest.Bundle) bool {
 }
 
 // Pack checks and encodes a bundle, whole and not encrypted. It leaves the Placement's name and the index unset.
-func Pack(ctx context.Context, limits manifest.Limits, bundle manifest.Bundle) (spec fleetv1.ResourceSnapshotSpec, err error) {
+func Pack(ctx context.Context, limits manifest.Limits, bundle manifest.Bundle) (fleetv1.ResourceSnapshotSpec, error) {
+	return pack(ctx, limits, bundle, bundle.NeedsEncryption())
+}
+
+func pack(ctx context.Context, limits manifest.Limits, bundle manifest.Bundle, forEncryption bool) (spec fleetv1.ResourceSnapshotSpec, err error) {
 	spec = fleetv1.ResourceSnapshotSpec{ObjectCount: int32(len(bundle.Objects)), ChartCount: int32(len(bundle.Charts))}
 	if err := bundle.CheckRules(); err != nil {
 		return spec, err
@@ -110,7 +114,7 @@ func Pack(ctx context.Context, limits manifest.Limits, bundle manifest.Bundle) (
 	}
 	content := storedContent{DefaultNamespace: bundle.DefaultNamespace, Overrides: bundle.Overrides, HealthRules: bundle.HealthRules, IgnoreFields: bundle.IgnoreFields}
 	switch {
-	case bundle.NeedsEncryption() || bundle.HasHooksOrWaves() || manifest.UsesTypedVariables(&spec):
+	case forEncryption || len(bundle.Charts) > 0 || bundle.HasHooksOrWaves() || manifest.UsesTypedVariables(&spec):
 		content.Version = formatV3
 	case needsV2(bundle):
 		content.Version = formatV2

@@ -45,8 +45,8 @@ func Build(ctx context.Context, limits manifest.Limits, in Input) (built Built, 
 		return built, err
 	}
 	bundle.Overrides, bundle.HealthRules, bundle.IgnoreFields = placement.Overrides, placement.HealthRules, placement.IgnoreFields
-	built.Charts, built.needsEncryption = manifest.Bundle{Charts: bundle.Charts, Overrides: bundle.Overrides}, bundle.NeedsEncryption()
 	built.ResourceSnapshotSpec, err = packFor(ctx, limits, bundle, in)
+	built.Charts, built.needsEncryption = manifest.Bundle{Charts: bundle.Charts, Overrides: bundle.Overrides}, bundle.NeedsEncryption() && built.FormatVersion >= formatV3
 	built.Version, built.Sources = VersionOf(in.Placement, in.Sources), in.Sources
 	return built, err
 }
@@ -61,18 +61,17 @@ func VersionOf(placement *fleetv1.Placement, sources []fleetv1.SourceRevision) s
 
 func packFor(ctx context.Context, limits manifest.Limits, bundle manifest.Bundle, in Input) (fleetv1.ResourceSnapshotSpec, error) {
 	spec, err := Pack(ctx, limits, bundle)
-	if err != nil || len(spec.Overrides)+len(spec.Variables) == 0 {
+	if err == nil && len(spec.Overrides)+len(spec.Variables) > 0 {
+		err = bundle.CheckTargets(ctx, limits, spec.Overrides, in.Targets)
+	}
+	if err != nil || in.Newest == nil || in.Newest.Spec.FormatVersion >= spec.FormatVersion || willBeDeleted(in.Newest, in.Placement) {
 		return spec, err
 	}
-	if err := bundle.CheckTargets(ctx, limits, spec.Overrides, in.Targets); err != nil {
-		return spec, err
-	}
-	if in.Newest == nil || in.Newest.Spec.FormatVersion != formatV1 || spec.FormatVersion != formatV2 {
-		return spec, nil
-	}
-	// An unchanged Placement keeps its snapshot in format 1, as long as that gives the same objects.
-	bundle.HasV1Patches = true
-	if old, err := Pack(ctx, limits, bundle); err == nil && old.Digest == in.Newest.Spec.Digest && bundle.PatchesAgree(ctx, limits, spec.Overrides, in.Targets) {
+	// An unchanged Placement keeps a snapshot of an earlier format, which syncers of that release can
+	// read, as long as that gives the same objects. To encrypt what is already stored would hide nothing.
+	bundle.HasV1Patches = in.Newest.Spec.FormatVersion == formatV1 && len(bundle.Overrides) > 0
+	old, err := pack(ctx, limits, bundle, false)
+	if err == nil && old.Digest == in.Newest.Spec.Digest && (!bundle.HasV1Patches || bundle.PatchesAgree(ctx, limits, spec.Overrides, in.Targets)) {
 		return old, nil
 	}
 	return spec, ctx.Err()
