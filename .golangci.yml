@@ -32,7 +32,14 @@ linters:
           - {pkg: github.com/sluice-fleet/sluice, desc: other programs import the API}
           - {pkg: sigs.k8s.io/controller-runtime, desc: other programs import the API}
         decisions:
-          files: ["**/internal/rollout/**", "**/internal/provisioning/**", "**/internal/runview/**", "**/internal/health/**", "**/internal/syncer/merge/**"]
+          files:
+          - "**/internal/automation/*.go"
+          - "**/internal/dependency/*.go"
+          - "**/internal/health/**"
+          - "**/internal/provisioning/**"
+          - "**/internal/rollout/**"
+          - "**/internal/runview/**"
+          - "**/internal/syncer/merge/**"
           deny:
           - {pkg: sigs.k8s.io/controller-runtime, desc: decisions have no client}
           - {pkg: k8s.io/client-go, desc: decisions have no client}

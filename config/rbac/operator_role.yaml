@@ -25,3 +25,6 @@ rules:
 - apiGroups: [fleet.sluice.dev]
   resources: [dryruns]
   verbs: [create, delete]
+- apiGroups: [fleet.sluice.dev]
+  resources: [placements]
+  verbs: [override-strategy]

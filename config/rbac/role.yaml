@@ -92,6 +92,12 @@ rules:
   - list
   - watch
 - apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - clusters/status
+  verbs:
+  - patch
+- apiGroups:
   - coordination.k8s.io
   resources:
   - leases
@@ -130,6 +136,7 @@ rules:
   - delete
   - get
   - list
+  - patch
   - update
   - watch
 - apiGroups:
@@ -156,8 +163,6 @@ rules:
   - fleet.sluice.dev
   resources:
   - placements
-  - synctargets
-  - updateruns
   verbs:
   - get
   - list
@@ -171,6 +176,18 @@ rules:
   - create
   - delete
   - get
+- apiGroups:
+  - fleet.sluice.dev
+  resources:
+  - synctargets
+  - updateruns
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
 - apiGroups:
   - fleet.sluice.dev
   resources:

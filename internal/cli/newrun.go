@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/sets"
 	watchtools "k8s.io/client-go/tools/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/cli/kube"
@@ -22,23 +23,43 @@ import (
 
 // runOptions are the flags of every command that makes a run.
 type runOptions struct {
-	start   bool
-	skip    []string
-	timeout time.Duration
+	start    bool
+	skip     []string
+	onceWith string
+	timeout  time.Duration
 }
 
 func (s *session) bindRunFlags(command *cobra.Command, o *runOptions, start bool) {
 	command.Flags().BoolVar(&o.start, "start", start, "Start the run once it has initialized")
 	command.Flags().StringSliceVar(&o.skip, "skip", nil, "SyncTargets to pass over")
 	command.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "How long to wait for the run to initialize")
+	command.Flags().StringVar(&o.onceWith, "once-with", "", "An UpdateStrategy for this run only, in place of the Placement's")
 	completeFlag(command, "skip", s.completeNames(targetList))
+	completeFlag(command, "once-with", s.completeNames(strategyList))
+}
+
+// checkRunOptions refuses, before anything is written, what the hub would refuse of the run.
+func (s *session) checkRunOptions(ctx context.Context, placement string, o runOptions) error {
+	if err := s.runs.CheckTargets(ctx, s.hub.Namespace, o.skip); err != nil || o.onceWith == "" && len(o.skip) == 0 {
+		return err
+	}
+	if o.onceWith != "" {
+		if err := s.hub.Get(ctx, s.hub.Key(o.onceWith), &fleetv1.UpdateStrategy{}); err != nil {
+			return err
+		}
+	}
+	run := &fleetv1.UpdateRun{ObjectMeta: s.metaFor(placement), Spec: fleetv1.UpdateRunSpec{PlacementName: placement, SkipTargets: sets.List(sets.New(o.skip...)), StrategyOverride: o.onceWith}}
+	run.GenerateName = "check-"
+	return s.hub.Create(ctx, run, client.DryRunAll)
 }
 
 // createRun creates a run that is not started, and waits for the manager to give it a phase.
-func (s *session) createRun(ctx context.Context, history runs.History, spec fleetv1.UpdateRunSpec, o runOptions) (*fleetv1.UpdateRun, error) {
-	spec.SkipTargets = sets.List(sets.New(spec.SkipTargets...).Insert(o.skip...))
-	run, err := s.runs.Create(ctx, history, spec)
-	if err != nil {
+func (s *session) createRun(ctx context.Context, history runs.History, run *fleetv1.UpdateRun, o runOptions) (*fleetv1.UpdateRun, error) {
+	run.Spec.SkipTargets = sets.List(sets.New(run.Spec.SkipTargets...).Insert(o.skip...))
+	if o.onceWith != "" {
+		run.Spec.StrategyName, run.Spec.StrategyOverride = "", o.onceWith
+	}
+	if err := s.runs.Create(ctx, history, run); err != nil {
 		return nil, err
 	}
 	if err := s.runs.Trim(ctx, history); err != nil {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/automation"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/manifest"
@@ -44,7 +45,9 @@ func (s *session) releaseCommand() *cobra.Command {
 		Long: "Store a chart or manifests in a Placement, and make a run of them.\n\n" +
 			"They replace what the Placement has, so what they leave out is pruned. The run\n" +
 			"is not started unless you pass --start. A new Placement selects every cluster.\n" +
-			"--selector, --strategy and --default-namespace stay for later releases.",
+			"--selector, --strategy and --default-namespace stay for later releases.\n\n" +
+			"Under the runPolicy Propose or Automatic, the manager makes the run. With\n" +
+			"--once-with and --start, the new run takes over from one that is under way.",
 		Example: `  kubectl sluice release shop --chart ./chart --values prod.yaml --set replicas=3
   kubectl sluice release shop -k overlays/prod --strategy canary-first -l tier=web
 
@@ -91,11 +94,19 @@ func (s *session) release(ctx context.Context, name string, o releaseOptions) er
 	if err != nil {
 		return err
 	}
+	if automation.MakesRuns(&placement.Spec) {
+		decided, err := s.awaitAutomation(ctx, placement, o.timeout)
+		if err != nil {
+			return err
+		} else if o.onceWith == "" {
+			return s.useManagersRun(ctx, placement, decided, o.runOptions)
+		}
+	}
 	history, err := s.runs.History(ctx, placement)
 	if err != nil {
 		return err
 	}
-	run, err := s.createRun(ctx, history, fleetv1.UpdateRunSpec{}, o.runOptions)
+	run, err := s.createRun(ctx, history, &fleetv1.UpdateRun{}, o.runOptions)
 	if err != nil {
 		return err
 	}
@@ -107,7 +118,7 @@ func (s *session) release(ctx context.Context, name string, o releaseOptions) er
 	if !equality.Semantic.DeepEqual(now.Spec.Sources, placement.Spec.Sources) {
 		return errors.Join(fmt.Errorf("someone else changed Placement %s during this release, so its run is withdrawn; release again", name), s.hub.Delete(ctx, run))
 	}
-	return s.describeAndStart(ctx, run, o.start, false)
+	return s.describeAndStart(ctx, run, o.start, o.onceWith != "")
 }
 
 // checkRelease returns the content, once all is known to be right that can be known without a write.
@@ -163,7 +174,7 @@ func (s *session) checkHub(ctx context.Context, placement *fleetv1.Placement, o 
 			return err
 		}
 	}
-	if err := s.runs.CheckTargets(ctx, s.hub.Namespace, o.skip); err != nil {
+	if err := cmp.Or(checkAutomatic(placement, o.runOptions), s.checkRunOptions(ctx, placement.Name, o.runOptions)); err != nil {
 		return err
 	}
 	history, err := s.runs.History(ctx, placement)

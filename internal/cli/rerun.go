@@ -58,6 +58,9 @@ func (s *session) rollbackCommand() *cobra.Command {
 			"clusters that never had the Placement.",
 		Example: `  kubectl sluice rollback shop
 
+  # Past the usual gates, for this run only.
+  kubectl sluice rollback shop --once-with all-at-once
+
   # Pick a snapshot from the history, and look before it starts.
   kubectl sluice rollback shop --to 3 --start=false`,
 		Args:              arguments(1, 1),
@@ -100,13 +103,13 @@ func (s *session) rerun(ctx context.Context, placement *fleetv1.Placement, o run
 	if err := s.runs.CheckSnapshot(ctx, rerun); err != nil {
 		return err
 	}
-	if err := s.runs.CheckTargets(ctx, s.hub.Namespace, o.skip); err != nil {
+	if err := s.checkRunOptions(ctx, placement.Name, o); err != nil {
 		return err
 	}
 	if err := s.runs.SkipNewTargets(ctx, history, &rerun); err != nil {
 		return err
 	}
-	run, err := s.createRun(ctx, history, rerun.Spec, o)
+	run, err := s.createRun(ctx, history, rerun.Run(), o)
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func (s *session) rootCommand() *cobra.Command {
 			"Commands talk to the hub, in the namespace that holds the fleet's SyncTargets.\n" +
 			"Choose them as for kubectl, with --context and --namespace.",
 		Example: `  kubectl sluice register edge-1 --from-context edge-1 --labels env=canary
-  helm template shop ./chart | kubectl sluice release shop -f -
+  kubectl sluice release shop --chart ./chart
   kubectl sluice diff shop-1
   kubectl sluice start shop-1
   kubectl sluice status shop-1 --watch`,
@@ -88,6 +88,7 @@ func (s *session) rootCommand() *cobra.Command {
 		{"Set up:", []*cobra.Command{s.registerCommand()}},
 		{"Make a run:", []*cobra.Command{s.releaseCommand(), s.retryCommand(), s.rollbackCommand()}},
 		{"Steer a run:", []*cobra.Command{s.startCommand(), s.stopCommand(), s.approveCommand(), s.rejectCommand(), s.skipCommand()}},
+		{"In an incident:", []*cobra.Command{s.suspendCommand(), s.resumeCommand()}},
 		{"Look:", []*cobra.Command{s.diffCommand(), s.statusCommand(), s.historyCommand(), s.fleetCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

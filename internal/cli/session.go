@@ -123,6 +123,23 @@ func (s *session) namedPlacement(ctx context.Context, argument string) (*fleetv1
 	return placement, err
 }
 
+// placements returns the chosen Placements, which must exist, or else all.
+func (s *session) placements(ctx context.Context, chosen []string) ([]fleetv1.Placement, error) {
+	list := &fleetv1.PlacementList{}
+	if len(chosen) == 0 {
+		err := s.hub.List(ctx, list, s.hub.In())
+		return list.Items, err
+	}
+	for _, name := range chosen {
+		placement, err := s.namedPlacement(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		list.Items = append(list.Items, *placement)
+	}
+	return list.Items, nil
+}
+
 func (s *session) unfinishedRun(ctx context.Context, argument string) (*fleetv1.UpdateRun, error) {
 	run, err := s.run(ctx, argument)
 	if err != nil {

@@ -12,8 +12,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/automation"
 	"github.com/sluice-fleet/sluice/internal/cli/kube"
 	"github.com/sluice-fleet/sluice/internal/cli/view"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/runview"
 )
@@ -25,119 +27,179 @@ func (s *session) statusCommand() *cobra.Command {
 	var watch bool
 	var timeout time.Duration
 	command := &cobra.Command{
-		Use:   "status RUN",
-		Short: "Show how a run stands, and what to do next",
-		Long: "Show how a run stands, and what to do next.\n\n" +
-			"--watch follows the run to its end, and exits 0 only if it succeeds. In a pipe,\n" +
-			"or with NO_COLOR set, it prints a line for each change rather than redrawing.",
-		Example:           "  kubectl sluice status shop-2\n  kubectl sluice status shop-2 --watch --timeout 1h",
+		Use:   "status RUN|PLACEMENT",
+		Short: "Show how a run or a Placement stands, and what to do next",
+		Long: "Show how a run or a Placement stands, and what to do next.\n\n" +
+			"--watch follows a run to its end, or a Placement until it is up to date or needs\n" +
+			"a person, and exits 0 only on success. In a pipe, or with NO_COLOR set, it prints\n" +
+			"a line for each change rather than redrawing.",
+		Example:           "  kubectl sluice status shop\n  kubectl sluice status shop-2 --watch --timeout 1h",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: s.completeArguments(runList),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
-			run, err := s.run(ctx, args[0])
-			switch {
-			case err != nil:
+			object, err := s.runOrPlacement(ctx, args[0])
+			if err != nil {
 				return err
-			case watch:
-				return s.watch(ctx, run, timeout)
-			case s.format != "":
-				return s.emit(run)
+			} else if s.format != "" && !watch {
+				return s.emit(object)
 			}
-			w, err := s.newRunWatch(ctx, run)
-			if err == nil {
-				s.out.Print(w.status().Frame(s.out.Size(), s.out.Fancy)...)
+			w, err := s.newStatusWatch(ctx, object)
+			if err != nil {
+				return err
+			} else if watch {
+				return s.watch(ctx, w, timeout)
 			}
-			return err
+			s.out.Print(w.subject(false).Frame(s.out.Size(), s.out.Fancy)...)
+			return nil
 		},
 	}
-	command.Flags().BoolVarP(&watch, "watch", "w", false, "Follow the run until it ends")
+	command.Flags().BoolVarP(&watch, "watch", "w", false, "Follow it to its end")
 	command.Flags().DurationVar(&timeout, "timeout", 0, "How long to watch at most; 0 for no limit")
 	return command
 }
 
-// runWatch is what `status` reads.
-type runWatch struct {
-	// run is the last that was seen of it.
-	run        *fleetv1.UpdateRun
-	deleted    bool
+// runOrPlacement prefers a run, unless the argument has the kind of a Placement before it.
+func (s *session) runOrPlacement(ctx context.Context, argument string) (client.Object, error) {
+	if name := trimKind("placement", argument); name != argument {
+		return s.placement(ctx, name)
+	}
+	run := &fleetv1.UpdateRun{}
+	err := s.hub.Get(ctx, s.hub.Key(trimKind("updaterun", argument)), run)
+	if kubeapi.IsObjectNotFound(err) {
+		if placement, err := s.placement(ctx, argument); err == nil {
+			return placement, nil
+		}
+	}
+	return run, err
+}
+
+// statusWatch is what `status` reads.
+type statusWatch struct {
+	// object is the run or the Placement, as it was last seen.
+	object  client.Object
+	deleted bool
+	// placements is nil for a run.
+	placements *kube.Cache[*fleetv1.Placement]
 	runs       *kube.Cache[*fleetv1.UpdateRun]
 	deliveries *kube.Cache[*fleetv1.Delivery]
 	targets    *kube.Cache[*fleetv1.SyncTarget]
 	commands   view.Commands
 }
 
-func (s *session) newRunWatch(ctx context.Context, run *fleetv1.UpdateRun) (_ *runWatch, err error) {
-	w := &runWatch{run: run, commands: s.commands()}
+func (s *session) newStatusWatch(ctx context.Context, object client.Object) (_ *statusWatch, err error) {
+	w := &statusWatch{object: object, commands: s.commands()}
+	placement, itself := object.GetName(), client.MatchingFields{"metadata.name": object.GetName()}
+	runs := client.MatchingFields{"spec.placementName": placement}
+	if run, isRun := object.(*fleetv1.UpdateRun); isRun {
+		placement, runs = run.Spec.PlacementName, itself
+	} else if w.placements, err = kube.List(ctx, s.hub, &fleetv1.Placement{}, s.hub.In(), itself); err != nil {
+		return nil, err
+	}
 	if w.targets, err = kube.List(ctx, s.hub, &fleetv1.SyncTarget{}, s.hub.In()); err != nil {
 		return nil, err
 	}
-	if w.runs, err = kube.List(ctx, s.hub, run, s.hub.In(), client.MatchingFields{"metadata.name": run.Name}); err != nil {
+	if w.runs, err = kube.List(ctx, s.hub, &fleetv1.UpdateRun{}, s.hub.In(), runs); err != nil {
 		return nil, err
 	}
-	w.deliveries, err = kube.List(ctx, s.hub, &fleetv1.Delivery{}, s.hub.In(), client.MatchingLabels{fleetv1.PlacementLabel: run.Spec.PlacementName})
+	w.deliveries, err = kube.List(ctx, s.hub, &fleetv1.Delivery{}, s.hub.In(), client.MatchingLabels{fleetv1.PlacementLabel: placement})
 	return w, err
 }
 
-func (w *runWatch) status() view.Status {
-	if run := w.runs.Objects()[w.run.Name]; run != nil && run.UID == w.run.UID {
-		w.run = run
-	} else {
+// latest returns the watched object as objects have it, or as it was when it ended or went.
+func latest[T client.Object](w *statusWatch, objects map[string]T) T {
+	switch object, found := objects[w.object.GetName()]; {
+	case w.outcome().ended: // A Placement may be on its way again a moment later.
+	case found && object.GetUID() == w.object.GetUID():
+		w.object = object
+	default:
 		w.deleted = true
 	}
-	return view.Status{
-		Status: runview.Status{Run: w.run, Deliveries: w.deliveries.Objects(), Targets: w.targets.Objects()},
-		Now:    time.Now(), Commands: w.commands, Stale: w.runs.Stale(),
-	}
+	return w.object.(T)
 }
 
-func (s *session) watch(ctx context.Context, run *fleetv1.UpdateRun, timeout time.Duration) error {
-	w, err := s.newRunWatch(ctx, run)
-	if err != nil {
-		return err
+func (w *statusWatch) subject(watching bool) view.Subject {
+	status := view.Status{
+		Status: runview.Status{Deliveries: w.deliveries.Objects(), Targets: w.targets.Objects()},
+		Now:    time.Now(), Commands: w.commands, Stale: w.runs.Stale(), Watching: watching,
 	}
+	if w.placements == nil {
+		status.Run = latest(w, w.runs.Objects())
+		return status
+	}
+	placement := latest(w, w.placements.Objects())
+	status.Run = runview.CurrentRun(placement, w.runs.Objects())
+	return view.Placement{Placement: placement, Current: status}
+}
+
+// outcome is how the watched object stands.
+type outcome struct {
+	title, state string
+	ended        bool
+	failure      error
+}
+
+func (w *statusWatch) outcome() (o outcome) {
+	if run, isRun := w.object.(*fleetv1.UpdateRun); isRun {
+		o = outcome{title: "run " + run.Name, state: string(run.Status.Phase), ended: rollout.Finished(run)}
+		if o.ended && run.Status.Phase != fleetv1.RunSucceeded {
+			o.failure = fmt.Errorf("%s failed: %s", o.title, run.Status.Message)
+		}
+		return o
+	}
+	upToDate := runview.UpToDate(w.object.(*fleetv1.Placement))
+	o = outcome{title: "the Placement " + w.object.GetName(), state: string(upToDate.Reason), ended: upToDate.IsTrue()}
+	if automation.HasFailed(upToDate) {
+		o.ended, o.failure = true, fmt.Errorf("%s is not up to date: %s", o.title, upToDate.Message)
+	}
+	return o
+}
+
+func (s *session) watch(ctx context.Context, w *statusWatch, timeout time.Duration) error {
 	ctx, cancel := watchtools.ContextWithOptionalTimeout(ctx, timeout)
 	defer cancel()
 	screen := s.messages()
-	err = w.follow(ctx, screen)
+	last, err := w.follow(ctx, screen)
 
-	screen.Print(w.status().Frame(screen.Size(), screen.Fancy)...)
-	switch run = w.run; {
-	case rollout.Finished(run) && run.Status.Phase != fleetv1.RunSucceeded:
-		err = fmt.Errorf("run %s failed: %s", run.Name, run.Status.Message)
-	case rollout.Finished(run):
-		err = nil
+	screen.Print(last.Frame(screen.Size(), screen.Fancy)...)
+	switch outcome := w.outcome(); {
+	case outcome.ended:
+		err = outcome.failure
 	case w.deleted:
-		return fmt.Errorf("run %s was deleted", run.Name)
+		return fmt.Errorf("%s was deleted", outcome.title)
 	case errors.Is(err, context.DeadlineExceeded):
-		err = fmt.Errorf("run %s is still %s after %s, and carries on", run.Name, run.Status.Phase, timeout)
+		err = fmt.Errorf("%s is still %s after %s, and carries on", outcome.title, outcome.state, timeout)
 	}
-	return errors.Join(err, s.emit(run))
+	return errors.Join(err, s.emit(w.object))
 }
 
-// follow draws until the run has ended or is gone, or until it fails.
-func (w *runWatch) follow(ctx context.Context, screen view.Screen) error {
+// follow draws until the object is at its end or is gone, or until it fails. It returns what to draw last.
+func (w *statusWatch) follow(ctx context.Context, screen view.Screen) (view.Subject, error) {
 	ctx, stop := context.WithCancel(ctx)
 	group, ctx := errgroup.WithContext(ctx)
-	for _, watch := range []func(context.Context) error{w.runs.Watch, w.deliveries.Watch, w.targets.Watch} {
+	watches := []func(context.Context) error{w.runs.Watch, w.deliveries.Watch, w.targets.Watch}
+	if w.placements != nil {
+		watches = append(watches, w.placements.Watch)
+	}
+	for _, watch := range watches {
 		group.Go(func() error { return watch(ctx) })
 	}
 	if screen.Fancy {
 		defer screen.EnterAltScreen()()
 	}
 
-	var before *view.Status
+	var before view.Subject
 	for frames := time.Tick(framePeriod); ctx.Err() == nil; {
-		status := w.status()
-		if rollout.Finished(w.run) || w.deleted {
+		subject := w.subject(true)
+		if w.outcome().ended || w.deleted {
 			break
 		}
-		if status.Watching = true; screen.Fancy {
-			screen.Redraw(status.Frame(screen.Size(), true))
+		if screen.Fancy {
+			screen.Redraw(subject.Frame(screen.Size(), true))
 		} else {
-			screen.Print(status.NewLines(before)...)
+			screen.Print(subject.NewLines(before)...)
 		}
-		before = &status
+		before = subject
 		select {
 		case <-ctx.Done():
 		case <-frames:
@@ -147,5 +209,6 @@ func (w *runWatch) follow(ctx context.Context, screen view.Screen) error {
 		screen.Print(view.Line{})
 	}
 	stop()
-	return group.Wait()
+	err := group.Wait()
+	return w.subject(false), err
 }

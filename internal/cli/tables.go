@@ -1,14 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -21,7 +21,8 @@ func (s *session) historyCommand() *cobra.Command {
 		Use:   "history PLACEMENT",
 		Short: "List a Placement's runs, and the snapshot that each shipped",
 		Long: "List a Placement's runs, oldest first, and the snapshot that each shipped.\n\n" +
-			"HELD BY counts the clusters that hold that snapshot now.",
+			"HELD BY counts the clusters that hold that snapshot now. Under a run are its\n" +
+			"commits, who started it, and who decided at its gates.",
 		Example:           "  kubectl sluice history shop",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: s.completeArguments(placementList),
@@ -54,10 +55,14 @@ func (s *session) history(ctx context.Context, name string) error {
 
 func (s *session) fleetCommand() *cobra.Command {
 	var selector string
+	var problems bool
 	command := &cobra.Command{
 		Use:   "fleet [PLACEMENT...]",
 		Short: "Show which snapshot of each Placement each cluster holds, and its health",
+		Long: "Show which snapshot of each Placement each cluster holds, and its health.\n\n" +
+			"A table that is wider than the terminal gets one sign for each Placement.",
 		Example: `  kubectl sluice fleet
+  kubectl sluice fleet --problems
   kubectl sluice fleet shop -l env=prod`,
 		Args:              arguments(0, math.MaxInt),
 		ValidArgsFunction: s.completeArguments(placementList, placementList),
@@ -66,61 +71,44 @@ func (s *session) fleetCommand() *cobra.Command {
 			if err != nil {
 				return usageError(command, err)
 			}
-			return s.fleet(command.Context(), args, parsed)
+			if problems && s.format != "" {
+				return usageError(command, errors.New("--problems prints text, and takes no --output"))
+			}
+			return s.fleet(command.Context(), args, parsed, problems)
 		},
 	}
+	command.Flags().BoolVar(&problems, "problems", false, "List only what needs a person, and why")
 	command.Flags().StringVarP(&selector, "selector", "l", "", "The SyncTargets to show, by label")
 	return command
 }
 
-func (s *session) fleet(ctx context.Context, chosen []string, selector labels.Selector) error {
-	targets, deliveries := &fleetv1.SyncTargetList{}, &fleetv1.DeliveryList{}
+func (s *session) fleet(ctx context.Context, chosen []string, selector labels.Selector, problems bool) error {
+	targets, deliveries, runs := &fleetv1.SyncTargetList{}, &fleetv1.DeliveryList{}, &fleetv1.UpdateRunList{}
 	if err := s.hub.List(ctx, targets, s.hub.In(), client.MatchingLabelsSelector{Selector: selector}); err != nil {
 		return err
 	}
-	placements, err := s.placementNames(ctx, chosen)
+	placements, err := s.placements(ctx, chosen)
 	if err != nil {
 		return err
 	}
-	if err := s.hub.List(ctx, deliveries, s.hub.In()); err != nil {
+	if err := cmp.Or(s.hub.List(ctx, deliveries, s.hub.In()), s.hub.List(ctx, runs, s.hub.In())); err != nil {
 		return err
 	}
-	switch {
+	switch fleet := runview.NewFleet(targets.Items, placements, deliveries.Items, runs.Items); {
 	case s.format != "":
-		shown := sets.New[string]()
-		for _, target := range targets.Items {
-			shown.Insert(target.Name)
+		objects := objectsOf(targets.Items)
+		for delivery := range fleet.Deliveries() {
+			objects = append(objects, delivery)
 		}
-		matching := slices.DeleteFunc(deliveries.Items, func(d fleetv1.Delivery) bool {
-			return !shown.Has(d.Spec.TargetName) || !slices.Contains(placements, d.Spec.PlacementName)
-		})
-		return s.emitList(slices.Concat(objectsOf(targets.Items), objectsOf(matching)))
-	case len(targets.Items) > 0:
-		s.out.Print(view.Fleet(placements, runview.Fleet(targets.Items, placements, deliveries.Items))...)
-	case selector.Empty():
+		return s.emitList(objects)
+	case len(targets.Items) == 0 && selector.Empty():
 		s.notes.Printf("Namespace %s has no SyncTargets. Add a cluster with `%s`.", s.hub.Namespace, s.commands().For("register"))
-	default:
+	case len(targets.Items) == 0:
 		s.notes.Printf("No SyncTarget in namespace %s matches %s.", s.hub.Namespace, selector)
+	case problems:
+		s.out.Print(view.Problems(fleet.Problems(), s.out.Size().Columns)...)
+	default:
+		s.out.Print(view.Fleet(fleet, s.out.Size().Columns)...)
 	}
 	return nil
-}
-
-// placementNames returns the chosen Placements, which must exist, or else all.
-func (s *session) placementNames(ctx context.Context, chosen []string) (names []string, err error) {
-	for _, name := range chosen {
-		placement, err := s.namedPlacement(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		names = append(names, placement.Name)
-	}
-	if len(chosen) > 0 {
-		return names, nil
-	}
-	all := metadataList(placementList)
-	err = s.hub.List(ctx, all, s.hub.In())
-	for _, item := range all.Items {
-		names = append(names, item.Name)
-	}
-	return names, err
 }

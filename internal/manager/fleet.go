@@ -5,23 +5,32 @@ import (
 	"errors"
 
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice-fleet/sluice/internal/child"
 	"github.com/sluice-fleet/sluice/internal/controller/dryrun"
 	"github.com/sluice-fleet/sluice/internal/controller/placement"
+	"github.com/sluice-fleet/sluice/internal/controller/registration"
 	"github.com/sluice-fleet/sluice/internal/controller/sourcestatus"
+	"github.com/sluice-fleet/sluice/internal/controller/suspension"
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
 	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
+	"github.com/sluice-fleet/sluice/internal/dependency/cached"
+	"github.com/sluice-fleet/sluice/internal/runs"
 	"github.com/sluice-fleet/sluice/internal/source/fetch"
+	"github.com/sluice-fleet/sluice/internal/sourcebuild"
 )
 
 func fleetControllers() []string {
-	return []string{dryrun.Name, placement.Name, synctarget.Name, updaterun.Name}
+	return []string{dryrun.Name, placement.Name, registration.Name, synctarget.Name, updaterun.Name}
 }
 
 func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dependencies) error {
 	children := &child.Pool{Program: d.Program, KeepsSpare: true}
-	fetcher := fetch.New(mgr.GetAPIReader(), children, o.Addresses, d.Clock)
+	builder := sourcebuild.New(mgr.GetAPIReader(), fetch.New(mgr.GetAPIReader(), children, o.Addresses, d.Clock), children)
+	if err := cached.Index(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
 	if o.runs(dryrun.Name) {
 		r := &dryrun.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: d.Clock}
 		if err := r.SetupWithManager(ctx, mgr, controllerOptions(d)); err != nil {
@@ -29,9 +38,13 @@ func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dep
 		}
 	}
 	if o.runs(placement.Name) {
-		r := &placement.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: d.Clock}
-		sources := &sourcestatus.Reconciler{Client: mgr.GetClient(), Fetcher: fetcher, Clock: d.Clock}
-		if err := errors.Join(r.SetupWithManager(ctx, mgr, controllerOptions(d)), sources.SetupWithManager(mgr, controllerOptions(d))); err != nil {
+		if err := addPlacementControllers(ctx, mgr, builder, d); err != nil {
+			return err
+		}
+	}
+	if o.runs(registration.Name) {
+		r := &registration.Reconciler{Client: mgr.GetClient(), Clock: d.Clock}
+		if err := r.SetupWithManager(mgr, controllerOptions(d)); err != nil {
 			return err
 		}
 	}
@@ -51,11 +64,26 @@ func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dep
 		}
 		r := &updaterun.Reconciler{
 			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + updaterun.Name),
-			Clock: d.Clock, Metrics: metrics, Fetcher: fetcher, Children: children,
+			Clock: d.Clock, Metrics: metrics, Builder: builder,
 		}
 		if err := r.SetupWithManager(ctx, mgr, controllerOptions(d)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func addPlacementControllers(ctx context.Context, mgr ctrl.Manager, builder *sourcebuild.Builder, d Dependencies) error {
+	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return err
+	}
+	placements := &placement.Reconciler{
+		Client: mgr.GetClient(), Live: live, Clock: d.Clock,
+		Runs: runs.Client{Hub: live, ManagedBy: "sluice"}, Recorder: mgr.GetEventRecorder("sluice.dev/" + placement.Name),
+	}
+	sources := &sourcestatus.Reconciler{Client: mgr.GetClient(), Live: live, Builder: builder, Clock: d.Clock}
+	suspensions := &suspension.Reconciler{Client: mgr.GetClient()}
+	return errors.Join(
+		placements.SetupWithManager(ctx, mgr, controllerOptions(d)), sources.SetupWithManager(mgr, controllerOptions(d)), suspensions.SetupWithManager(mgr, controllerOptions(d)))
 }

@@ -6,17 +6,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
 // admit fills a stage's free slots with Ready clusters, in order.
 func (s *stepper) admit(stage *Stage) {
-	if !s.started {
+	if s.paused {
 		stage.ReadinessWait, _ = s.runStopwatch(stage.ReadinessWait, stage.Timeout)
 		return
 	}
-	next, unready := s.pickClusters(stage)
-	s.waitForReadiness(stage, unready)
+	next, waiting := s.pickClusters(stage)
+	s.waitForBlocked(stage, waiting)
 	// Every failure that can be known now counts before anything is admitted.
 	if stage.overBudget() {
 		stage.ReadinessWait = nil
@@ -34,15 +33,17 @@ type admission struct {
 }
 
 // pickClusters picks the clusters for the free slots. It also returns those that are left if none of
-// them is Ready, and otherwise nil.
-func (s *stepper) pickClusters(stage *Stage) (next []admission, unready []*fleetv1.ClusterStatus) {
+// them can be admitted, and otherwise nil.
+func (s *stepper) pickClusters(stage *Stage) (next []admission, waiting []blocked) {
 	slots := int(stage.MaxConcurrency - stage.recount().Updating)
 	for cluster := range stage.in(fleetv1.ClusterPending) {
-		switch why, skip := s.skipReasonIn(stage, cluster.ClusterName); {
-		case skip:
+		if why, skip := s.skipReasonIn(stage, cluster.ClusterName); skip {
 			finish(cluster, fleetv1.ClusterSkipped, why)
-		case !s.Targets[cluster.ClusterName].Ready.IsTrue():
-			unready = append(unready, cluster)
+			continue
+		}
+		switch blocker := s.blockerOf(stage, cluster.ClusterName); {
+		case blocker.IsPresent():
+			waiting = append(waiting, blocked{blocker, cluster})
 		case len(next) >= slots:
 			return next, nil
 		default:
@@ -51,12 +52,16 @@ func (s *stepper) pickClusters(stage *Stage) (next []admission, unready []*fleet
 			}
 		}
 	}
-	return next, unready
+	return next, waiting
 }
 
 // skipReasonIn says whether, and why, a Pending cluster is skipped.
 func (s *stepper) skipReasonIn(stage *Stage, cluster string) (why string, skip bool) {
-	if why, skip = s.skips.Reason(cluster); !skip && stage.IsDeletion && s.Selector.Matches(s.Targets[cluster].Labels) {
+	switch why, skip = s.skips.Reason(cluster); {
+	case skip:
+	case s.Run.Spec.CatchUp:
+		return s.catchUpSkipReason(stage, cluster)
+	case stage.IsDeletion && s.Selector.Matches(s.Targets[cluster].Labels):
 		return "the Placement selects it again", true
 	}
 	return why, skip
@@ -75,26 +80,6 @@ func (s *stepper) resolve(stage *Stage, cluster *fleetv1.ClusterStatus) (fleetv1
 	return content, err == nil
 }
 
-// waitForReadiness gives the clusters that are not Ready the stage's timeout, in running time.
-func (s *stepper) waitForReadiness(stage *Stage, unready []*fleetv1.ClusterStatus) {
-	if len(unready) == 0 {
-		stage.ReadinessWait = nil
-		return
-	}
-	var reached bool
-	if stage.ReadinessWait, reached = s.runStopwatch(stage.ReadinessWait, stage.Timeout); !reached {
-		s.waits = append(s.waits, conditions.False(fleetv1.ReasonWaitingForTargets, "waiting for %s to be Ready", namesOf(unready)))
-		return
-	}
-	for _, cluster := range unready {
-		why := fmt.Sprintf("not Ready for %s", stage.Timeout)
-		if ready := s.Targets[cluster.ClusterName].Ready; ready.IsPresent() {
-			why += ": " + ready.Message
-		}
-		failUnwritten(cluster, why)
-	}
-}
-
 // checkUpdating looks at a cluster in flight.
 func (s *stepper) checkUpdating(stage *Stage, cluster *fleetv1.ClusterStatus) {
 	progress, detail := progressOf(s.Run, stage.deliveryState(), s.Deliveries[cluster.ClusterName])
@@ -109,6 +94,8 @@ func (s *stepper) checkUpdating(stage *Stage, cluster *fleetv1.ClusterStatus) {
 		// The skip was taken back.
 		s.deliver(stage, cluster, s.Deliveries[cluster.ClusterName].Spec.DeliveryContent)
 	case progress == stalled:
+		// The syncer of a cluster that it cannot reach gives up at the same deadline.
+		cluster.Offline = !s.Targets[cluster.ClusterName].Ready.IsTrue()
 		finish(cluster, fleetv1.ClusterFailed, detail)
 	case !s.timedOut(cluster, progress, stage.Timeout):
 		if progress != notWritten {
@@ -122,6 +109,7 @@ func (s *stepper) checkUpdating(stage *Stage, cluster *fleetv1.ClusterStatus) {
 	case stage.IsDeletion:
 		finish(cluster, fleetv1.ClusterFailed, fmt.Sprintf("not removed after %s: %s", stage.Timeout, detail))
 	default:
+		cluster.Offline = !s.Targets[cluster.ClusterName].Ready.IsTrue()
 		finish(cluster, fleetv1.ClusterFailed, fmt.Sprintf("not healthy after %s: %s", stage.Timeout, detail))
 	}
 }

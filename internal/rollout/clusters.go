@@ -28,6 +28,15 @@ func clusters(status *fleetv1.UpdateRunStatus) iter.Seq[*fleetv1.ClusterStatus] 
 	}
 }
 
+// Phases returns those of the run's clusters, by name.
+func Phases(status *fleetv1.UpdateRunStatus) map[string]fleetv1.ClusterPhase {
+	phases := map[string]fleetv1.ClusterPhase{}
+	for cluster := range clusters(status) {
+		phases[cluster.ClusterName] = cluster.Phase
+	}
+	return phases
+}
+
 // Clusters names the run's clusters that are in one of the phases, in order.
 func Clusters(status *fleetv1.UpdateRunStatus, phases ...fleetv1.ClusterPhase) (names []string) {
 	for cluster := range clusters(status) {

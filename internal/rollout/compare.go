@@ -103,7 +103,7 @@ func (c *Changes) compareTasks(stage string, side fleetv1.StageSide, before, aft
 	for i := range min(len(before), len(after)) {
 		if task := after[i]; task.Type == fleetv1.TaskApproval && task.State == fleetv1.TaskPassed && before[i].State != task.State {
 			c.Events = append(c.Events, Event{Reason: EventApproved, Subject: path.Join(stage, string(side)),
-				Message: "approved " + gateText(stage, side, task.Comment)})
+				Message: "approved " + gateText(stage, side, task)})
 		}
 	}
 }

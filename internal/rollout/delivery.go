@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 )
@@ -21,9 +23,17 @@ func (s Stage) DeliverySpec(run *fleetv1.UpdateRun, cluster string, content flee
 		DeliveryContent: content,
 		DriftPolicy:     run.Status.DriftPolicyUsed,
 		AdoptionPolicy:  run.Status.AdoptionPolicyUsed,
+		ReleaseTime:     releaseTimeOf(run),
 		RunName:         run.Name,
 		RunUID:          run.UID,
 	}
+}
+
+func releaseTimeOf(run *fleetv1.UpdateRun) *metav1.MicroTime {
+	if catchUp := run.Status.CatchUp; catchUp != nil {
+		return &catchUp.ReleaseTime
+	}
+	return run.Status.InitializedTime
 }
 
 // SetDeliverySpec gives a Delivery the spec that a [Step] asks for, and remembers what was last healthy on
@@ -41,7 +51,7 @@ func SetDeliverySpec(delivery *fleetv1.Delivery, spec fleetv1.DeliverySpec) {
 		if current.ResourceSnapshotIndex > 0 {
 			spec.DeliveryContent = current.DeliveryContent
 		}
-	case wasHealthy(delivery):
+	case WasHealthy(delivery):
 		spec.LastHealthy, spec.Rollback = &current.DeliveryContent, spec.ResourceSnapshotIndex < current.ResourceSnapshotIndex
 	default:
 		spec.LastHealthy, spec.Rollback = LastHealthy(delivery), goesBack(current, spec.ResourceSnapshotIndex)
@@ -66,7 +76,8 @@ func mayStillWrite(delivery *fleetv1.Delivery, now time.Time) bool {
 	return deadline != nil && deadline.After(now) && progress == inProgress && !applied.IsTrue()
 }
 
-func wasHealthy(delivery *fleetv1.Delivery) bool {
+// WasHealthy reports whether a Delivery's content has been healthy on its cluster, if only for a time.
+func WasHealthy(delivery *fleetv1.Delivery) bool {
 	progress, _ := reportedProgress(delivery)
 	return delivery.Spec.State == fleetv1.DeliveryPresent && (progress == healthy || delivery.Status.LastHealthyGeneration == delivery.Generation)
 }

@@ -61,6 +61,10 @@ func (s *stepper) summarize() summary {
 		return summary{phase: fleetv1.RunWaiting, started: started, progressing: s.Lock.Why}
 	case !s.started:
 		return s.stop(inFlight)
+	case s.Suspended && len(inFlight) == 0:
+		return summary{phase: fleetv1.RunWaiting, started: started, progressing: conditions.False(fleetv1.ReasonSuspended, "Placement %s is suspended", s.Run.Spec.PlacementName)}
+	case status.Rollback != nil && len(s.waits) > 0:
+		return summary{phase: fleetv1.RunWaiting, started: started, progressing: conditions.False(s.waits[0].Reason, "the rollback is %s", s.waits[0].Message)}
 	case status.Rollback != nil:
 		return summary{phase: fleetv1.RunRollingBack, started: started, progressing: conditions.True(fleetv1.ReasonRollingBack,
 			"rolling back %s, because %s", cmp.Or(conditions.Names(inFlight), "what was changed"), status.Rollback.Cause)}

@@ -23,6 +23,10 @@ func (s *stepper) rollForward() {
 		}
 	}
 	s.outcome = conditions.True(fleetv1.ReasonSucceeded, "%s", countsText(&s.step.Status))
+	// A catch-up run has no failure budget, which would only hold up other clusters.
+	if i := slices.IndexFunc(s.stages, func(stage Stage) bool { return stage.Counts.Failed > 0 }); i >= 0 && s.Run.Spec.CatchUp {
+		s.outcome = conditions.False(fleetv1.ReasonClustersFailed, "%s", s.stages[i].failure())
+	}
 }
 
 // skipImmediately drops deleted targets, and named ones that have failed, from every stage. Other skips
@@ -34,6 +38,8 @@ func (s *stepper) skipImmediately() {
 			why, _ := s.skips.Reason(cluster.ClusterName)
 			cluster.Untouched = false
 			finish(cluster, fleetv1.ClusterSkipped, why)
+		} else if cluster.Phase == fleetv1.ClusterPending && s.Lock.Why.IsPresent() {
+			finish(cluster, fleetv1.ClusterSkipped, s.Lock.Why.Message)
 		}
 	}
 }
@@ -67,7 +73,7 @@ func (s *stepper) enterStage(stage, updated *Stage) bool {
 	}
 	stillHealthy := s.recheckHealth(updated)
 	if stage.StartTime == nil {
-		if !stillHealthy || !s.started && (stage.Counts.Pending > 0 || len(stage.BeforeTasks) > 0) {
+		if !stillHealthy || s.paused && (stage.Counts.Pending > 0 || len(stage.BeforeTasks) > 0) {
 			return false
 		}
 		stage.StartTime = s.timestamp()
@@ -87,7 +93,7 @@ func (s *stepper) leaveStage(stage, updated *Stage) bool {
 	}
 	if len(stage.Clusters) > 0 && len(stage.AfterTasks) > 0 {
 		stillHealthy := s.recheckHealth(updated)
-		if !s.runTasks(stage, fleetv1.SideAfter) || !stillHealthy || !s.started {
+		if !s.runTasks(stage, fleetv1.SideAfter) || !stillHealthy || s.paused {
 			return false
 		}
 	}
@@ -108,7 +114,7 @@ func (s *stepper) nothingToRemove(stage *Stage) bool {
 // stopped run waits, so that its owner can still skip the failed clusters.
 func (s *stepper) handleFailures(current *Stage) {
 	stage := s.overBudget()
-	if stage == nil || stage.Counts.Updating > 0 || !s.started || s.outcome.IsPresent() {
+	if stage == nil || stage.Counts.Updating > 0 || s.paused || s.outcome.IsPresent() {
 		return
 	}
 	// A cluster that was never written is no evidence that the release is bad, so it causes no rollback.

@@ -26,6 +26,7 @@ func (s *stepper) runTasks(stage *Stage, side fleetv1.StageSide) bool {
 		tasks, statuses = stage.AfterTasks, &stage.AfterStageTaskStatus
 	}
 	gate := fleetv1.ApprovalRequestSpec{RunName: s.Run.Name, RunUID: s.Run.UID, StageName: stage.StageName, Side: side}
+	gate.RequireIdentity = slices.ContainsFunc(tasks, func(task fleetv1.StageTask) bool { return task.RequireIdentity })
 	if len(*statuses) == 0 {
 		for _, task := range tasks {
 			*statuses = append(*statuses, s.beginTask(task, gate))
@@ -88,30 +89,33 @@ func (s *stepper) checkApproval(task *fleetv1.TaskStatus, gate fleetv1.ApprovalR
 	switch {
 	case !exists:
 		s.step.ApprovalRequests = map[string]fleetv1.ApprovalRequestSpec{name: gate} // A run is at one gate at a time.
-	case request.RunUID != gate.RunUID || request.StageName != gate.StageName || request.Side != gate.Side:
+	case request.RunUID != gate.RunUID || request.StageName != gate.StageName || request.Side != gate.Side || request.RequireIdentity != gate.RequireIdentity:
 		wait.Message = fmt.Sprintf("ApprovalRequest %s is about another gate; delete it, and the run asks again", name)
 	case request.Decision == fleetv1.DecisionApproved:
-		task.State, task.Comment = fleetv1.TaskPassed, shortComment(request)
+		s.recordDecision(task, fleetv1.TaskPassed, request)
 		return
 	case request.Decision == fleetv1.DecisionRejected:
-		task.State, task.Comment = fleetv1.TaskRejected, shortComment(request)
-		s.outcome = conditions.False(fleetv1.ReasonRejected, "rejected %s", gateText(gate.StageName, gate.Side, task.Comment))
+		s.recordDecision(task, fleetv1.TaskRejected, request)
+		s.outcome = conditions.False(fleetv1.ReasonRejected, "rejected %s", gateText(gate.StageName, gate.Side, *task))
 		return
 	}
 	s.waits = append(s.waits, wait)
 }
 
-// shortComment keeps the comments of all gates from making the status too large for etcd.
-func shortComment(request fleetv1.ApprovalRequestSpec) string {
+func (s *stepper) recordDecision(task *fleetv1.TaskStatus, state fleetv1.TaskState, request fleetv1.ApprovalRequestSpec) {
+	// The comments of all gates must not make the status too large for etcd.
 	const maxBytes = 256
-	return conditions.Truncate(request.Comment, maxBytes)
+	task.State, task.Comment, task.DecidedBy, task.DecisionTime = state, conditions.Truncate(request.Comment, maxBytes), request.DecidedBy, s.timestamp()
 }
 
-// gateText returns, for example, "after stage canary: too slow".
-func gateText(stage string, side fleetv1.StageSide, comment string) string {
+// gateText returns, for example, "after stage canary by release-team: too slow".
+func gateText(stage string, side fleetv1.StageSide, task fleetv1.TaskStatus) string {
 	place := strings.ToLower(string(side)) + " " + stageTitle(stage)
-	if comment != "" {
-		place += ": " + comment
+	if task.DecidedBy != "" {
+		place += " by " + task.DecidedBy
+	}
+	if task.Comment != "" {
+		place += ": " + task.Comment
 	}
 	return place
 }

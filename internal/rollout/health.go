@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -25,6 +26,12 @@ func (s *stepper) recheckHealth(stage *Stage) bool {
 		return true
 	}
 
+	// Someone may be at work on it.
+	if suspended := slices.DeleteFunc(slices.Clone(unhealthy), func(c *fleetv1.ClusterStatus) bool { return !s.Targets[c.ClusterName].Suspended }); len(suspended) > 0 {
+		s.pauseStopwatch(stage.HealthWait)
+		s.waits = append(s.waits, waitForResume(suspended))
+		return false
+	}
 	var reached bool
 	if stage.HealthWait, reached = s.runStopwatch(stage.HealthWait, stage.Timeout); !reached {
 		s.waits = append(s.waits, conditions.False(fleetv1.ReasonWaitingForHealth,

@@ -21,6 +21,7 @@ func CheckKnown(placement *fleetv1.PlacementSpec, strategy *fleetv1.UpdateStrate
 	}
 	return cmp.Or(
 		checkPolicy("the strategy's onFailure", strategy.OnFailure, fleetv1.FailurePolicyHalt, fleetv1.FailurePolicyRollback),
+		checkPolicy("the Placement's runPolicy", placement.RunPolicy, fleetv1.RunPolicyManual, fleetv1.RunPolicyPropose, fleetv1.RunPolicyAutomatic),
 		checkPolicy("the Placement's adoptionPolicy", placement.AdoptionPolicy, fleetv1.AdoptionPolicyNever, fleetv1.AdoptionPolicyAlways),
 		checkPolicy("the Placement's driftPolicy", placement.DriftPolicy, fleetv1.DriftPolicyCorrect, fleetv1.DriftPolicyReport, fleetv1.DriftPolicyIgnore),
 	)

@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -101,4 +103,19 @@ func CurrentStatus(run *fleetv1.UpdateRun) fleetv1.UpdateRunStatus {
 
 func condition(status *fleetv1.UpdateRunStatus, t conditions.Type) conditions.State {
 	return conditions.Get(status.Conditions, t)
+}
+
+// IsRelease reports whether a run has taken its content through every gate. One that succeeded only because
+// every cluster was skipped or allowed to fail has not.
+func IsRelease(run *fleetv1.UpdateRun) bool {
+	return run.Status.Phase == fleetv1.RunSucceeded && !run.Spec.CatchUp &&
+		slices.ContainsFunc(run.Status.StagesStatus, func(stage fleetv1.StageStatus) bool { return stage.Counts.Succeeded > 0 })
+}
+
+// Cause returns the condition that says why a run is where it is.
+func Cause(run *fleetv1.UpdateRun) conditions.State {
+	if !Initialized(run) && !Finished(run) {
+		return condition(&run.Status, fleetv1.StagedUpdateRunConditionInitialized)
+	}
+	return cmp.Or(condition(&run.Status, fleetv1.StagedUpdateRunConditionSucceeded), condition(&run.Status, fleetv1.StagedUpdateRunConditionProgressing))
 }

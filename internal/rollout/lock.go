@@ -12,7 +12,7 @@ import (
 // Lock says whether a run holds its Placement's lock, which one run at a time may.
 type Lock struct {
 	State LockState
-	// Why explains LockQueued and MustAbort.
+	// Why explains LockQueued and MustAbort. With LockHeld, it says why a catch-up run must begin no other cluster.
 	Why conditions.State
 }
 
@@ -38,6 +38,8 @@ func LockFor(placement *fleetv1.Placement, run *fleetv1.UpdateRun, peers []fleet
 	switch {
 	case placement == nil:
 		return Lock{MustAbort, conditions.False(fleetv1.ReasonPlacementNotFound, "Placement %s was deleted", run.Spec.PlacementName)}
+	case run.Spec.CatchUp:
+		return catchUpLockFor(placement, run, peers)
 	case HoldsLock(run, placement):
 		return checkSuperseded(run, peers)
 	case !Started(run):
@@ -53,9 +55,12 @@ func LockFor(placement *fleetv1.Placement, run *fleetv1.UpdateRun, peers []fleet
 		}
 		return Lock{LockQueued, conditions.False(fleetv1.ReasonWaitingForPlacement, "run %s holds Placement %s; %s", holder, placement.Name, cure)}
 	}
+	if catchUp := placement.Status.CatchUpRun; catchUp != nil {
+		return Lock{LockQueued, conditions.False(fleetv1.ReasonWaitingForPlacement, "the catch-up run %s is finishing its clusters in flight", catchUp.Name)}
+	}
 	first := run
 	for i := range peers {
-		if peer := &peers[i]; WantsLock(peer) && !isStale(peer, placement) && goesBefore(peer, first, placement) {
+		if peer := &peers[i]; WantsLock(peer) && !peer.Spec.CatchUp && !isStale(peer, placement) && goesBefore(peer, first, placement) {
 			first = peer
 		}
 	}
@@ -93,13 +98,40 @@ func WantsLock(run *fleetv1.UpdateRun) bool {
 // HoldsLock reports whether this very run, not an earlier one of its name, has the Placement.
 func HoldsLock(run *fleetv1.UpdateRun, placement *fleetv1.Placement) bool {
 	lock := placement.Status
+	if run.Spec.CatchUp {
+		return lock.CatchUpRun != nil && lock.CatchUpRun.UID == run.UID
+	}
 	return lock.ActiveRun == run.Name && lock.LastRun != nil && lock.LastRun.UID == run.UID
 }
 
 // TakeLock records in the Placement's status that run holds it.
 func TakeLock(placement *fleetv1.Placement, run *fleetv1.UpdateRun) {
-	placement.Status.ActiveRun = run.Name
-	placement.Status.LastRun = &fleetv1.RunRecord{Name: run.Name, UID: run.UID, InitializedTime: *InitializedTime(run)}
+	if record := (&fleetv1.RunRecord{Name: run.Name, UID: run.UID, InitializedTime: *InitializedTime(run)}); run.Spec.CatchUp {
+		placement.Status.CatchUpRun = record
+	} else {
+		placement.Status.ActiveRun, placement.Status.LastRun = run.Name, record
+	}
+}
+
+// LockHolders names the runs that have the Placement's locks.
+func LockHolders(placement *fleetv1.Placement) (names []string) {
+	if name := placement.Status.ActiveRun; name != "" {
+		names = append(names, name)
+	}
+	if record := placement.Status.CatchUpRun; record != nil {
+		names = append(names, record.Name)
+	}
+	return names
+}
+
+// ReleaseLock records in the Placement's status that no run of this name holds it.
+func ReleaseLock(placement *fleetv1.Placement, run string) {
+	if placement.Status.ActiveRun == run {
+		placement.Status.ActiveRun = ""
+	}
+	if record := placement.Status.CatchUpRun; record != nil && record.Name == run {
+		placement.Status.CatchUpRun = nil
+	}
 }
 
 // goesBefore orders the waiting runs by initialization, so that none makes another stale. Only a run

@@ -16,6 +16,10 @@ type Facts struct {
 	Lock Lock
 	// Selector is the Placement's targetSelector as it is now.
 	Selector labels.Selector
+	// Suspended is the Placement's spec.suspend as it is now.
+	Suspended bool
+	// Dependencies says what other Placements keep a cluster from being given this state. It may be nil.
+	Dependencies func(cluster string, state fleetv1.DeliveryState) Blocker
 	// Targets are by name. One that is absent is known to be deleted.
 	Targets map[string]Target
 	// Deliveries are the Placement's, by cluster name. Those that [WrittenClusters] names are at least as
@@ -49,6 +53,7 @@ func Next(facts Facts) Step {
 		Facts:   facts,
 		step:    Step{Status: CurrentStatus(facts.Run)},
 		started: Started(facts.Run),
+		paused:  !Started(facts.Run) || facts.Suspended,
 		skips:   SkipsOf(facts.Run, facts.Targets),
 	}
 	// Times in the status have microseconds, so deadlines come out the same after a round trip.
@@ -78,7 +83,9 @@ type stepper struct {
 	step    Step
 	stages  []Stage
 	started bool
-	skips   Skips
+	// paused is true of a run that is stopped, or whose Placement is suspended.
+	paused bool
+	skips  Skips
 
 	// waits are what the run is waiting for, the most serious first.
 	waits []conditions.State

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -21,6 +22,7 @@ type Target struct {
 	Name          string
 	Labels        labels.Set
 	Unschedulable bool
+	Suspended     bool
 	Created       time.Time
 	// Ready is the SyncTarget's Ready condition.
 	Ready conditions.State
@@ -34,10 +36,18 @@ func TargetOf(target *fleetv1.SyncTarget) (Target, bool) {
 		Name:          target.Name,
 		Labels:        target.Labels,
 		Unschedulable: target.Spec.Unschedulable,
+		Suspended:     target.Spec.Suspend,
 		Created:       target.CreationTimestamp.Time,
 		Ready:         conditions.Get(target.Status.Conditions, fleetv1.SyncTargetConditionReady),
 		Object:        target,
 	}, target.DeletionTimestamp.IsZero()
+}
+
+// TargetChanged reports whether a SyncTarget has changed in a way that a run may depend on.
+func TargetChanged(before, after *fleetv1.SyncTarget) bool {
+	was, existed := TargetOf(before)
+	is, exists := TargetOf(after)
+	return existed != exists || before.Generation != after.Generation || was.Ready.IsTrue() != is.Ready.IsTrue() || !maps.Equal(was.Labels, is.Labels)
 }
 
 // TargetsByName describes the SyncTargets that are not being deleted.

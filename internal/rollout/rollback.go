@@ -17,11 +17,17 @@ func (s *stepper) rollBack() {
 		}
 	}
 	status := &s.step.Status
-	var stranded []*fleetv1.ClusterStatus
+	var stranded, suspended []*fleetv1.ClusterStatus
 	for cluster := range clusters(status) {
 		if cluster.Stranded {
 			stranded = append(stranded, cluster)
+		} else if s.needsRollback(cluster) && s.Targets[cluster.ClusterName].Suspended {
+			suspended = append(suspended, cluster)
 		}
+	}
+	if len(suspended) > 0 {
+		s.waits = append(s.waits, waitForResume(suspended))
+		return
 	}
 	summary := fmt.Sprintf("rolled back %s, because %s", conditions.Count(countAll(status).RolledBack, "cluster"), status.Rollback.Cause)
 	s.outcome = conditions.False(fleetv1.ReasonRolledBack, "%s", summary)
@@ -41,11 +47,12 @@ func (s *stepper) rollBackStage(stage *Stage) bool {
 		if !s.needsRollback(cluster) {
 			continue
 		}
-		if !s.started {
+		if s.paused {
 			return false
 		}
 		switch delivery := s.Deliveries[cluster.ClusterName]; {
 		case s.failIfCannotRollBack(cluster, delivery):
+		case s.Targets[cluster.ClusterName].Suspended: // It does not keep the others on the bad release.
 		case inFlight >= stage.MaxConcurrency:
 			return false
 		default:

@@ -8,6 +8,9 @@ import (
 // StrategyName returns the UpdateStrategy that a run must follow, or "" for [DefaultStrategy].
 func StrategyName(run *fleetv1.UpdateRun, placement *fleetv1.Placement) (string, error) {
 	own, required := run.Spec.StrategyName, placement.Spec.StrategyName
+	if run.Spec.StrategyOverride != "" {
+		return run.Spec.StrategyOverride, nil
+	}
 	if required == "" {
 		return own, nil
 	}

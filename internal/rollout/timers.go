@@ -23,14 +23,11 @@ func (s *stepper) requeueAt(deadline time.Time) {
 	}
 }
 
-// runStopwatch keeps a stopwatch going while the run is started, and paused while it is not. It returns
+// runStopwatch keeps a stopwatch going unless the run is paused. It returns
 // the stopwatch to store, which is nil once it has reached limit.
 func (s *stepper) runStopwatch(watch *fleetv1.Stopwatch, limit time.Duration) (_ *fleetv1.Stopwatch, reached bool) {
-	if !s.started {
-		if watch != nil && watch.Since != nil {
-			watch.ElapsedMilliseconds += s.Now.Sub(watch.Since.Time).Milliseconds()
-			watch.Since = nil
-		}
+	if s.paused {
+		s.pauseStopwatch(watch)
 		return watch, false
 	}
 	if watch == nil {
@@ -43,6 +40,13 @@ func (s *stepper) runStopwatch(watch *fleetv1.Stopwatch, limit time.Duration) (_
 		return nil, true
 	}
 	return watch, false
+}
+
+func (s *stepper) pauseStopwatch(watch *fleetv1.Stopwatch) {
+	if watch != nil && watch.Since != nil {
+		watch.ElapsedMilliseconds += s.Now.Sub(watch.Since.Time).Milliseconds()
+		watch.Since = nil
+	}
 }
 
 // StopwatchDeadline returns when a stopwatch that is running reaches limit.

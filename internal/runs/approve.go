@@ -16,8 +16,9 @@ import (
 )
 
 type decisionPatch struct {
-	Decision fleetv1.Decision `json:"decision"`
-	Comment  string           `json:"comment,omitempty"`
+	Decision  fleetv1.Decision `json:"decision"`
+	DecidedBy string           `json:"decidedBy,omitempty"`
+	Comment   string           `json:"comment,omitempty"`
 }
 
 // Decide approves or rejects the gate at which a run waits. If stage is set, it must be that gate's.
@@ -39,7 +40,14 @@ func (c Client) Decide(ctx context.Context, run *fleetv1.UpdateRun, stage string
 	if earlier := request.Spec.Decision; earlier != "" && earlier != decision {
 		return nil, fmt.Errorf("%s is already %s, and a decision is final", DescribeGate(request), strings.ToLower(string(earlier)))
 	}
-	return request, patchSpec(ctx, c.Hub, request, decisionPatch{decision, comment})
+	patch := decisionPatch{Decision: decision, Comment: comment}
+	if request.Spec.Decision == "" {
+		var err error
+		if patch.DecidedBy, err = c.whoAmI(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return request, patchSpec(ctx, c.Hub, request, patch, nil)
 }
 
 // DescribeGate returns, for example, "run shop-2 after stage canary".

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,6 +15,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
 )
 
@@ -39,18 +41,32 @@ func (c Client) Labels(placement string) map[string]string {
 	return map[string]string{ManagedByLabel: c.ManagedBy, fleetv1.PlacementLabel: placement}
 }
 
-// Create creates the Placement's next run, under the first name that is free.
-func (c Client) Create(ctx context.Context, history History, spec fleetv1.UpdateRunSpec) (*fleetv1.UpdateRun, error) {
+// Create creates run as the Placement's next, under the first name that is free.
+func (c Client) Create(ctx context.Context, history History, run *fleetv1.UpdateRun) error {
 	placement := history.Placement
-	spec.PlacementName = placement.Name
+	run.Namespace, run.Labels, run.Spec.PlacementName = placement.Namespace, c.Labels(placement.Name), placement.Name
+	if rollout.Started(run) {
+		user, err := c.whoAmI(ctx)
+		if err != nil {
+			return err
+		}
+		metav1.SetMetaDataAnnotation(&run.ObjectMeta, fleetv1.StartedByAnnotation, user)
+	}
 	for number := history.NextNumber(); ; number++ {
-		run := &fleetv1.UpdateRun{Spec: spec, ObjectMeta: metav1.ObjectMeta{
-			Namespace: placement.Namespace, Name: nameOf(placement.Name, number), Labels: c.Labels(placement.Name),
-		}}
+		run.Name = nameOf(placement.Name, number)
 		if err := c.Hub.Create(ctx, run); !apierrors.IsAlreadyExists(err) {
-			return run, err
+			return err
 		}
 	}
+}
+
+// whoAmI returns the name that the hub's admission policies know the caller by.
+func (c Client) whoAmI(ctx context.Context) (string, error) {
+	review := &authenticationv1.SelfSubjectReview{}
+	if err := c.Hub.Create(ctx, review); err != nil {
+		return "", fmt.Errorf("asking the hub who you are: %w", err)
+	}
+	return review.Status.UserInfo.Username, nil
 }
 
 // Trim deletes the [History.Excess] of the history that Create was given. It leaves a run that has changed since.

@@ -41,6 +41,9 @@ func (h History) NextNumber() int {
 	if record := h.Placement.Status.LastRun; record != nil {
 		count(record.Name)
 	}
+	if attempt := h.Placement.Status.LastAttempt; attempt != nil {
+		count(attempt.RunName)
+	}
 	for i := range h.Runs {
 		count(h.Runs[i].Name)
 	}
@@ -91,11 +94,15 @@ func (h History) Excess(managedBy string) (excess []*fleetv1.UpdateRun) {
 // manifests and ship them, before anyone has seen their diff.
 func (h History) CheckSafeToEdit() error {
 	for i := range h.Runs {
-		if run := &h.Runs[i]; rollout.Started(run) && !rollout.Initialized(run) && !rollout.Finished(run) && run.Spec.ResourceSnapshotIndex == nil {
+		if run := &h.Runs[i]; rollout.Started(run) && !rollout.Initialized(run) && !rollout.Finished(run) && takesAnyContent(run) {
 			return refuseRun(StartedAndPending, run, "run %s is started and Pending, so it could ship this release at once", run.Name)
 		}
 	}
 	return nil
+}
+
+func takesAnyContent(run *fleetv1.UpdateRun) bool {
+	return run.Spec.ResourceSnapshotIndex == nil && !run.Spec.CatchUp && run.Annotations[fleetv1.ContentAnnotation] == ""
 }
 
 // lastRun returns the run that last locked the Placement, unless it has been deleted.
@@ -112,15 +119,9 @@ func (h History) lastRun() *fleetv1.UpdateRun {
 // rollback goes further back, rather than to what the first one undid.
 func (h History) lastGoodBefore(index int32) *fleetv1.UpdateRun {
 	for i := range slices.Backward(h.Runs) {
-		if run := &h.Runs[i]; isGood(run) && run.Status.ResourceSnapshotIndexUsed < index {
+		if run := &h.Runs[i]; rollout.IsRelease(run) && run.Status.ResourceSnapshotIndexUsed < index {
 			return run
 		}
 	}
 	return nil
-}
-
-// isGood is false for a run that succeeded only because every cluster was skipped or allowed to fail.
-func isGood(run *fleetv1.UpdateRun) bool {
-	return run.Status.Phase == fleetv1.RunSucceeded &&
-		slices.ContainsFunc(run.Status.StagesStatus, func(stage fleetv1.StageStatus) bool { return stage.Counts.Succeeded > 0 })
 }

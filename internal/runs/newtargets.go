@@ -38,6 +38,7 @@ func (c Client) SkipNewTargets(ctx context.Context, history History, rerun *Reru
 	for i := range targets.Items {
 		if target := &targets.Items[i]; !known.Has(target.Name) && selector.Matches(labels.Set(target.Labels)) {
 			rerun.Spec.SkipTargets = append(slices.Clip(rerun.Spec.SkipTargets), target.Name)
+			rerun.NewTargets = append(rerun.NewTargets, target.Name)
 		}
 	}
 	return nil

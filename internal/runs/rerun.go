@@ -3,6 +3,7 @@ package runs
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,8 +17,20 @@ type Rerun struct {
 	Spec     fleetv1.UpdateRunSpec
 	Snapshot snapshot.Ref
 
+	// NewTargets are those of the skipTargets that never had the Placement.
+	NewTargets []string
+
 	// retried are the clusters of the run that this one retries, if it does.
 	retried []string
+}
+
+// Run returns the object to create.
+func (r Rerun) Run() *fleetv1.UpdateRun {
+	run := &fleetv1.UpdateRun{Spec: r.Spec}
+	if len(r.NewTargets) > 0 {
+		run.Annotations = map[string]string{fleetv1.NewTargetsAnnotation: strings.Join(r.NewTargets, ",")}
+	}
+	return run
 }
 
 // Retry returns a run of the same snapshot, with the same skips. It refuses a downgrade.
@@ -33,6 +46,7 @@ func (h History) Retry(run *fleetv1.UpdateRun) (Rerun, error) {
 	}
 	rerun := h.rerun(used, run.Spec.StrategyName)
 	rerun.Spec.SkipTargets = run.Spec.SkipTargets
+	rerun.NewTargets = strings.FieldsFunc(run.Annotations[fleetv1.NewTargetsAnnotation], func(r rune) bool { return r == ',' })
 	rerun.retried = rollout.Clusters(&run.Status, fleetv1.ClusterPending, fleetv1.ClusterUpdating, fleetv1.ClusterFailed, fleetv1.ClusterSkipped)
 	return rerun, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -48,7 +49,14 @@ func (c Client) Start(ctx context.Context, run *fleetv1.UpdateRun, takeOver bool
 		}
 		spec.Supersedes = holder.Name
 	}
-	if err := patchSpec(ctx, c.Hub, run, spec); err != nil || !started.TookOver {
+	var annotations map[string]string
+	if !rollout.Started(run) {
+		user, err := c.whoAmI(ctx)
+		if annotations = map[string]string{fleetv1.StartedByAnnotation: user}; err != nil {
+			return Started{}, err
+		}
+	}
+	if err := patchSpec(ctx, c.Hub, run, spec, annotations); err != nil || !started.TookOver {
 		return started, err
 	}
 	if err := c.Stop(ctx, holder); client.IgnoreNotFound(err) != nil {
@@ -59,14 +67,28 @@ func (c Client) Start(ctx context.Context, run *fleetv1.UpdateRun, takeOver bool
 
 // Stop returns once the run can admit no further cluster.
 func (c Client) Stop(ctx context.Context, run *fleetv1.UpdateRun) error {
-	return patchSpec(ctx, c.Hub, run, runSpecPatch{Started: false})
+	return patchSpec(ctx, c.Hub, run, runSpecPatch{Started: false}, nil)
+}
+
+// SetSuspended sets or clears spec.suspend of a Placement or a SyncTarget.
+func (c Client) SetSuspended(ctx context.Context, object client.Object, suspend bool) error {
+	var patch suspendPatch
+	if suspend {
+		patch.Suspend = &suspend
+	}
+	return patchSpec(ctx, c.Hub, object, patch, nil)
+}
+
+// suspendPatch removes the field to resume, so that it is left to whoever applies the object.
+type suspendPatch struct {
+	Suspend *bool `json:"suspend"`
 }
 
 func (c Client) otherLockHolder(ctx context.Context, run *fleetv1.UpdateRun) (*fleetv1.UpdateRun, error) {
 	placement, holder := &fleetv1.Placement{}, &fleetv1.UpdateRun{}
 	err := c.Hub.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: run.Spec.PlacementName}, placement)
 	name := placement.Status.ActiveRun
-	if err != nil || name == "" || name == run.Name {
+	if err != nil || name == "" || name == run.Name || run.Spec.CatchUp {
 		return nil, client.IgnoreNotFound(err)
 	}
 	if err := c.Hub.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: name}, holder); err != nil || rollout.Finished(holder) {
@@ -81,10 +103,13 @@ type runSpecPatch struct {
 }
 
 // patchSpec merges fields into the spec of this very object, not of a later one of its name.
-func patchSpec[Spec runSpecPatch | decisionPatch](ctx context.Context, hub client.Writer, object client.Object, spec Spec) error {
-	encoded, err := json.Marshal(spec)
+func patchSpec[Spec runSpecPatch | decisionPatch | suspendPatch](ctx context.Context, hub client.Writer, object client.Object, spec Spec, annotations map[string]string) error {
+	encoded, err := json.Marshal(struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     Spec              `json:"spec"`
+	}{metav1.ObjectMeta{UID: object.GetUID(), Annotations: annotations}, spec})
 	if err != nil {
 		return err
 	}
-	return hub.Patch(ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":%s}`, object.GetUID(), encoded)))
+	return hub.Patch(ctx, object, client.RawPatch(types.MergePatchType, encoded))
 }

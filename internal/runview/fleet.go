@@ -1,6 +1,9 @@
 package runview
 
 import (
+	"iter"
+	"strings"
+
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/rollout"
@@ -11,8 +14,11 @@ type DeliveryState string
 
 // The states.
 const (
-	// DeliveryNone is a cluster that does not have the Placement.
-	DeliveryNone        DeliveryState = ""
+	// DeliveryNotSelected and DeliveryMissing are clusters that do not have the Placement.
+	DeliveryNotSelected DeliveryState = ""
+	DeliveryMissing     DeliveryState = "Missing"
+	// DeliveryDrifted is healthy, and differs from what was applied.
+	DeliveryDrifted     DeliveryState = "Drifted"
 	DeliveryHealthy     DeliveryState = "Healthy"
 	DeliveryProgressing DeliveryState = "Progressing"
 	DeliveryRemoving    DeliveryState = "Removing"
@@ -23,6 +29,13 @@ const (
 	// DeliveryUnknown is a cluster that is not Ready, whose last report may be of any age.
 	DeliveryUnknown DeliveryState = "Unknown"
 )
+
+// Fleet sets clusters against Placements.
+type Fleet struct {
+	Placements []fleetv1.Placement
+	Rows       []FleetRow
+	Runs       []fleetv1.UpdateRun
+}
 
 // FleetRow is one cluster.
 type FleetRow struct {
@@ -36,28 +49,89 @@ type FleetRow struct {
 type FleetCell struct {
 	State    DeliveryState
 	Snapshot int32
+	// Version and Commit are the snapshot's, while a run or the Placement remembers them.
+	Release
+	// Delivery may be nil.
+	Delivery *fleetv1.Delivery
 }
 
-// Fleet sets targets against Placements.
-func Fleet(targets []fleetv1.SyncTarget, placements []string, deliveries []fleetv1.Delivery) []FleetRow {
+// Release names a snapshot for people. Either field may be empty.
+type Release struct{ Version, Commit string }
+
+// ReleaseOf takes the first commit among the sources, unless the version is the start of it.
+func ReleaseOf(version string, sources []fleetv1.SourceRevision) Release {
+	const shortCommit = 7
+	for _, source := range sources {
+		// A digest has its algorithm before a colon.
+		if len(source.Revision) >= shortCommit && !strings.Contains(source.Revision, ":") && (version == "" || !strings.HasPrefix(source.Revision, version)) {
+			return Release{version, source.Revision[:shortCommit]}
+		}
+	}
+	return Release{Version: version}
+}
+
+func (r Release) String() string {
+	if r.Version != "" && r.Commit != "" {
+		return r.Version + "@" + r.Commit
+	}
+	return r.Version + r.Commit
+}
+
+// NewFleet keeps the order of the targets and of the Placements.
+func NewFleet(targets []fleetv1.SyncTarget, placements []fleetv1.Placement, deliveries []fleetv1.Delivery, runs []fleetv1.UpdateRun) Fleet {
 	type key struct{ target, placement string }
-	byKey := map[key]*fleetv1.Delivery{}
+	byKey := make(map[key]*fleetv1.Delivery, len(deliveries))
 	for i := range deliveries {
 		byKey[key{deliveries[i].Spec.TargetName, deliveries[i].Spec.PlacementName}] = &deliveries[i]
 	}
 	rows := make([]FleetRow, len(targets))
 	for i := range rows {
-		row := &rows[i]
-		row.Target, _ = rollout.TargetOf(&targets[i])
-		for _, placement := range placements {
+		rows[i].Target, _ = rollout.TargetOf(&targets[i])
+	}
+	for i := range placements {
+		placement := &placements[i]
+		selector, err := placement.Spec.TargetSelector.AsSelector()
+		releases := releasesOf(placement, runs)
+		for i := range rows {
 			var cell FleetCell
-			if delivery := byKey[key{row.Name, placement}]; delivery != nil {
-				cell = FleetCell{deliveryState(delivery, row.Ready.IsTrue()), delivery.Spec.ResourceSnapshotIndex}
+			if cell.Delivery = byKey[key{rows[i].Name, placement.Name}]; cell.Delivery != nil && !rollout.Uninstalled(cell.Delivery) {
+				spec := &cell.Delivery.Spec
+				cell.State, cell.Snapshot, cell.Release = deliveryState(cell.Delivery, rows[i].Ready.IsTrue()), spec.ResourceSnapshotIndex, releases[spec.ResourceSnapshotDigest]
+			} else if err == nil && selector.Matches(rows[i].Labels) {
+				cell.State = DeliveryMissing
 			}
-			row.Cells = append(row.Cells, cell)
+			rows[i].Cells = append(rows[i].Cells, cell)
 		}
 	}
-	return rows
+	return Fleet{placements, rows, runs}
+}
+
+// releasesOf returns them by the snapshot's digest.
+func releasesOf(placement *fleetv1.Placement, runs []fleetv1.UpdateRun) map[string]Release {
+	releases := map[string]Release{}
+	for i := range runs {
+		if status := &runs[i].Status; runs[i].Spec.PlacementName == placement.Name {
+			releases[status.ResourceSnapshotDigestUsed] = ReleaseOf(status.VersionUsed, status.SourcesUsed)
+		}
+	}
+	if last := placement.Status.LastRelease; last != nil {
+		releases[last.ResourceSnapshotDigest] = ReleaseOf(last.Version, last.Sources)
+	}
+	delete(releases, "")
+	return releases
+}
+
+// Deliveries are those of the fleet's cells.
+func (f Fleet) Deliveries() iter.Seq[*fleetv1.Delivery] {
+	return func(yield func(*fleetv1.Delivery) bool) {
+		for _, row := range f.Rows {
+			for _, cell := range row.Cells {
+				if cell.Delivery != nil && !yield(cell.Delivery) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func deliveryState(delivery *fleetv1.Delivery, targetReady bool) DeliveryState {
@@ -65,12 +139,12 @@ func deliveryState(delivery *fleetv1.Delivery, targetReady bool) DeliveryState {
 		return conditions.GetAt(delivery.Status.Conditions, t, delivery.Generation)
 	}
 	switch {
-	case rollout.Uninstalled(delivery):
-		return DeliveryNone
 	case !targetReady:
 		return DeliveryUnknown
 	case delivery.Spec.State == fleetv1.DeliveryAbsent:
 		return DeliveryRemoving
+	case report(fleetv1.DeliveryConditionReady).IsTrue() && report(fleetv1.DeliveryConditionDrifted).IsTrue():
+		return DeliveryDrifted
 	case report(fleetv1.DeliveryConditionReady).IsTrue():
 		return DeliveryHealthy
 	case report(fleetv1.DeliveryConditionApplied).IsFalse():

@@ -5,6 +5,7 @@ package runview
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -58,6 +59,8 @@ const (
 	WaitsForLock
 	// WaitsForCluster is a run that could go on if a cluster were skipped.
 	WaitsForCluster
+	// Suspended is a run whose Placement, or whose cluster, is suspended.
+	Suspended
 	Stopping
 	Stopped
 	// StoppedWithFailure is a run that may fail when it resumes, unless a cluster is skipped.
@@ -70,7 +73,7 @@ const (
 	FailedNoRollback
 )
 
-// Situation also names the cluster, for WaitsForCluster and StoppedWithFailure.
+// Situation also names the cluster, for WaitsForCluster, StoppedWithFailure and a Suspended cluster.
 func (s Status) Situation() (_ Situation, cluster string) {
 	switch PhaseOf(s.Run) {
 	case fleetv1.RunPending:
@@ -98,8 +101,16 @@ func (s Status) whileStarted() (_ Situation, cluster string) {
 		return NeedsApproval, ""
 	}
 	reason := s.progressing().Reason
-	if reason == fleetv1.ReasonWaitingForPlacement {
+	if reason == fleetv1.ReasonWaitingForPlacement && !s.Run.Spec.CatchUp {
 		return WaitsForLock, ""
+	}
+	if reason == fleetv1.ReasonSuspended {
+		for _, name := range slices.Sorted(maps.Keys(rollout.Phases(&s.Run.Status))) {
+			if target := s.Targets[name]; target != nil && target.Spec.Suspend {
+				return Suspended, name
+			}
+		}
+		return Suspended, ""
 	}
 	if cluster := s.clusterOfUnschedulableStage(); cluster != "" && reason == fleetv1.ReasonWaitingForTargets {
 		return WaitsForCluster, cluster

@@ -27,9 +27,22 @@ func contentKey(placementKey keys.Key, digest string) keys.Key {
 func encrypt(spec fleetv1.ResourceSnapshotSpec, placementKey keys.Key) fleetv1.ResourceSnapshotSpec {
 	salt := placementKey.Derive("salt")
 	plain := slices.Concat(salt[:], []byte(spec.Digest+"\n"), spec.Content)
-	spec.KeyID, spec.Digest = placementKey.ID(), fmt.Sprintf("hmac-sha256:%x", placementKey.Derive("digest").Sum(spec.Digest))
+	spec.KeyID, spec.Digest = placementKey.ID(), keyedDigest(spec.Digest, placementKey)
 	spec.Content = contentKey(placementKey, spec.Digest).Encrypt(plain)
 	return spec
+}
+
+func keyedDigest(digest string, placementKey keys.Key) string {
+	return fmt.Sprintf("hmac-sha256:%x", placementKey.Derive("digest").Sum(digest))
+}
+
+// DigestOf returns the digest that [Take] would store. It creates the Placement's key, if that is needed.
+func DigestOf(ctx context.Context, live client.Reader, writer client.Writer, placement *fleetv1.Placement, built Built) (string, error) {
+	if !built.needsEncryption {
+		return built.Digest, nil
+	}
+	key, err := keys.Ensure(ctx, live, writer, keys.OfPlacement(placement.Namespace, placement.Name))
+	return keyedDigest(built.Digest, key), explainRefusal(err)
 }
 
 // Key returns the key of an encrypted snapshot. It is a [conditions.Problem] if the Placement's is gone.

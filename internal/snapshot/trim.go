@@ -18,7 +18,8 @@ import (
 
 const defaultHistoryLimit = 10
 
-// OverLimit returns those of a Placement's snapshots that are older than its revisionHistoryLimit allows.
+// OverLimit returns those of a Placement's snapshots that are older than its revisionHistoryLimit allows,
+// but for that of its last release.
 func OverLimit(placement *fleetv1.Placement, snapshots []metav1.PartialObjectMetadata) map[int32]metav1.PartialObjectMetadata {
 	byIndex := map[int32]metav1.PartialObjectMetadata{}
 	for _, snapshot := range snapshots {
@@ -29,6 +30,9 @@ func OverLimit(placement *fleetv1.Placement, snapshots []metav1.PartialObjectMet
 	indexes, limit := slices.Sorted(maps.Keys(byIndex)), int(ptr.Deref(placement.Spec.RevisionHistoryLimit, defaultHistoryLimit))
 	for _, index := range indexes[max(len(indexes)-limit, 0):] {
 		delete(byIndex, index)
+	}
+	if release := placement.Status.LastRelease; release != nil {
+		delete(byIndex, release.ResourceSnapshotIndex)
 	}
 	return byIndex
 }

@@ -3,6 +3,7 @@ package syncer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -123,10 +124,17 @@ func (c *Cluster) Health(ctx context.Context, r Request) (monitor.Health, error)
 	state := c.lock(r.owner())
 	defer state.unlock()
 	observation, err := state.observe(ctx, r)
-	if err != nil {
+	if errors.Is(err, errRebuilt) {
+		return monitor.Health{State: rebuilt()}, nil
+	} else if err != nil {
 		return monitor.Health{}, err
 	}
 	health, changed, err := observation.Health()
+	if health.Reason == fleetv1.ReasonObjectMissing && (state.wasFoundEmpty || r.reportsRebuilt()) {
+		health = monitor.Health{State: rebuilt()}
+	} else if err == nil {
+		state.wasFoundEmpty = false
+	}
 	state.recordHealth(ctx, changed, health.IsTrue())
 	return health, err
 }
@@ -145,8 +153,8 @@ type Drift struct {
 }
 
 // Drift compares the owner's objects with what was applied to them, and puts them back unless the
-// policy is Report. While nothing differs, it sends no request and renders nothing. An error asks for a
-// retry, and comes with a state.
+// policy is Report, or the Delivery is suspended. While nothing differs, it sends no request and renders
+// nothing. An error asks for a retry, and comes with a state.
 func (c *Cluster) Drift(ctx context.Context, r Request) (Drift, error) {
 	state := c.lock(r.owner())
 	defer state.unlock()
@@ -156,6 +164,8 @@ func (c *Cluster) Drift(ctx context.Context, r Request) (Drift, error) {
 	for {
 		observation, err := state.observe(ctx, r)
 		switch {
+		case errors.Is(err, errRebuilt):
+			return unknown("%v", err), nil
 		case err != nil:
 			return unknown("%v", err), err
 		case observation.IsEmpty():
@@ -165,7 +175,7 @@ func (c *Cluster) Drift(ctx context.Context, r Request) (Drift, error) {
 		case r.IsApplied && !state.inventory.Content.Is(r.content()) && r.isOlderThan(state.inventory.Content):
 			return unknown("the cluster has snapshot %d, from a later run than this Delivery's; create a new run", state.inventory.Content.ResourceSnapshotIndex), nil
 		}
-		check := state.monitor.CheckDrift(ctx, observation, r.Delivery.Spec.DriftPolicy != fleetv1.DriftPolicyReport)
+		check := state.monitor.CheckDrift(ctx, observation, r.Delivery.Spec.DriftPolicy != fleetv1.DriftPolicyReport && !isSuspended(r.Delivery))
 		if check.NeedsManifests() {
 			// What looks like an edit may be another SyncTarget's release, or a restore.
 			if replaced, err := state.reloadInventory(ctx); err != nil {

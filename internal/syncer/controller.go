@@ -98,7 +98,8 @@ func (r *reconciler) controller(mgr ctrl.Manager) (controller.TypedController[me
 	// To reconcile on our own status write would retry an error with no backoff.
 	specChanged := predicate.TypedFuncs[*fleetv1.Delivery]{
 		UpdateFunc: func(e event.TypedUpdateEvent[*fleetv1.Delivery]) bool {
-			return (e.ObjectOld.Generation != e.ObjectNew.Generation || e.ObjectOld.UID != e.ObjectNew.UID) && r.interrupt(e.ObjectOld)
+			was, is := e.ObjectOld, e.ObjectNew
+			return (was.Generation != is.Generation || was.UID != is.UID) && r.interrupt(was) || isSuspended(was) != isSuspended(is)
 		},
 		DeleteFunc: func(e event.TypedDeleteEvent[*fleetv1.Delivery]) bool { return r.interrupt(e.Object) },
 	}
@@ -191,6 +192,10 @@ func (r *reconciler) enqueueAll(ctx context.Context) {
 	for i := range deliveries.Items {
 		r.enqueue(ownerOf(&deliveries.Items[i]))
 	}
+}
+
+func isSuspended(delivery *fleetv1.Delivery) bool {
+	return delivery.Annotations[fleetv1.SuspendedAnnotation] == "true"
 }
 
 func ownerOf(delivery *fleetv1.Delivery) member.Owner {

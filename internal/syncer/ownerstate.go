@@ -42,6 +42,8 @@ type ownerState struct {
 	monitor   *monitor.Monitor
 	// compared says that the inventory, which does not name its content, was compared with the Delivery's.
 	compared bool
+	// wasFoundEmpty says that the member had neither the inventory nor any object, and has not been whole since.
+	wasFoundEmpty bool
 	// relists is the cache's count when the inventory was last read.
 	relists int64
 	// saveFailed says that the inventory has changes which must be stored at the next chance.

@@ -2,6 +2,7 @@ package syncer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -20,6 +21,18 @@ import (
 var errInventoryLost = conditions.Problemf(fleetv1.ReasonInventoryLost,
 	"the cluster's inventory was lost, and neither a search of the cluster nor a snapshot could rebuild it; "+
 		"objects of earlier releases may be left, with the annotation %s", fleetv1.OwnerAnnotation)
+
+// errRebuilt is for a member that has neither the inventory nor what the charts rendered.
+var errRebuilt = errors.New("the cluster has lost what the chart rendered")
+
+// rebuilt is the health of a member that has lost all of a Placement, where no correction brings it back.
+func rebuilt() conditions.State {
+	return conditions.False(fleetv1.ReasonClusterRebuilt, "the cluster has lost this Placement, as a rebuilt one does; it needs a run")
+}
+
+func (r Request) reportsRebuilt() bool {
+	return conditions.GetAt(r.Delivery.Status.Conditions, fleetv1.DeliveryConditionHealthy, r.Delivery.Generation).Reason == fleetv1.ReasonClusterRebuilt
+}
 
 // findObjects fills an inventory that is not stored with the objects that the owner has on the member.
 // Where the credentials allow no search, it looks for those of last, which may be nil. It reports
@@ -61,6 +74,8 @@ func (s *ownerState) rebuildIfStale(ctx context.Context, r Request) error {
 	bundle, err := r.Render(ctx, r.content())
 	if s.compared = isUnnamed && conditions.IsProblem(err); s.compared {
 		return nil
+	} else if errors.Is(err, errNotRendered) {
+		return errRebuilt
 	} else if err != nil {
 		return fmt.Errorf("the cluster's inventory is lost or old, and cannot be rebuilt: %s", err.Error())
 	}
@@ -68,9 +83,11 @@ func (s *ownerState) rebuildIfStale(ctx context.Context, r Request) error {
 	inv := new(*old)
 	if inv.Objects = slices.Clone(old.Objects); !inv.IsStored() {
 		// The content is all that was left after its prune, so a search that fails loses nothing.
-		if _, err := s.findObjects(ctx, r, nil, inv); err != nil {
+		complete, err := s.findObjects(ctx, r, nil, inv)
+		if err != nil {
 			return err
 		}
+		s.wasFoundEmpty = complete && len(inv.Objects) == 0
 	}
 	entries, err := s.applier().EntriesOf(ctx, bundle, inv.Objects)
 	if err != nil {

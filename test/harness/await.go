@@ -16,6 +16,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/controller/sourcestatus"
+	"github.com/sluice-fleet/sluice/internal/controller/suspension"
 	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
 )
 
@@ -25,6 +26,8 @@ var reconciledKinds = map[string]schema.GroupVersionKind{
 	"dryrun":                  fleetv1.GroupVersion.WithKind("DryRun"),
 	"placement":               fleetv1.GroupVersion.WithKind("Placement"),
 	sourcestatus.Name:         fleetv1.GroupVersion.WithKind("Placement"),
+	suspension.Name:           fleetv1.GroupVersion.WithKind("Delivery"),
+	"registration":            fleetv1.GroupVersion.WithKind("SyncTarget"),
 	"synctarget":              fleetv1.GroupVersion.WithKind("SyncTarget"),
 	"updaterun":               fleetv1.GroupVersion.WithKind("UpdateRun"),
 	updaterun.InitializerName: fleetv1.GroupVersion.WithKind("UpdateRun"),

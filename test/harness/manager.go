@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice-fleet/sluice/internal/controller/placement"
 	"github.com/sluice-fleet/sluice/internal/controller/sourcestatus"
+	"github.com/sluice-fleet/sluice/internal/controller/suspension"
 	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
 	"github.com/sluice-fleet/sluice/internal/manager"
 	"github.com/sluice-fleet/sluice/test/controlplane"
@@ -77,7 +78,7 @@ func (m *Manager) Start(args ...string) {
 		controllers = append(slices.Clone(controllers), updaterun.InitializerName)
 	}
 	if slices.Contains(controllers, placement.Name) {
-		controllers = append(slices.Clone(controllers), sourcestatus.Name)
+		controllers = append(slices.Clone(controllers), sourcestatus.Name, suspension.Name)
 	}
 	m.Registry, m.queues, m.informers = prometheus.NewRegistry(), &queues{clock: &m.clock, controllers: controllers}, &informers{}
 	dependencies := manager.Dependencies{Registry: m.Registry, Clock: &m.clock, NewQueue: m.queues.new, NewInformer: m.informers.new}

@@ -15,6 +15,7 @@ import (
 // +kubebuilder:printcolumn:name="Side",type=string,JSONPath=`.spec.side`
 // +kubebuilder:printcolumn:name="Stage",type=string,JSONPath=`.spec.stageName`
 // +kubebuilder:printcolumn:name="Decision",type=string,JSONPath=`.spec.decision`
+// +kubebuilder:printcolumn:name="Decided By",type=string,JSONPath=`.spec.decidedBy`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type ApprovalRequest struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -25,7 +26,11 @@ type ApprovalRequest struct {
 	Spec ApprovalRequestSpec `json:"spec"`
 }
 
-// ApprovalRequestSpec names one gate of one run. Only the decision and the comment can be added.
+// ApprovalRequestSpec names one gate of one run. Only decision, decidedBy and comment can be added.
+// +kubebuilder:validation:XValidation:rule="has(self.decision) || !has(self.decidedBy)",message="is written together with decision",fieldPath=".decidedBy"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.decision) || self.?decidedBy == oldSelf.?decidedBy",message="is written once, together with decision",fieldPath=".decidedBy"
+// +kubebuilder:validation:XValidation:rule="!has(self.decision) || has(self.decidedBy) || !self.?requireIdentity.orValue(false)",message="this gate needs your user name, as 'kubectl auth whoami' prints it",fieldPath=".decidedBy",reason=FieldValueRequired
+// +kubebuilder:validation:XValidation:rule="self.?requireIdentity == oldSelf.?requireIdentity",message="cannot be changed",fieldPath=".requireIdentity"
 // +kubebuilder:validation:XValidation:rule="self.runName == oldSelf.runName && self.runUID == oldSelf.runUID && self.stageName == oldSelf.stageName && self.side == oldSelf.side",message="runName, runUID, stageName and side cannot be changed"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.decision) || has(self.decision) && self.decision == oldSelf.decision",message="is written once; stop the run, or create a new one",fieldPath=".decision"
 type ApprovalRequestSpec struct {
@@ -52,6 +57,16 @@ type ApprovalRequestSpec struct {
 	// decision opens the gate, or fails the run. It is written once.
 	// +optional
 	Decision Decision `json:"decision,omitempty"`
+
+	// decidedBy is the user who has decided. An admission policy refuses any name but the requester's.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	DecidedBy string `json:"decidedBy,omitempty"`
+
+	// requireIdentity is the task's. It refuses a decision without decidedBy.
+	// +optional
+	RequireIdentity bool `json:"requireIdentity,omitempty"`
 
 	// comment says why. The run repeats it when it is rejected.
 	// +optional

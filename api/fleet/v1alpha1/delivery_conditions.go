@@ -43,6 +43,7 @@ const (
 	ReasonObjectMissing    = "ObjectMissing"
 	ReasonObjectFailed     = "ObjectFailed"
 	ReasonHealthUnknown    = "HealthUnknown"
+	ReasonClusterRebuilt   = "ClusterRebuilt"
 )
 
 // Reasons for Drifted, which also uses MemberUnreachable.

@@ -83,6 +83,14 @@ type DeliverySpec struct {
 	// +kubebuilder:validation:Pattern=`T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$`
 	ApplyDeadline *metav1.MicroTime `json:"applyDeadline,omitempty"`
 
+	// releaseTime is when the run initialized or, for a catch-up run, when its release did. It tells a
+	// cluster that is behind a release from one that a later run has changed.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$`
+	ReleaseTime *metav1.MicroTime `json:"releaseTime,omitempty"`
+
 	// runName is the run that wrote this.
 	// +optional
 	RunName string `json:"runName,omitempty"`

@@ -10,6 +10,9 @@ const (
 	RunLabel = "fleet.sluice.dev/run"
 )
 
+// RegisterLabel is "true" on a Cluster API Cluster that is to get a SyncTarget.
+const RegisterLabel = "fleet.sluice.dev/register"
+
 // Annotations and finalizers on the hub.
 const (
 	// SyncTargetFinalizer keeps a SyncTarget until its Deliveries and its syncer are gone.
@@ -17,6 +20,21 @@ const (
 	// InitializedAnnotation is set to an UpdateRun's own name once it has initialized. It survives a
 	// restore that drops the status, and so tells a restored run from a new one.
 	InitializedAnnotation = "fleet.sluice.dev/initialized"
+	// StartedByAnnotation, on an UpdateRun, has the user who started it. An admission policy refuses any
+	// name but the requester's.
+	StartedByAnnotation = "fleet.sluice.dev/started-by"
+	// ContentAnnotation is on a run that the manager has made for a change. It has the digest of the
+	// content, and the run ships no other.
+	ContentAnnotation = "fleet.sluice.dev/content-digest"
+	// TargetChangesAnnotation has that run's targetChanges, with commas between. See Attempt.
+	TargetChangesAnnotation = "fleet.sluice.dev/target-changes"
+	// NewTargetsAnnotation names those of a run's skipTargets that are there only because they never had
+	// the Placement, with commas between. They still catch up.
+	NewTargetsAnnotation = "fleet.sluice.dev/new-targets"
+	// SuspendedAnnotation is "true" on a Delivery while its Placement or its SyncTarget is suspended.
+	SuspendedAnnotation = "fleet.sluice.dev/suspended"
+	// CopiedLabelsAnnotation names the labels that a SyncTarget has from its Cluster, with commas between.
+	CopiedLabelsAnnotation = "fleet.sluice.dev/copied-labels"
 )
 
 // Labels and annotations on member clusters.

@@ -8,15 +8,35 @@ import (
 // PlacementFinalizer keeps a Placement until its deletionPolicy has been carried out.
 const PlacementFinalizer = "fleet.sluice.dev/placement"
 
-// PlacementConditionReady is True unless the Placement is being deleted. It says nothing of the
-// clusters: runs and Deliveries do.
-const PlacementConditionReady = "Ready"
+// Condition types of a Placement.
+const (
+	// PlacementConditionReady is True unless the Placement is being deleted. Under the runPolicy
+	// Automatic, it follows UpToDate.
+	PlacementConditionReady = "Ready"
+	// PlacementConditionSourcesReady is True while every source can be fetched and built.
+	PlacementConditionSourcesReady = "SourcesReady"
+	// PlacementConditionUpToDate is True while every selected cluster that is schedulable holds the
+	// sources' content, and has been healthy on it.
+	PlacementConditionUpToDate = "UpToDate"
+	// PlacementConditionStalled is present, and True, when an Automatic Placement needs a person.
+	PlacementConditionStalled = "Stalled"
+)
 
-// PlacementConditionSourcesReady is True while every git, oci and chart source can be fetched and
-// built. A Placement without such a source does not have it.
-const PlacementConditionSourcesReady = "SourcesReady"
+// Reasons for UpToDate, which also uses NoTargets, NotStarted, Stopped, RolledBack, and the reasons
+// of SourcesReady and of a run that is Pending or Waiting.
+const (
+	ReasonUpToDate       = "UpToDate"
+	ReasonReadingSources = "ReadingSources"
+	ReasonNeedsRun       = "NeedsRun"
+	ReasonCreatingRun    = "CreatingRun"
+	ReasonRunFailed      = "RunFailed"
+	ReasonCatchingUp     = "CatchingUp"
+	ReasonTargetsBehind  = "TargetsBehind"
+	ReasonTargetsFailed  = "TargetsFailed"
+	ReasonSuspended      = "Suspended"
+)
 
-// Reasons for SourcesReady, which also uses SourceNotFound. A run's Initialized uses all but the first.
+// Reasons for SourcesReady, which also uses SourceNotFound, InvalidManifests and InvalidValues. A run's Initialized uses all but the first.
 const (
 	ReasonFetched            = "Fetched"
 	ReasonSourceUnreachable  = "SourceUnreachable"
@@ -35,13 +55,17 @@ type PlacementStatus struct {
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions are Ready, which says what a deletion is waiting for, and SourcesReady.
+	// conditions are Ready, SourcesReady, UpToDate and Stalled.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// sources are the git, oci and chart sources, as they were when all could last be fetched.
+	// content is what the sources had when they could last be built.
+	// +optional
+	Content *SourceContent `json:"content,omitempty"`
+
+	// sources say which commits, artifacts and charts that was.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
@@ -59,6 +83,24 @@ type PlacementStatus struct {
 	// fails as Stale.
 	// +optional
 	LastRun *RunRecord `json:"lastRun,omitempty"`
+
+	// catchUpRun is the catch-up run that is under way. It has a lock of its own, and no other run
+	// takes the Placement until it has ended.
+	// +optional
+	CatchUpRun *RunRecord `json:"catchUpRun,omitempty"`
+
+	// lastRelease is what a cluster catches up to.
+	// +optional
+	LastRelease *Release `json:"lastRelease,omitempty"`
+
+	// lastAttempt is the last change that has had a run.
+	// +optional
+	LastAttempt *Attempt `json:"lastAttempt,omitempty"`
+
+	// upToDate is the selected clusters that hold the sources' content out of all, such as `2/5`. While
+	// a run is under way, it changes only with the run's phase.
+	// +optional
+	UpToDate string `json:"upToDate,omitempty"`
 }
 
 // RunRecord identifies an UpdateRun, also after it is deleted.

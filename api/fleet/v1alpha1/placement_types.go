@@ -4,8 +4,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Placement says which manifests go to which clusters. Editing it changes no cluster: an
-// UpdateRun does that.
+// Placement says which manifests go to which clusters. Only an UpdateRun changes a cluster, and
+// runPolicy says who makes those.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=sluice
@@ -13,7 +13,11 @@ import (
 // +kubebuilder:printcolumn:name="Strategy",type=string,JSONPath=`.spec.strategyName`
 // +kubebuilder:printcolumn:name="Active Run",type=string,JSONPath=`.status.activeRun`
 // +kubebuilder:printcolumn:name="Last Run",type=string,JSONPath=`.status.lastRun.name`
-// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`,priority=1
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`
+// +kubebuilder:printcolumn:name="Up-to-date",type=string,JSONPath=`.status.upToDate`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="UpToDate")].reason`
+// +kubebuilder:printcolumn:name="Run Policy",type=string,JSONPath=`.spec.runPolicy`,priority=1
+// +kubebuilder:printcolumn:name="Suspend",type=boolean,JSONPath=`.spec.suspend`,priority=1
 // +kubebuilder:printcolumn:name="Sources",type=string,JSONPath=`.status.conditions[?(@.type=="SourcesReady")].reason`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
@@ -50,6 +54,28 @@ type PlacementSpec struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
 	StrategyName string `json:"strategyName,omitempty"`
 
+	// runPolicy says who makes this Placement's runs. The default is Manual.
+	// +optional
+	RunPolicy RunPolicy `json:"runPolicy,omitempty"`
+
+	// newTargetPolicy says whether a selected cluster that lacks the last release gets it without a
+	// person. The default is Wait under the runPolicy Manual, and CatchUp otherwise.
+	// +optional
+	NewTargetPolicy NewTargetPolicy `json:"newTargetPolicy,omitempty"`
+
+	// dependsOn are Placements that must be Ready on a cluster before this one changes there, and that
+	// are removed from it after this one. A run reads it afresh for each cluster.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=50
+	DependsOn []PlacementReference `json:"dependsOn,omitempty"`
+
+	// suspend takes effect without a run: no cluster is admitted, no drift is corrected, and the manager
+	// makes no run. Clusters in flight finish.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+
 	// adoptionPolicy says what to do about an object that exists on a cluster and is not this
 	// Placement's.
 	// +optional
@@ -69,7 +95,8 @@ type PlacementSpec struct {
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
 	// revisionHistoryLimit is how many of the newest snapshots to keep. An older one stays while
-	// a cluster has it or could roll back to it, or an unfinished run ships it.
+	// a cluster has it or could roll back to it, or an unfinished run ships it. The manager trims its
+	// own runs to the same number.
 	// +optional
 	// +kubebuilder:default=10
 	// +kubebuilder:validation:Minimum=1

@@ -45,3 +45,13 @@ const (
 	ReasonRemovingSyncer    = "RemovingSyncer"
 	ReasonDeleteFailed      = "DeleteFailed"
 )
+
+// ClusterConditionRegistered is on a Cluster API Cluster that has the RegisterLabel. It is True once
+// the Cluster has its SyncTarget.
+const ClusterConditionRegistered = "SyncTargetRegistered"
+
+// Reasons for SyncTargetRegistered, which also uses KubeconfigNotFound and ChildRefused.
+const (
+	ReasonRegistered         = "Registered"
+	ReasonSyncTargetNotOwned = "SyncTargetNotOwned"
+)

@@ -17,6 +17,7 @@ import (
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.kubernetesVersion`
 // +kubebuilder:printcolumn:name="Location",type=string,JSONPath=`.spec.location`
 // +kubebuilder:printcolumn:name="Unschedulable",type=boolean,JSONPath=`.spec.unschedulable`,priority=1
+// +kubebuilder:printcolumn:name="Suspend",type=boolean,JSONPath=`.spec.suspend`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type SyncTarget struct {
@@ -56,6 +57,10 @@ type SyncTargetSpec struct {
 	// unschedulable makes runs skip this cluster. It keeps what it has.
 	// +optional
 	Unschedulable bool `json:"unschedulable,omitempty"`
+
+	// suspend makes runs wait for this cluster, and ends the correction of drift on it.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
 
 	// deletionPolicy says what deleting this SyncTarget does to the objects that Sluice applied
 	// to the cluster. It can still be changed while the deletion is under way.

@@ -33,6 +33,11 @@ const (
 	ReasonUnknownSourceKind   = "UnknownSourceKind"
 	ReasonUnknownTaskType     = "UnknownTaskType"
 	ReasonUnknownPolicy       = "UnknownPolicy"
+	ReasonWaitingForVersion   = "WaitingForVersion"
+	ReasonSourcesChanged      = "SourcesChanged"
+	ReasonNoRelease           = "NoRelease"
+	ReasonDependencyNotFound  = "DependencyNotFound"
+	ReasonDependencyCycle     = "DependencyCycle"
 )
 
 // Reasons for Started.
@@ -44,16 +49,18 @@ const (
 	ReasonStopped          = "Stopped"
 )
 
-// Reasons for Progressing, which also uses Stopping, Stopped, Succeeded and UnknownTaskType.
+// Reasons for Progressing, which also uses Stopping, Stopped, Succeeded, Suspended and UnknownTaskType.
 const (
-	ReasonUpdating            = "Updating"
-	ReasonWaitingForPlacement = "WaitingForPlacement"
-	ReasonWaitingForTargets   = "WaitingForTargets"
-	ReasonWaitingForApproval  = "WaitingForApproval"
-	ReasonWaitingForTimer     = "WaitingForTimer"
-	ReasonWaitingForHealth    = "WaitingForHealth"
-	ReasonRollingBack         = "RollingBack"
-	ReasonFailed              = "Failed"
+	ReasonUpdating               = "Updating"
+	ReasonWaitingForPlacement    = "WaitingForPlacement"
+	ReasonWaitingForTargets      = "WaitingForTargets"
+	ReasonWaitingForApproval     = "WaitingForApproval"
+	ReasonWaitingForTimer        = "WaitingForTimer"
+	ReasonWaitingForHealth       = "WaitingForHealth"
+	ReasonWaitingForDependencies = "WaitingForDependencies"
+	ReasonWaitingForDependents   = "WaitingForDependents"
+	ReasonRollingBack            = "RollingBack"
+	ReasonFailed                 = "Failed"
 )
 
 // Reasons for Succeeded, which also uses PlacementNotFound and SnapshotNotFound.

@@ -32,7 +32,8 @@ type StageStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// readinessWait is present while every cluster that is left is not Ready.
+	// readinessWait is present while every cluster that is left must wait, and some of them are not
+	// Ready, or lack a dependency that no run is bringing.
 	// +optional
 	ReadinessWait *Stopwatch `json:"readinessWait,omitempty"`
 
@@ -112,6 +113,14 @@ type TaskStatus struct {
 	// comment is the approver's.
 	// +optional
 	Comment string `json:"comment,omitempty"`
+
+	// decidedBy is the approver, if the decision has a name.
+	// +optional
+	DecidedBy string `json:"decidedBy,omitempty"`
+
+	// decisionTime is when the run saw the decision.
+	// +optional
+	DecisionTime *metav1.Time `json:"decisionTime,omitempty"`
 }
 
 // TaskState is Waiting, Passed or Rejected.
@@ -172,6 +181,10 @@ type ClusterStatus struct {
 	// untouched is true for a cluster that failed before the run wrote anything to it.
 	// +optional
 	Untouched bool `json:"untouched,omitempty"`
+
+	// offline is true for a cluster that timed out in flight while it was not Ready.
+	// +optional
+	Offline bool `json:"offline,omitempty"`
 
 	// stranded is true for a cluster that a rollback could not return to its earlier content.
 	// +optional

@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // UpdateRun is one rollout of a Placement. Creating it fixes what will ship and where; nothing
@@ -36,6 +37,10 @@ type UpdateRun struct {
 // UpdateRunSpec says what to roll out. Only started, skipTargets and supersedes can change.
 // +kubebuilder:validation:XValidation:rule="has(self.strategyName) == has(oldSelf.strategyName) && (!has(self.strategyName) || self.strategyName == oldSelf.strategyName)",message="cannot be changed, added or removed; create a new run",fieldPath=".strategyName"
 // +kubebuilder:validation:XValidation:rule="has(self.resourceSnapshotIndex) == has(oldSelf.resourceSnapshotIndex) && (!has(self.resourceSnapshotIndex) || self.resourceSnapshotIndex == oldSelf.resourceSnapshotIndex)",message="cannot be changed, added or removed; create a new run",fieldPath=".resourceSnapshotIndex"
+// +kubebuilder:validation:XValidation:rule="self.?version == oldSelf.?version && self.?catchUp == oldSelf.?catchUp && self.?strategyOverride == oldSelf.?strategyOverride",message="version, catchUp and strategyOverride cannot be changed, added or removed; create a new run"
+// +kubebuilder:validation:XValidation:rule="!has(self.version) || !has(self.resourceSnapshotIndex)",message="set only one of version and resourceSnapshotIndex",fieldPath=".version"
+// +kubebuilder:validation:XValidation:rule="!has(self.strategyOverride) || !has(self.strategyName)",message="set only one of strategyOverride and strategyName",fieldPath=".strategyOverride"
+// +kubebuilder:validation:XValidation:rule="!self.?catchUp.orValue(false) || !(has(self.resourceSnapshotIndex) || has(self.version) || has(self.strategyName) || has(self.strategyOverride) || has(self.supersedes))",message="a catch-up run ships the last release with its strategy, and supersedes no run",fieldPath=".catchUp"
 type UpdateRunSpec struct {
 	// placementName is the Placement to roll out.
 	// +required
@@ -50,6 +55,25 @@ type UpdateRunSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
 	StrategyName string `json:"strategyName,omitempty"`
+
+	// strategyOverride is an UpdateStrategy to follow in place of the Placement's, for this run only. It
+	// needs the verb `override-strategy` on the Placement.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	StrategyOverride string `json:"strategyOverride,omitempty"`
+
+	// version keeps the run Pending until the Placement has this version. So the two can be applied
+	// together, in either order.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=128
+	Version string `json:"version,omitempty"`
+
+	// catchUp ships the last release that succeeded, without any stage's tasks, to the selected clusters
+	// that lack it.
+	// +optional
+	CatchUp bool `json:"catchUp,omitempty"`
 
 	// resourceSnapshotIndex ships an earlier snapshot. The default is to ship the Placement's
 	// sources as they are when the run initializes.
@@ -128,6 +152,14 @@ type UpdateRunStatus struct {
 	// +kubebuilder:validation:Pattern=`T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$`
 	InitializedTime *metav1.MicroTime `json:"initializedTime,omitempty"`
 
+	// placementUID tells the run's Placement from others that had its name.
+	// +optional
+	PlacementUID types.UID `json:"placementUID,omitempty"`
+
+	// catchUp is present in a catch-up run.
+	// +optional
+	CatchUp *CatchUpStatus `json:"catchUp,omitempty"`
+
 	// resourceSnapshotIndexUsed is the snapshot that the run ships.
 	// +optional
 	ResourceSnapshotIndexUsed int32 `json:"resourceSnapshotIndexUsed,omitempty"`
@@ -172,6 +204,21 @@ type UpdateRunStatus struct {
 	// is returning to its earlier content.
 	// +optional
 	Rollback *RollbackStatus `json:"rollback,omitempty"`
+}
+
+// CatchUpStatus says what a catch-up run's plan rests on.
+type CatchUpStatus struct {
+	// releaseTime is the initializedTime of the release that it ships.
+	// +required
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$`
+	ReleaseTime metav1.MicroTime `json:"releaseTime"`
+
+	// lastRunUID is that of the Placement's lastRun. The run is Stale if another takes the Placement
+	// before it has begun.
+	// +optional
+	LastRunUID types.UID `json:"lastRunUID,omitempty"`
 }
 
 // RollbackStatus says why a run turned back.

@@ -133,6 +133,7 @@ type Stage struct {
 // StageTask is one condition for passing a gate.
 // +kubebuilder:validation:XValidation:rule="self.type != 'TimedWait' || has(self.waitTime)",message="a TimedWait needs one, such as 10m",fieldPath=".waitTime",reason=FieldValueRequired
 // +kubebuilder:validation:XValidation:rule="self.type == 'TimedWait' || !has(self.waitTime)",message="only a TimedWait takes one",fieldPath=".waitTime",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="self.type == 'Approval' || !has(self.requireIdentity)",message="only an Approval takes it",fieldPath=".requireIdentity",reason=FieldValueForbidden
 type StageTask struct {
 	// type says what to wait for.
 	// +required
@@ -144,6 +145,10 @@ type StageTask struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 90s, 10m or 1h30m"
 	WaitTime *metav1.Duration `json:"waitTime,omitempty"`
+
+	// requireIdentity makes an Approval refuse a decision that does not say who made it.
+	// +optional
+	RequireIdentity bool `json:"requireIdentity,omitempty"`
 }
 
 // TaskType is TimedWait, which lets time pass, or Approval, which asks through an ApprovalRequest.

@@ -29,6 +29,10 @@ spec:
     - jsonPath: .spec.decision
       name: Decision
       type: string
+    - jsonPath: .spec.decidedBy
+      name: Decided By
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -64,6 +68,12 @@ spec:
                 description: comment says why. The run repeats it when it is rejected.
                 maxLength: 512
                 type: string
+              decidedBy:
+                description: decidedBy is the user who has decided. An admission policy
+                  refuses any name but the requester's.
+                maxLength: 512
+                minLength: 1
+                type: string
               decision:
                 description: decision opens the gate, or fails the run. It is written
                   once.
@@ -71,6 +81,10 @@ spec:
                 - Approved
                 - Rejected
                 type: string
+              requireIdentity:
+                description: requireIdentity is the task's. It refuses a decision
+                  without decidedBy.
+                type: boolean
               runName:
                 description: runName is the run that waits.
                 maxLength: 63
@@ -97,6 +111,20 @@ spec:
             - stageName
             type: object
             x-kubernetes-validations:
+            - fieldPath: .decidedBy
+              message: is written together with decision
+              rule: has(self.decision) || !has(self.decidedBy)
+            - fieldPath: .decidedBy
+              message: is written once, together with decision
+              rule: '!has(oldSelf.decision) || self.?decidedBy == oldSelf.?decidedBy'
+            - fieldPath: .decidedBy
+              message: this gate needs your user name, as 'kubectl auth whoami' prints
+                it
+              reason: FieldValueRequired
+              rule: '!has(self.decision) || has(self.decidedBy) || !self.?requireIdentity.orValue(false)'
+            - fieldPath: .requireIdentity
+              message: cannot be changed
+              rule: self.?requireIdentity == oldSelf.?requireIdentity
             - message: runName, runUID, stageName and side cannot be changed
               rule: self.runName == oldSelf.runName && self.runUID == oldSelf.runUID
                 && self.stageName == oldSelf.stageName && self.side == oldSelf.side

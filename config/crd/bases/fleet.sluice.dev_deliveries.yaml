@@ -159,6 +159,13 @@ spec:
                 x-kubernetes-validations:
                 - message: cannot be changed
                   rule: self == oldSelf
+              releaseTime:
+                description: |-
+                  releaseTime is when the run initialized or, for a catch-up run, when its release did. It tells a
+                  cluster that is behind a release from one that a later run has changed.
+                format: date-time
+                pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                type: string
               resourceSnapshotDigest:
                 description: |-
                   resourceSnapshotDigest, when set, must match the snapshot's. A Placement that was re-created

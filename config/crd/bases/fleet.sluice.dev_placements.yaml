@@ -28,8 +28,21 @@ spec:
       type: string
     - jsonPath: .status.version
       name: Version
+      type: string
+    - jsonPath: .status.upToDate
+      name: Up-to-date
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="UpToDate")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.runPolicy
+      name: Run Policy
       priority: 1
       type: string
+    - jsonPath: .spec.suspend
+      name: Suspend
+      priority: 1
+      type: boolean
     - jsonPath: .status.conditions[?(@.type=="SourcesReady")].reason
       name: Sources
       priority: 1
@@ -44,8 +57,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          Placement says which manifests go to which clusters. Editing it changes no cluster: an
-          UpdateRun does that.
+          Placement says which manifests go to which clusters. Only an UpdateRun changes a cluster, and
+          runPolicy says who makes those.
         properties:
           apiVersion:
             description: |-
@@ -92,6 +105,26 @@ spec:
                 - Orphan
                 - Delete
                 type: string
+              dependsOn:
+                description: |-
+                  dependsOn are Placements that must be Ready on a cluster before this one changes there, and that
+                  are removed from it after this one. A run reads it afresh for each cluster.
+                items:
+                  description: PlacementReference names a Placement in the same namespace.
+                  properties:
+                    name:
+                      description: name of the Placement.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               driftPolicy:
                 default: Correct
                 description: |-
@@ -201,6 +234,14 @@ spec:
                 maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
+              newTargetPolicy:
+                description: |-
+                  newTargetPolicy says whether a selected cluster that lacks the last release gets it without a
+                  person. The default is Wait under the runPolicy Manual, and CatchUp otherwise.
+                enum:
+                - CatchUp
+                - Wait
+                type: string
               overrides:
                 description: |-
                   overrides change the values and patch the manifests for some clusters. Every one that selects
@@ -334,11 +375,20 @@ spec:
                 default: 10
                 description: |-
                   revisionHistoryLimit is how many of the newest snapshots to keep. An older one stays while
-                  a cluster has it or could roll back to it, or an unfinished run ships it.
+                  a cluster has it or could roll back to it, or an unfinished run ships it. The manager trims its
+                  own runs to the same number.
                 format: int32
                 maximum: 1000
                 minimum: 1
                 type: integer
+              runPolicy:
+                description: runPolicy says who makes this Placement's runs. The default
+                  is Manual.
+                enum:
+                - Manual
+                - Propose
+                - Automatic
+                type: string
               sources:
                 description: sources contain the manifests and charts, and are read
                   in order.
@@ -608,6 +658,11 @@ spec:
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+              suspend:
+                description: |-
+                  suspend takes effect without a run: no cluster is admitted, no drift is corrected, and the manager
+                  makes no run. Clusters in flight finish.
+                type: boolean
               targetSelector:
                 description: targetSelector picks SyncTargets by label. `{}` picks
                   every one in the namespace.
@@ -683,9 +738,29 @@ spec:
                 description: activeRun names the run that holds the lock, from its
                   start to its end, stopped or not.
                 type: string
+              catchUpRun:
+                description: |-
+                  catchUpRun is the catch-up run that is under way. It has a lock of its own, and no other run
+                  takes the Placement until it has ended.
+                properties:
+                  initializedTime:
+                    description: initializedTime is when the run fixed its plan.
+                    format: date-time
+                    pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                    type: string
+                  name:
+                    description: name of the run.
+                    type: string
+                  uid:
+                    description: uid of the run.
+                    type: string
+                required:
+                - initializedTime
+                - name
+                - uid
+                type: object
               conditions:
-                description: conditions are Ready, which says what a deletion is waiting
-                  for, and SourcesReady.
+                description: conditions are Ready, SourcesReady, UpToDate and Stalled.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -744,6 +819,210 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              content:
+                description: content is what the sources had when they could last
+                  be built.
+                properties:
+                  digest:
+                    description: digest identifies the content.
+                    type: string
+                  overrides:
+                    description: overrides say whom each override selects, and which
+                      variables it uses.
+                    items:
+                      description: OverrideSummary is an override without its patches.
+                      properties:
+                        targetSelector:
+                          description: targetSelector picks the SyncTargets that get
+                            the patches.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions must all match.
+                              items:
+                                description: LabelRequirement is one test of a label.
+                                properties:
+                                  key:
+                                    description: key is the label to test.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: operator is In, NotIn, Exists or
+                                      DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: values are what In and NotIn compare
+                                      with.
+                                    items:
+                                      description: LabelValue is the value of a label.
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 10000
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: In and NotIn need values; Exists and DoesNotExist
+                                    take none
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                    && size(self.values) > 0)
+                              maxItems: 32
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                description: LabelValue is the value of a label.
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              description: matchLabels must all be present, with these
+                                values.
+                              maxProperties: 32
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        variables:
+                          description: variables are those that the patches use.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - targetSelector
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  variables:
+                    description: variables are those that the content uses.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - digest
+                type: object
+              lastAttempt:
+                description: lastAttempt is the last change that has had a run.
+                properties:
+                  digest:
+                    description: digest is that of the sources' content.
+                    type: string
+                  initializedTime:
+                    description: initializedTime is when the run fixed its plan.
+                    format: date-time
+                    pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                    type: string
+                  isRollback:
+                    description: isRollback says that a person has shipped an earlier
+                      snapshot in place of that content.
+                    type: boolean
+                  runName:
+                    description: runName is the run.
+                    type: string
+                  targetChanges:
+                    description: |-
+                      targetChanges has a hash for each cluster that was to get other variables or overrides, or to lose
+                      the Placement, and has not yet.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - initializedTime
+                - runName
+                type: object
+              lastRelease:
+                description: lastRelease is what a cluster catches up to.
+                properties:
+                  adoptionPolicy:
+                    description: adoptionPolicy is the one that the run used.
+                    enum:
+                    - Never
+                    - Always
+                    type: string
+                  driftPolicy:
+                    description: driftPolicy is the one that the run used.
+                    enum:
+                    - Correct
+                    - Report
+                    - Ignore
+                    type: string
+                  excludedTargets:
+                    description: excludedTargets have failed on this release, or a
+                      person has skipped them. They do not catch up.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  initializedTime:
+                    description: initializedTime is when the run fixed its plan.
+                    format: date-time
+                    pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                    type: string
+                  resourceSnapshotDigest:
+                    description: resourceSnapshotDigest is that snapshot's digest.
+                    type: string
+                  resourceSnapshotIndex:
+                    description: resourceSnapshotIndex is the snapshot that it shipped.
+                    format: int32
+                    type: integer
+                  runName:
+                    description: runName is the run.
+                    type: string
+                  sources:
+                    description: sources say which commits, artifacts and charts it
+                      shipped.
+                    items:
+                      description: SourceRevision says what a source was when it was
+                        read.
+                      properties:
+                        index:
+                          description: index is the source's position in the Placement,
+                            from 0.
+                          format: int32
+                          type: integer
+                        revision:
+                          description: revision is the commit, or the digest of the
+                            artifact or the packaged chart.
+                          maxLength: 255
+                          type: string
+                        url:
+                          description: url is the server's, for a source that has
+                            one.
+                          maxLength: 2400
+                          type: string
+                        version:
+                          description: version is the chart's version, or else the
+                            tag, or else the start of the revision.
+                          maxLength: 255
+                          type: string
+                      required:
+                      - index
+                      type: object
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  strategyName:
+                    description: strategyName is the one that the run named, if any.
+                    type: string
+                  version:
+                    description: version names the release for people.
+                    type: string
+                required:
+                - initializedTime
+                - resourceSnapshotIndex
+                - runName
+                type: object
               lastRun:
                 description: |-
                   lastRun is the run that most recently took the Placement. A run that initialized before it
@@ -772,8 +1051,8 @@ spec:
                 format: int64
                 type: integer
               sources:
-                description: sources are the git, oci and chart sources, as they were
-                  when all could last be fetched.
+                description: sources say which commits, artifacts and charts that
+                  was.
                 items:
                   description: SourceRevision says what a source was when it was read.
                   properties:
@@ -802,6 +1081,11 @@ spec:
                 maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
+              upToDate:
+                description: |-
+                  upToDate is the selected clusters that hold the sources' content out of all, such as `2/5`. While
+                  a run is under way, it changes only with the run's phase.
+                type: string
               version:
                 description: version is spec.version, or else that of the first of
                   those sources.

@@ -33,6 +33,10 @@ spec:
       name: Unschedulable
       priority: 1
       type: boolean
+    - jsonPath: .spec.suspend
+      name: Suspend
+      priority: 1
+      type: boolean
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -99,6 +103,10 @@ spec:
                   Manifests read it as `${target.location}`.
                 maxLength: 253
                 type: string
+              suspend:
+                description: suspend makes runs wait for this cluster, and ends the
+                  correction of drift on it.
+                type: boolean
               syncer:
                 description: syncer tunes the syncer's pod. Changing it restarts the
                   syncer.

@@ -71,6 +71,11 @@ spec:
           spec:
             description: spec says what to roll out, and whether to go.
             properties:
+              catchUp:
+                description: |-
+                  catchUp ships the last release that succeeded, without any stage's tasks, to the selected clusters
+                  that lack it.
+                type: boolean
               placementName:
                 description: placementName is the Placement to roll out.
                 maxLength: 63
@@ -109,12 +114,26 @@ spec:
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+              strategyOverride:
+                description: |-
+                  strategyOverride is an UpdateStrategy to follow in place of the Placement's, for this run only. It
+                  needs the verb `override-strategy` on the Placement.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
               supersedes:
                 description: |-
                   supersedes names an older run to take the Placement from. That happens once this run is
                   started and that one is stopping or stopped; it then fails as Superseded.
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              version:
+                description: |-
+                  version keeps the run Pending until the Placement has this version. So the two can be applied
+                  together, in either order.
+                maxLength: 128
+                minLength: 1
                 type: string
             required:
             - placementName
@@ -129,6 +148,22 @@ spec:
               rule: has(self.resourceSnapshotIndex) == has(oldSelf.resourceSnapshotIndex)
                 && (!has(self.resourceSnapshotIndex) || self.resourceSnapshotIndex
                 == oldSelf.resourceSnapshotIndex)
+            - message: version, catchUp and strategyOverride cannot be changed, added
+                or removed; create a new run
+              rule: self.?version == oldSelf.?version && self.?catchUp == oldSelf.?catchUp
+                && self.?strategyOverride == oldSelf.?strategyOverride
+            - fieldPath: .version
+              message: set only one of version and resourceSnapshotIndex
+              rule: '!has(self.version) || !has(self.resourceSnapshotIndex)'
+            - fieldPath: .strategyOverride
+              message: set only one of strategyOverride and strategyName
+              rule: '!has(self.strategyOverride) || !has(self.strategyName)'
+            - fieldPath: .catchUp
+              message: a catch-up run ships the last release with its strategy, and
+                supersedes no run
+              rule: '!self.?catchUp.orValue(false) || !(has(self.resourceSnapshotIndex)
+                || has(self.version) || has(self.strategyName) || has(self.strategyOverride)
+                || has(self.supersedes))'
           status:
             default: {}
             description: status is the run's plan and how far it has come.
@@ -140,6 +175,23 @@ spec:
                 - Never
                 - Always
                 type: string
+              catchUp:
+                description: catchUp is present in a catch-up run.
+                properties:
+                  lastRunUID:
+                    description: |-
+                      lastRunUID is that of the Placement's lastRun. The run is Stale if another takes the Placement
+                      before it has begun.
+                    type: string
+                  releaseTime:
+                    description: releaseTime is the initializedTime of the release
+                      that it ships.
+                    format: date-time
+                    pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                    type: string
+                required:
+                - releaseTime
+                type: object
               conditions:
                 description: conditions are Initialized, Started, Progressing and
                   Succeeded.
@@ -219,6 +271,14 @@ spec:
                         comment:
                           description: comment is the approver's.
                           type: string
+                        decidedBy:
+                          description: decidedBy is the approver, if the decision
+                            has a name.
+                          type: string
+                        decisionTime:
+                          description: decisionTime is when the run saw the decision.
+                          format: date-time
+                          type: string
                         state:
                           description: state says whether the task still blocks the
                             run.
@@ -253,6 +313,14 @@ spec:
                           type: string
                         comment:
                           description: comment is the approver's.
+                          type: string
+                        decidedBy:
+                          description: decidedBy is the approver, if the decision
+                            has a name.
+                          type: string
+                        decisionTime:
+                          description: decisionTime is when the run saw the decision.
+                          format: date-time
                           type: string
                         state:
                           description: state says whether the task still blocks the
@@ -290,6 +358,10 @@ spec:
                             message says why the cluster failed, was skipped or is stranded. At most 50 clusters of a
                             run carry one.
                           type: string
+                        offline:
+                          description: offline is true for a cluster that timed out
+                            in flight while it was not Ready.
+                          type: boolean
                         phase:
                           description: phase is where the cluster stands.
                           type: string
@@ -432,8 +504,9 @@ spec:
                         type: string
                     type: object
                   readinessWait:
-                    description: readinessWait is present while every cluster that
-                      is left is not Ready.
+                    description: |-
+                      readinessWait is present while every cluster that is left must wait, and some of them are not
+                      Ready, or lack a dependency that no run is bringing.
                     properties:
                       elapsedMilliseconds:
                         description: elapsedMilliseconds is how long the stage waited
@@ -482,6 +555,10 @@ spec:
                 type: integer
               phase:
                 description: phase sums up the conditions.
+                type: string
+              placementUID:
+                description: placementUID tells the run's Placement from others that
+                  had its name.
                 type: string
               progress:
                 description: progress is the clusters that succeeded out of all, such
@@ -561,6 +638,14 @@ spec:
                           comment:
                             description: comment is the approver's.
                             type: string
+                          decidedBy:
+                            description: decidedBy is the approver, if the decision
+                              has a name.
+                            type: string
+                          decisionTime:
+                            description: decisionTime is when the run saw the decision.
+                            format: date-time
+                            type: string
                           state:
                             description: state says whether the task still blocks
                               the run.
@@ -595,6 +680,14 @@ spec:
                             type: string
                           comment:
                             description: comment is the approver's.
+                            type: string
+                          decidedBy:
+                            description: decidedBy is the approver, if the decision
+                              has a name.
+                            type: string
+                          decisionTime:
+                            description: decisionTime is when the run saw the decision.
+                            format: date-time
                             type: string
                           state:
                             description: state says whether the task still blocks
@@ -632,6 +725,10 @@ spec:
                               message says why the cluster failed, was skipped or is stranded. At most 50 clusters of a
                               run carry one.
                             type: string
+                          offline:
+                            description: offline is true for a cluster that timed
+                              out in flight while it was not Ready.
+                            type: boolean
                           phase:
                             description: phase is where the cluster stands.
                             type: string
@@ -774,8 +871,9 @@ spec:
                           type: string
                       type: object
                     readinessWait:
-                      description: readinessWait is present while every cluster that
-                        is left is not Ready.
+                      description: |-
+                        readinessWait is present while every cluster that is left must wait, and some of them are not
+                        Ready, or lack a dependency that no run is bringing.
                       properties:
                         elapsedMilliseconds:
                           description: elapsedMilliseconds is how long the stage waited
@@ -839,6 +937,10 @@ spec:
                             description: StageTask is one condition for passing a
                               gate.
                             properties:
+                              requireIdentity:
+                                description: requireIdentity makes an Approval refuse
+                                  a decision that does not say who made it.
+                                type: boolean
                               type:
                                 description: type says what to wait for.
                                 enum:
@@ -869,6 +971,10 @@ spec:
                               message: only a TimedWait takes one
                               reason: FieldValueForbidden
                               rule: self.type == 'TimedWait' || !has(self.waitTime)
+                            - fieldPath: .requireIdentity
+                              message: only an Approval takes it
+                              reason: FieldValueForbidden
+                              rule: self.type == 'Approval' || !has(self.requireIdentity)
                           maxItems: 2
                           type: array
                           x-kubernetes-list-map-keys:
@@ -888,6 +994,10 @@ spec:
                             description: StageTask is one condition for passing a
                               gate.
                             properties:
+                              requireIdentity:
+                                description: requireIdentity makes an Approval refuse
+                                  a decision that does not say who made it.
+                                type: boolean
                               type:
                                 description: type says what to wait for.
                                 enum:
@@ -918,6 +1028,10 @@ spec:
                               message: only a TimedWait takes one
                               reason: FieldValueForbidden
                               rule: self.type == 'TimedWait' || !has(self.waitTime)
+                            - fieldPath: .requireIdentity
+                              message: only an Approval takes it
+                              reason: FieldValueForbidden
+                              rule: self.type == 'Approval' || !has(self.requireIdentity)
                           maxItems: 2
                           type: array
                           x-kubernetes-list-map-keys:

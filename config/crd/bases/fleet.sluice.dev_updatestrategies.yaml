@@ -86,6 +86,10 @@ spec:
                       items:
                         description: StageTask is one condition for passing a gate.
                         properties:
+                          requireIdentity:
+                            description: requireIdentity makes an Approval refuse
+                              a decision that does not say who made it.
+                            type: boolean
                           type:
                             description: type says what to wait for.
                             enum:
@@ -115,6 +119,10 @@ spec:
                           message: only a TimedWait takes one
                           reason: FieldValueForbidden
                           rule: self.type == 'TimedWait' || !has(self.waitTime)
+                        - fieldPath: .requireIdentity
+                          message: only an Approval takes it
+                          reason: FieldValueForbidden
+                          rule: self.type == 'Approval' || !has(self.requireIdentity)
                       maxItems: 2
                       type: array
                       x-kubernetes-list-map-keys:
@@ -133,6 +141,10 @@ spec:
                       items:
                         description: StageTask is one condition for passing a gate.
                         properties:
+                          requireIdentity:
+                            description: requireIdentity makes an Approval refuse
+                              a decision that does not say who made it.
+                            type: boolean
                           type:
                             description: type says what to wait for.
                             enum:
@@ -162,6 +174,10 @@ spec:
                           message: only a TimedWait takes one
                           reason: FieldValueForbidden
                           rule: self.type == 'TimedWait' || !has(self.waitTime)
+                        - fieldPath: .requireIdentity
+                          message: only an Approval takes it
+                          reason: FieldValueForbidden
+                          rule: self.type == 'Approval' || !has(self.requireIdentity)
                       maxItems: 2
                       type: array
                       x-kubernetes-list-map-keys:

@@ -80,7 +80,7 @@ func newScheme() *runtime.Scheme {
 func staticMapper(scheme *runtime.Scheme) meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	for kind := range scheme.AllKnownTypes() {
-		if kind.Kind == "Namespace" || kind.Kind == "SelfSubjectAccessReview" || strings.HasPrefix(kind.Kind, "ClusterRole") {
+		if kind.Kind == "Namespace" || strings.HasPrefix(kind.Kind, "SelfSubject") || strings.HasPrefix(kind.Kind, "ClusterRole") {
 			mapper.Add(kind, meta.RESTScopeRoot)
 		} else {
 			mapper.Add(kind, meta.RESTScopeNamespace)

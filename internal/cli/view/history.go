@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -14,7 +15,7 @@ import (
 
 // History lays out a Placement's runs, with the number of clusters that have the snapshot of each.
 func History(runs []fleetv1.UpdateRun, deliveries []fleetv1.Delivery, now time.Time, columns int) []Line {
-	const minMessage, maxVersion = 20, 24
+	const minMessage, maxVersion, noteRows = 20, 24, 3
 	rows := [][]span{cells("RUN", "SNAPSHOT", "HELD BY", "PHASE", "UPDATED", "AGE")}
 	messages := []string{"MESSAGE"}
 	for _, run := range runs {
@@ -29,9 +30,34 @@ func History(runs []fleetv1.UpdateRun, deliveries []fleetv1.Delivery, now time.T
 		row[3].style = phaseStyle(phase)
 		rows, messages = append(rows, row), append(messages, escape.Line(run.Status.Message))
 	}
-	lines := table(rows, tableGap)
-	for i, line := range lines {
-		lines[i] = append(line, styled(plain, shorten(messages[i], max(columns-line.width(), minMessage))))
+	var lines []Line
+	for i, line := range table(rows, tableGap) {
+		if lines = append(lines, append(line, styled(plain, shorten(messages[i], max(columns-line.width(), minMessage))))); i == 0 {
+			continue
+		}
+		if notes := notesOn(&runs[i-1]); notes != "" {
+			for _, text := range wrap(notes, max(columns, minColumns)-2, noteRows) {
+				lines = append(lines, Line{styled(faint, "  "+text)})
+			}
+		}
 	}
 	return lines
+}
+
+// notesOn says what kind of run it is, which commit it has, and who has done what to it.
+func notesOn(run *fleetv1.UpdateRun) string {
+	var notes []string
+	if run.Spec.CatchUp {
+		notes = append(notes, "catch-up")
+	}
+	if commit := runview.ReleaseOf("", run.Status.SourcesUsed).Commit; commit != "" {
+		notes = append(notes, "commit "+commit)
+	}
+	if strategy := run.Spec.StrategyOverride; strategy != "" {
+		notes = append(notes, "once with "+strategy)
+	}
+	for _, action := range runview.ActionsOn(run) {
+		notes = append(notes, strings.TrimSpace(action.Stage+" "+action.Verb)+" by "+action.User)
+	}
+	return strings.Join(notes, "; ")
 }

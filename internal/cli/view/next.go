@@ -48,6 +48,11 @@ func (s Status) next() []Line {
 		return []Line{c.suggest("To go first", "start", run, "--take-over")}
 	case runview.WaitsForCluster:
 		return []Line{c.suggest("To go on without it", "skip", run, cluster)}
+	case runview.Suspended:
+		if cluster != "" {
+			return []Line{c.Next("resume", "--target", cluster), c.Or("skip", run, cluster)}
+		}
+		return []Line{c.Next("resume", placement)}
 	case runview.Stopping:
 		return []Line{c.Next("stop", run, "--wait")}
 	case runview.Stopped:

@@ -74,16 +74,25 @@ const staleMessage = "the hub does not answer; trying again"
 
 // NewLines returns the lines for a log that were not true of before. None counts down, so a run that
 // waits prints nothing.
-func (s Status) NewLines(before *Status) (lines []Line) {
+func (s Status) NewLines(before Subject) []Line { return newLines(s, before, s.Now) }
+
+// Subject is what `status` shows: a run or a Placement.
+type Subject interface {
+	Frame(size Size, fancy bool) []Line
+	NewLines(before Subject) []Line
+	logLines() []Line
+}
+
+func newLines(current, before Subject, now time.Time) (lines []Line) {
 	old := map[string]bool{}
 	if before != nil {
 		for _, line := range before.logLines() {
 			old[line.String()] = true
 		}
 	}
-	for _, line := range s.logLines() {
+	for _, line := range current.logLines() {
 		if !old[line.String()] {
-			lines = append(lines, slices.Concat(Text("%s  ", s.Now.Format(time.TimeOnly)), line))
+			lines = append(lines, slices.Concat(Text("%s  ", now.Format(time.TimeOnly)), line))
 		}
 	}
 	return lines

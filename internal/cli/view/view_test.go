@@ -118,7 +118,7 @@ func TestAWaitCountsDownOnScreenAndNotInALog(t *testing.T) {
 	g.Expect(text(s.Frame(view.Size{Columns: 79, Rows: 23}, true))).To(ContainSubstring("4m30s left to wait"))
 	g.Expect(text(later.Frame(view.Size{Columns: 79, Rows: 23}, true))).To(ContainSubstring("3m30s left to wait"))
 	g.Expect(text(s.NewLines(nil))).To(HavePrefix("12:00:00  Waiting"))
-	g.Expect(later.NewLines(&s)).To(BeEmpty())
+	g.Expect(later.NewLines(s)).To(BeEmpty())
 }
 
 func TestAnyRunFitsTheScreenAndHoldsNoControlCode(t *testing.T) {

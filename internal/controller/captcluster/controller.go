@@ -5,6 +5,7 @@ package captcluster
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,7 +43,7 @@ type Reconciler struct {
 	OrphanGracePeriod time.Duration
 	WatchFilter       string
 
-	clusters clusterWatch
+	clustersAreCached atomic.Bool
 }
 
 // facts are what a reconcile knows about a CAPTCluster.

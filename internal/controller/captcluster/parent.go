@@ -30,7 +30,7 @@ type parent struct {
 
 // findParent trusts the cache when that has a parent, or when there is no VPC to destroy.
 func (r *Reconciler) findParent(ctx context.Context, cluster *infrav1.CAPTCluster, hasVPC bool) parent {
-	if r.clusters.synced.Load() {
+	if r.clustersAreCached.Load() {
 		candidates, err := r.cachedCandidates(ctx, cluster)
 		if found := pickParent(cluster, candidates); err == nil && (found.cluster != nil || !hasVPC) {
 			return found

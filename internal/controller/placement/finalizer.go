@@ -9,7 +9,9 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/dependency/cached"
 	"github.com/sluice-fleet/sluice/internal/keys"
+	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
 	"github.com/sluice-fleet/sluice/internal/teardown"
 )
@@ -18,8 +20,8 @@ import (
 // for, which is nothing once only the finalizer is left.
 func (r *Reconciler) finalize(ctx context.Context, placement *fleetv1.Placement) (conditions.State, error) {
 	// The run could otherwise write a Delivery after the last one has been removed.
-	if run := placement.Status.ActiveRun; run != "" {
-		return conditions.False(fleetv1.ReasonDeleting, "waiting for run %s to end", run), nil
+	if holders := rollout.LockHolders(placement); len(holders) > 0 {
+		return conditions.False(fleetv1.ReasonDeleting, "waiting for run %s to end", conditions.Names(holders)), nil
 	}
 	// The cache does the bulk of the work, and the API server confirms that nothing is left.
 	for _, reader := range []client.Reader{r.Client, r.Live} {
@@ -46,7 +48,13 @@ func (r *Reconciler) removeDeliveries(ctx context.Context, reader client.Reader,
 	if err != nil {
 		return conditions.State{}, err
 	}
+	fleet, err := cached.Fleet(ctx, r.Client, placement)
+	if err != nil {
+		return conditions.State{}, err
+	}
 	var installed []string
+	var waiting conditions.State
+	dependents := fleet.Blockers(placement.Name, nil)
 	for i := range deliveries {
 		delivery, served := &deliveries[i], false
 		if uninstall {
@@ -54,14 +62,16 @@ func (r *Reconciler) removeDeliveries(ctx context.Context, reader client.Reader,
 				return conditions.State{}, err
 			}
 		}
-		if isInstalled, err := teardown.Delivery(ctx, r.Client, delivery, served); err != nil {
+		if blocker := dependents(delivery.Spec.TargetName, fleetv1.DeliveryAbsent); served && blocker.IsPresent() && delivery.Spec.State != fleetv1.DeliveryAbsent {
+			waiting = conditions.False(blocker.Reason, "%s; to leave the objects on the clusters, set spec.deletionPolicy to Orphan", blocker.Message)
+		} else if isInstalled, err := teardown.Delivery(ctx, r.Client, delivery, served); err != nil {
 			return conditions.State{}, err
 		} else if isInstalled {
 			installed = append(installed, delivery.Spec.TargetName)
 		}
 	}
 	if len(installed) == 0 {
-		return conditions.State{}, nil
+		return waiting, nil
 	}
 	return conditions.False(fleetv1.ReasonRemovingObjects,
 		"removing the objects from %s; to leave them there, set spec.deletionPolicy to Orphan", conditions.Names(installed)), nil

@@ -2,7 +2,10 @@ package placement
 
 import (
 	"context"
+	"maps"
+	"slices"
 
+	"k8s.io/utils/lru"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,18 +15,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/automation"
+	"github.com/sluice-fleet/sluice/internal/automation/gather"
+	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/dependency/cached"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
 // Name is this controller's name in --controllers, logs and metrics.
 const Name = "placement"
 
-// byPlacement is both a cache index and a field that the API server selects by.
-const byPlacement = "spec.placementName"
+// keptSnapshots bounds the summaries of releases that are kept in memory.
+const keptSnapshots = 1000
 
 // SetupWithManager registers the reconciler.
 func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, options controller.Options) error {
-	err := mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.UpdateRun{}, byPlacement, func(object client.Object) []string {
+	r.snapshots = lru.New(keptSnapshots)
+	err := mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.UpdateRun{}, gather.ByPlacement, func(object client.Object) []string {
 		return []string{object.(*fleetv1.UpdateRun).Spec.PlacementName}
 	})
 	if err != nil {
@@ -34,47 +42,85 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		Named(Name).
 		WithOptions(options).
 		For(&fleetv1.Placement{}).
-		Watches(&fleetv1.UpdateRun{}, enqueue(placementOfRun), builder.WithPredicates(snapshotsNeededChanged)).
-		Watches(&fleetv1.Delivery{}, enqueue(r.idlePlacementOf), builder.WithPredicates(snapshotsInUseChanged)).
-		Watches(&fleetv1.SyncTarget{}, enqueue(r.deletedPlacements), builder.WithPredicates(onlyDeletes)).
-		WatchesMetadata(&fleetv1.ResourceSnapshot{}, enqueue(r.idlePlacementOf)).
+		Watches(&fleetv1.Placement{}, enqueue(r.neighbours)).
+		Watches(&fleetv1.Placement{}, enqueue(r.placementsWith(hasDependencies)), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&fleetv1.UpdateRun{}, enqueue(r.placementsOfRun), builder.WithPredicates(runChanged)).
+		Watches(&fleetv1.Delivery{}, enqueue(r.placementsOfDelivery), builder.WithPredicates(deliveryChanged)).
+		Watches(&fleetv1.SyncTarget{}, enqueue(r.placementsWith(func(*fleetv1.Placement) bool { return true })), builder.WithPredicates(targetChanged)).
+		Watches(&fleetv1.UpdateStrategy{}, enqueue(r.placementsWith(catchesUp))).
+		WatchesMetadata(&fleetv1.ResourceSnapshot{}, enqueue(r.placementOfSnapshot)).
 		Complete(r)
 }
 
-// snapshotsNeededChanged passes a run that may now need other snapshots.
-var snapshotsNeededChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+// runChanged passes a run that has changed in more than its clusters' progress.
+var runChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	was, is := e.ObjectOld.(*fleetv1.UpdateRun), e.ObjectNew.(*fleetv1.UpdateRun)
-	return was.Status.Phase == "" || rollout.Finished(was) != rollout.Finished(is)
+	return was.Generation != is.Generation || was.Status.Phase != is.Status.Phase || is.Status.Phase != fleetv1.RunRunning && was.Status.Message != is.Status.Message
 }}
 
-var snapshotsInUseChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || rollout.Uninstalled(e.ObjectNew.(*fleetv1.Delivery))
+var deliveryChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	was, is := e.ObjectOld.(*fleetv1.Delivery), e.ObjectNew.(*fleetv1.Delivery)
+	reasonOf := func(delivery *fleetv1.Delivery) conditions.Reason {
+		return conditions.GetAt(delivery.Status.Conditions, fleetv1.DeliveryConditionReady, delivery.Generation).Reason
+	}
+	return was.Generation != is.Generation || reasonOf(was) != reasonOf(is)
 }}
 
-var onlyDeletes = predicate.Funcs{
-	CreateFunc: func(event.CreateEvent) bool { return false },
-	UpdateFunc: func(event.UpdateEvent) bool { return false },
+var targetChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return rollout.TargetChanged(e.ObjectOld.(*fleetv1.SyncTarget), e.ObjectNew.(*fleetv1.SyncTarget))
+}}
+
+func hasDependencies(placement *fleetv1.Placement) bool { return len(placement.Spec.DependsOn) > 0 }
+
+func catchesUp(placement *fleetv1.Placement) bool { return automation.CatchesUp(&placement.Spec) }
+
+func (r *Reconciler) placementsWith(wanted func(*fleetv1.Placement) bool) handler.MapFunc {
+	return func(ctx context.Context, object client.Object) (requests []ctrl.Request) {
+		graph, err := cached.Graph(ctx, r.Client, object.GetNamespace())
+		if err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot list the Placements that an event concerns")
+		}
+		for placement := range maps.Values(graph) {
+			if wanted(placement) {
+				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(placement)})
+			}
+		}
+		return requests
+	}
 }
 
-func (r *Reconciler) deletedPlacements(ctx context.Context, object client.Object) (requests []ctrl.Request) {
-	list := &fleetv1.PlacementList{}
-	if err := r.Client.List(ctx, list, client.InNamespace(object.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the Placements that an event concerns")
-	}
-	for i := range list.Items {
-		if placement := &list.Items[i]; !placement.DeletionTimestamp.IsZero() {
-			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(placement)})
-		}
+func (r *Reconciler) around(ctx context.Context, namespace, placement string) (requests []ctrl.Request) {
+	for _, name := range cached.WithNeighbours(ctx, r.Client, namespace, placement) {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}})
 	}
 	return requests
 }
 
-func placementOfRun(_ context.Context, object client.Object) []ctrl.Request {
-	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: object.(*fleetv1.UpdateRun).Spec.PlacementName}}}
+func (r *Reconciler) neighbours(ctx context.Context, object client.Object) []ctrl.Request {
+	return r.around(ctx, object.GetNamespace(), object.GetName())
 }
 
-// idlePlacementOf ignores the many writes of a rollout. The release of the Placement's lock enqueues it afterwards.
-func (r *Reconciler) idlePlacementOf(ctx context.Context, object client.Object) []ctrl.Request {
+func (r *Reconciler) placementsOfRun(ctx context.Context, object client.Object) []ctrl.Request {
+	return r.around(ctx, object.GetNamespace(), object.(*fleetv1.UpdateRun).Spec.PlacementName)
+}
+
+// placementsOfDelivery leaves out the Delivery's own Placement for the many writes of a rollout. The
+// release of the lock enqueues it afterwards.
+func (r *Reconciler) placementsOfDelivery(ctx context.Context, object client.Object) []ctrl.Request {
+	spec, placement := &object.(*fleetv1.Delivery).Spec, &fleetv1.Placement{}
+	key := client.ObjectKey{Namespace: object.GetNamespace(), Name: spec.PlacementName}
+	requests := r.around(ctx, key.Namespace, key.Name)
+	if r.Client.Get(ctx, key, placement, client.UnsafeDisableDeepCopy) != nil {
+		return requests
+	}
+	holders := rollout.LockHolders(placement)
+	if slices.Contains(holders, spec.RunName) || len(holders) > 0 && !catchesUp(placement) {
+		return slices.DeleteFunc(requests, func(request ctrl.Request) bool { return request.NamespacedName == key })
+	}
+	return requests
+}
+
+func (r *Reconciler) placementOfSnapshot(ctx context.Context, object client.Object) []ctrl.Request {
 	key, placement := client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[fleetv1.PlacementLabel]}, &fleetv1.Placement{}
 	if r.Client.Get(ctx, key, placement, client.UnsafeDisableDeepCopy) != nil || placement.Status.ActiveRun != "" {
 		return nil

@@ -3,6 +3,7 @@ package synctarget
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,7 +11,9 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/dependency/cached"
 	"github.com/sluice-fleet/sluice/internal/keys"
+	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/teardown"
 )
 
@@ -41,9 +44,20 @@ func (r *Reconciler) removeDeliveries(ctx context.Context, target *fleetv1.SyncT
 	if err != nil {
 		return conditions.State{}, err
 	}
+	graph, err := cached.Graph(ctx, r.Client, target.Namespace)
+	if err != nil {
+		return conditions.State{}, err
+	}
 	var installed, terminating []string
 	for i := range list.Items {
 		delivery := &list.Items[i]
+		dependents := graph.Dependents(delivery.Spec.PlacementName)
+		if uninstall && slices.ContainsFunc(list.Items, func(other fleetv1.Delivery) bool {
+			return slices.Contains(dependents, other.Spec.PlacementName) && !rollout.Uninstalled(&other)
+		}) {
+			installed = append(installed, delivery.Spec.PlacementName)
+			continue
+		}
 		switch holds, err := teardown.Delivery(ctx, r.Client, delivery, uninstall); {
 		case err != nil:
 			return conditions.State{}, err

@@ -16,10 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/child"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/rollout"
-	"github.com/sluice-fleet/sluice/internal/source/fetch"
+	"github.com/sluice-fleet/sluice/internal/sourcebuild"
 )
 
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=updateruns,verbs=get;list;watch;patch
@@ -40,8 +39,7 @@ type Reconciler struct {
 	Recorder events.EventRecorder
 	Metrics  *Metrics
 	Clock    clock.PassiveClock
-	Fetcher  *fetch.Fetcher
-	Children *child.Pool
+	Builder  *sourcebuild.Builder
 
 	// managerStart is the time of the first reconcile, which follows leader election.
 	managerStart func() time.Time

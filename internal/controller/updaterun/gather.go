@@ -12,6 +12,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/dependency/cached"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
@@ -24,13 +25,18 @@ func (r *Reconciler) gather(ctx context.Context, run *fleetv1.UpdateRun, placeme
 	if lock.State != rollout.LockHeld && lock.Why.Reason != fleetv1.ReasonSuperseded {
 		return facts, nil
 	}
-	facts.Selector = selectorOf(placement)
+	facts.Selector, facts.Suspended = selectorOf(placement), placement.Spec.Suspend
 	if facts.Targets, err = r.targets(ctx, run); err != nil {
 		return facts, err
 	}
 	if err := r.markStaleHeartbeats(ctx, run, facts.Targets); err != nil {
 		return facts, err
 	}
+	fleet, err := cached.Fleet(ctx, r.Client, placement)
+	if err != nil {
+		return facts, err
+	}
+	facts.Dependencies = fleet.Blockers(placement.Name, facts.Targets)
 	if facts.Deliveries, err = r.deliveries(ctx, run); err != nil {
 		return facts, err
 	}

@@ -1,13 +1,13 @@
 package updaterun
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,10 +16,10 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/keylimit"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
-	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/source"
 	"github.com/sluice-fleet/sluice/internal/source/fetch"
+	"github.com/sluice-fleet/sluice/internal/sourcebuild"
 )
 
 const (
@@ -35,29 +35,12 @@ const (
 	busyRetry           = time.Second
 )
 
-// sizeClass is how Placements up to some size are read. Together the classes bound the manager's memory.
-type sizeClass struct {
-	limits manifest.Limits
-	// timeout is for parsing and patching.
-	timeout time.Duration
-	// turns are taken by namespace.
-	turns *keylimit.Fair
-	// gcPercent, if set, replaces GOGC for a turn. Otherwise garbage would double what the objects take.
-	// It is global, so only a class with one turn at a time may have it.
-	gcPercent int
-}
-
-// errTooSlow means that a Placement took longer than its sizeClass allows.
-var errTooSlow = errors.New("reading and patching the manifests takes too long; use fewer patches, or split the Placement")
-
 // initializer reconciles the runs that have not initialized. It has its own workers, so that reading
 // a Placement never delays a run that is under way.
 type initializer struct {
 	*Reconciler
 
-	// The size of a Placement is not known until it is read, so each is tried as a small one first.
-	small, large sizeClass
-	workers      keylimit.PerKey
+	workers keylimit.PerKey
 	// placements makes a Placement's runs initialize one by one, so that the run with the later
 	// time has the later content.
 	placements keylimit.PerKey
@@ -66,13 +49,7 @@ type initializer struct {
 }
 
 func newInitializer(r *Reconciler) *initializer {
-	return &initializer{
-		Reconciler: r,
-		small:      sizeClass{manifest.Limits{Bytes: 512 << 10, Values: 50_000}, 2 * time.Second, keylimit.NewFair(8, 4), 0},
-		large:      sizeClass{manifest.MaxLimits, 2 * time.Minute, keylimit.NewFair(1, 1), 30},
-		workers:    keylimit.PerKey{Limit: workersPerNamespace},
-		placements: keylimit.PerKey{Limit: 1},
-	}
+	return &initializer{Reconciler: r, workers: keylimit.PerKey{Limit: workersPerNamespace}, placements: keylimit.PerKey{Limit: 1}}
 }
 
 // Reconcile gives a run its first status, or a Pending one that says what is in the way.
@@ -115,15 +92,19 @@ func (r *initializer) initialize(ctx context.Context, run *fleetv1.UpdateRun) (r
 	defer release()
 
 	var status fleetv1.UpdateRunStatus
-	fetched, err := r.fetchSources(ctx, run)
-	if err == nil {
-		status, err = r.planAs(ctx, run, fetched, r.small)
-	}
-	if errors.Is(err, manifest.ErrTooLarge) || errors.Is(err, errTooSlow) {
-		status, err = r.planAs(ctx, run, fetched, r.large)
+	var fetched fetchedSources
+	if run.Spec.CatchUp {
+		status, err = r.planCatchUp(ctx, run)
+	} else if fetched, err = r.fetchSources(ctx, run); err == nil {
+		// It reads nothing until its turn, so that a run which waits holds no memory.
+		err = r.Builder.InTurn(ctx, run.Namespace, func(turn sourcebuild.Turn) (err error) {
+			status, err = r.plan(ctx, run, fetched, turn)
+			return err
+		})
 	}
 	switch why, isProblem := conditions.FromProblem(err); {
 	case err == nil:
+		status.InitializedTime = new(metav1.NewMicroTime(r.Clock.Now()))
 		status = rollout.InitialStatus(run, status, r.Clock.Now())
 	case !isProblem:
 		return result, err
@@ -156,26 +137,20 @@ func (r *initializer) fetchSources(ctx context.Context, run *fleetv1.UpdateRun) 
 	if err := r.Live.Get(ctx, placementKey(run), placement); err != nil {
 		return fetched, client.IgnoreNotFound(err) // Planning says that it is missing.
 	}
+	if err := checkVersion(run, cmp.Or(placement.Spec.Version, run.Spec.Version)); err != nil {
+		return fetched, err
+	}
 	var maxAge time.Duration
 	if run.Status.Phase != "" {
 		maxAge = max(firstSourceRetry, r.Clock.Since(run.CreationTimestamp.Time)/10)
 	}
 	fetched.uid, fetched.generation = placement.UID, placement.Generation
-	fetched.Result, err = r.Fetcher.Fetch(ctx, placement, fetch.Options{MaxAge: &maxAge})
+	fetched.Result, err = r.Builder.Fetch(ctx, placement, fetch.Options{MaxAge: &maxAge})
 	return fetched, err
 }
 
-// planAs plans the run's stages and takes its snapshot. It reads nothing until its turn, so that a
-// run which waits holds no memory.
-func (r *initializer) planAs(ctx context.Context, run *fleetv1.UpdateRun, fetched fetchedSources, size sizeClass) (status fleetv1.UpdateRunStatus, _ error) {
-	release, err := size.turns.Acquire(ctx, run.Namespace)
-	if err != nil {
-		return status, err
-	}
-	defer release()
-	if size.gcPercent > 0 {
-		defer debug.SetGCPercent(debug.SetGCPercent(size.gcPercent))
-	}
+// plan plans the run's stages and takes its snapshot.
+func (r *initializer) plan(ctx context.Context, run *fleetv1.UpdateRun, fetched fetchedSources, turn sourcebuild.Turn) (status fleetv1.UpdateRunStatus, _ error) {
 	// A run that the cache only believes uninitialized would take a snapshot for nothing.
 	if err := r.confirmCurrent(ctx, run); err != nil {
 		return status, err
@@ -189,5 +164,5 @@ func (r *initializer) planAs(ctx context.Context, run *fleetv1.UpdateRun, fetche
 		return status, kubeapi.ErrStale
 	}
 	// Last, so that a run whose stages cannot be planned leaves no snapshot.
-	return r.takeSnapshot(ctx, run, plan, fetched.Result, size)
+	return r.takeSnapshot(ctx, run, plan, fetched.Result, turn)
 }

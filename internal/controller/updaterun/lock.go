@@ -88,7 +88,7 @@ func (r *Reconciler) releaseLock(ctx context.Context, key client.ObjectKey, run 
 		} else if err == nil && stillHoldsLock(live, placement) {
 			continue
 		}
-		placement.Status.ActiveRun = ""
+		rollout.ReleaseLock(placement, key.Name)
 		if err := r.Client.Status().Update(ctx, placement); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("releasing Placement %s: %w", placement.Name, err)
 		}

@@ -2,23 +2,23 @@ package updaterun
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/automation"
+	"github.com/sluice-fleet/sluice/internal/automation/gather"
 	"github.com/sluice-fleet/sluice/internal/conditions"
-	"github.com/sluice-fleet/sluice/internal/helm"
+	"github.com/sluice-fleet/sluice/internal/dependency/cached"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
-	"github.com/sluice-fleet/sluice/internal/source"
 	"github.com/sluice-fleet/sluice/internal/source/fetch"
+	"github.com/sluice-fleet/sluice/internal/sourcebuild"
 )
 
 // stagePlan is all that a run fixes when it initializes, but for its snapshot.
@@ -33,12 +33,8 @@ type stagePlan struct {
 // planStages writes nothing. It reads past the cache, so that a run created right after an edit
 // ships the edit.
 func (r *Reconciler) planStages(ctx context.Context, run *fleetv1.UpdateRun) (plan stagePlan, err error) {
-	plan.placement = &fleetv1.Placement{}
-	if err := kubeapi.GetRequired(ctx, r.Live, placementKey(run), plan.placement, fleetv1.ReasonPlacementNotFound); err != nil {
+	if plan.placement, err = r.livePlacement(ctx, run); err != nil {
 		return plan, err
-	}
-	if !plan.placement.DeletionTimestamp.IsZero() {
-		return plan, conditions.Problemf(fleetv1.ReasonPlacementNotFound, "Placement %s is being deleted; create it again", plan.placement.Name)
 	}
 	if plan.strategy, err = r.strategy(ctx, run, plan.placement); err != nil {
 		return plan, err
@@ -55,6 +51,36 @@ func (r *Reconciler) planStages(ctx context.Context, run *fleetv1.UpdateRun) (pl
 	}
 	plan.deletion, err = r.deletionStage(ctx, plan.placement, fleet)
 	return plan, err
+}
+
+// livePlacement returns a [conditions.Problem] for one that no run can begin on.
+func (r *Reconciler) livePlacement(ctx context.Context, run *fleetv1.UpdateRun) (*fleetv1.Placement, error) {
+	placement := &fleetv1.Placement{}
+	if err := kubeapi.GetRequired(ctx, r.Live, placementKey(run), placement, fleetv1.ReasonPlacementNotFound); err != nil {
+		return nil, err
+	}
+	if !placement.DeletionTimestamp.IsZero() {
+		return nil, conditions.Problemf(fleetv1.ReasonPlacementNotFound, "Placement %s is being deleted; create it again", placement.Name)
+	}
+	fleet, err := cached.Fleet(ctx, r.Client, placement)
+	if err != nil {
+		return nil, err
+	}
+	return placement, fleet.Check(placement.Name)
+}
+
+// planCatchUp reads past the cache, since a Delivery that it shows too old could be downgraded.
+func (r *Reconciler) planCatchUp(ctx context.Context, run *fleetv1.UpdateRun) (status fleetv1.UpdateRunStatus, _ error) {
+	placement, err := r.livePlacement(ctx, run)
+	if err != nil {
+		return status, err
+	}
+	facts, err := gather.Reader{Lists: r.Live, Cache: r.Client, Live: r.Live}.Facts(ctx, placement, r.Clock.Now())
+	if err == nil {
+		status, err = automation.PlanCatchUp(facts)
+	}
+	status.PlacementUID = placement.UID
+	return status, err
 }
 
 func (r *Reconciler) strategy(ctx context.Context, run *fleetv1.UpdateRun, placement *fleetv1.Placement) (fleetv1.UpdateStrategySpec, error) {
@@ -81,10 +107,10 @@ func (r *Reconciler) deletionStage(ctx context.Context, placement *fleetv1.Place
 
 // takeSnapshot stores the sources' content, unless the run names a snapshot. It returns the plan
 // and the snapshot as the run's status records them.
-func (r *Reconciler) takeSnapshot(ctx context.Context, run *fleetv1.UpdateRun, plan stagePlan, fetched fetch.Result, size sizeClass) (status fleetv1.UpdateRunStatus, err error) {
+func (r *Reconciler) takeSnapshot(ctx context.Context, run *fleetv1.UpdateRun, plan stagePlan, fetched fetch.Result, turn sourcebuild.Turn) (status fleetv1.UpdateRunStatus, err error) {
 	var taken *fleetv1.ResourceSnapshot
 	if index := run.Spec.ResourceSnapshotIndex; index == nil {
-		taken, err = r.snapshotSources(ctx, plan, fetched, size)
+		taken, err = r.snapshotSources(ctx, run, plan, fetched, turn)
 	} else if taken, err = snapshot.Get(ctx, r.Live, snapshot.Ref{Placement: placementKey(run), Index: *index}); err == nil && taken.Spec.KeyID != "" {
 		_, err = snapshot.Key(ctx, r.Live, run.Namespace, &taken.Spec)
 	}
@@ -95,7 +121,7 @@ func (r *Reconciler) takeSnapshot(ctx context.Context, run *fleetv1.UpdateRun, p
 		return status, err
 	}
 	return fleetv1.UpdateRunStatus{
-		InitializedTime:            new(metav1.NewMicroTime(r.Clock.Now())),
+		PlacementUID:               plan.placement.UID,
 		ResourceSnapshotIndexUsed:  taken.Spec.Index,
 		ResourceSnapshotDigestUsed: taken.Spec.Digest,
 		VersionUsed:                taken.Spec.Version,
@@ -110,29 +136,23 @@ func (r *Reconciler) takeSnapshot(ctx context.Context, run *fleetv1.UpdateRun, p
 
 // snapshotSources returns a snapshot with the version and the sources as they are now, also if it is
 // an earlier one with the same content.
-func (r *Reconciler) snapshotSources(ctx context.Context, plan stagePlan, fetched fetch.Result, size sizeClass) (*fleetv1.ResourceSnapshot, error) {
-	process := r.Children.Process()
-	defer process.Close()
-	all, err := source.Reader{Hub: r.Live, Builder: r.Fetcher.Builder(fetched, process), Placement: plan.placement, Limits: size.limits}.Read(ctx)
-	if errors.Is(err, manifest.ErrTooLarge) {
-		return nil, invalidManifests(plan.placement, err)
-	} else if err != nil {
-		return nil, err
-	}
-	input := snapshot.Input{Placement: plan.placement, Files: all.Files, Charts: all.Charts, Sources: all.Revisions, Targets: plan.selectedTargets()}
-	if input.Newest, err = snapshot.Newest(ctx, r.Live, plan.placement); err != nil {
-		return nil, err
-	}
-	building, cancel := context.WithTimeout(ctx, size.timeout)
-	defer cancel()
-	built, err := snapshot.Build(building, size.limits, input)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = errTooSlow
-	}
+func (r *Reconciler) snapshotSources(ctx context.Context, run *fleetv1.UpdateRun, plan stagePlan, fetched fetch.Result, turn sourcebuild.Turn) (*fleetv1.ResourceSnapshot, error) {
+	input, built, err := turn.Build(ctx, plan.placement, fetched, plan.selectedTargets())
 	if err != nil {
-		return nil, invalidManifests(plan.placement, err)
+		return nil, err
 	}
-	if err := helm.Check(ctx, process, built.Charts, &built.ResourceSnapshotSpec, input.Targets); err != nil {
+	if err := checkVersion(run, built.Version); err != nil {
+		return nil, err
+	}
+	// Newer content gets a run of its own, and may be what has failed before.
+	if wanted := run.Annotations[fleetv1.ContentAnnotation]; wanted != "" {
+		if digest, err := snapshot.DigestOf(ctx, r.Live, r.Client, plan.placement, built); err != nil {
+			return nil, err
+		} else if digest != wanted {
+			return nil, conditions.Problemf(fleetv1.ReasonSourcesChanged, "the sources no longer have the content in this run's annotation %s", fleetv1.ContentAnnotation)
+		}
+	}
+	if err := turn.CheckValues(ctx, input, built); err != nil {
 		return nil, err
 	}
 	taken, err := snapshot.Take(ctx, r.Live, r.Client, input, built)
@@ -142,9 +162,11 @@ func (r *Reconciler) snapshotSources(ctx context.Context, plan stagePlan, fetche
 	return taken, err
 }
 
-// invalidManifests returns a [conditions.Problem], with cause in its chain.
-func invalidManifests(placement *fleetv1.Placement, cause error) error {
-	return errors.Join(conditions.Problemf(fleetv1.ReasonInvalidManifests, "Placement %s: %v", placement.Name, cause), cause)
+func checkVersion(run *fleetv1.UpdateRun, version string) error {
+	if wanted := run.Spec.Version; wanted != "" && wanted != version {
+		return conditions.Problemf(fleetv1.ReasonWaitingForVersion, "waiting for Placement %s to have version %q; it has %q", run.Spec.PlacementName, wanted, version)
+	}
+	return nil
 }
 
 // selectedTargets are sorted, so that an error names the same one each time.

@@ -3,7 +3,6 @@ package updaterun
 import (
 	"context"
 	"errors"
-	"maps"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -21,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/dependency/cached"
 	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/source"
@@ -55,7 +55,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 			return []string{object.(*fleetv1.Delivery).Spec.PlacementName}
 		}),
 		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Placement{}, byActiveRun, func(object client.Object) []string {
-			return []string{object.(*fleetv1.Placement).Status.ActiveRun}
+			return rollout.LockHolders(object.(*fleetv1.Placement))
 		}),
 		newInitializer(r).setupWithManager(mgr, options),
 	)
@@ -69,7 +69,9 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		For(&fleetv1.UpdateRun{}).
 		Watches(&fleetv1.UpdateRun{}, handler.Funcs{UpdateFunc: prioritizeStops}).
 		Watches(&fleetv1.UpdateRun{}, enqueue(r.peersOfRun), builder.WithPredicates(lockInterestChanged)).
+		Watches(&fleetv1.UpdateRun{}, enqueue(r.runsOfNeighbours)).
 		Watches(&fleetv1.Placement{}, enqueue(r.runsOfPlacement)).
+		Watches(&fleetv1.Placement{}, enqueue(r.activeRuns), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&fleetv1.Delivery{}, enqueue(r.runsOfDelivery)).
 		Watches(&fleetv1.ApprovalRequest{}, enqueue(runOfRequest)).
 		Watches(&fleetv1.SyncTarget{}, enqueue(r.activeRuns), builder.WithPredicates(targetChanged)).
@@ -85,6 +87,7 @@ func (r *initializer) setupWithManager(mgr ctrl.Manager, options controller.Opti
 		WithOptions(options).
 		For(&fleetv1.UpdateRun{}, builder.WithPredicates(r.pendingRunChanged())).
 		Watches(&fleetv1.Placement{}, enqueue(r.pendingRunsOfPlacement), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&fleetv1.Placement{}, enqueue(r.pendingRunsOfPlacement), builder.WithPredicates(releaseChanged)).
 		Watches(&fleetv1.SyncTarget{}, enqueue(r.pendingRuns), builder.WithPredicates(targetChanged)).
 		WatchesMetadata(&fleetv1.UpdateStrategy{}, enqueue(r.pendingRuns)).
 		WatchesMetadata(&fleetv1.ResourceSnapshot{}, enqueue(r.pendingRuns)).
@@ -131,11 +134,14 @@ var lockInterestChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) 
 	return rollout.WantsLock(was) != rollout.WantsLock(is) || was.Spec.Supersedes != is.Spec.Supersedes
 }}
 
+// releaseChanged passes a Placement that has another release to catch up to, or another version in its sources.
+var releaseChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	was, is := &e.ObjectOld.(*fleetv1.Placement).Status, &e.ObjectNew.(*fleetv1.Placement).Status
+	return (was.LastRelease == nil) != (is.LastRelease == nil) || was.Version != is.Version
+}}
+
 var targetChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	was, existed := rollout.TargetOf(e.ObjectOld.(*fleetv1.SyncTarget))
-	is, exists := rollout.TargetOf(e.ObjectNew.(*fleetv1.SyncTarget))
-	return existed != exists || e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() ||
-		was.Ready.IsTrue() != is.Ready.IsTrue() || !maps.Equal(was.Labels, is.Labels)
+	return rollout.TargetChanged(e.ObjectOld.(*fleetv1.SyncTarget), e.ObjectNew.(*fleetv1.SyncTarget))
 }}
 
 func (r *Reconciler) peersOfRun(ctx context.Context, object client.Object) []ctrl.Request {
@@ -148,8 +154,8 @@ func runOfRequest(_ context.Context, object client.Object) []ctrl.Request {
 
 // runsOfPlacement includes the holder even if it has ended or is gone, so that it releases the lock.
 func (r *Reconciler) runsOfPlacement(ctx context.Context, object client.Object) []ctrl.Request {
-	requests := r.runsOf(ctx, object.GetNamespace(), object.GetName(), rollout.Active)
-	if holder := object.(*fleetv1.Placement).Status.ActiveRun; holder != "" {
+	requests := r.activeRunsAround(ctx, object.GetNamespace(), object.GetName())
+	for _, holder := range rollout.LockHolders(object.(*fleetv1.Placement)) {
 		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: holder}})
 	}
 	return requests
@@ -157,7 +163,19 @@ func (r *Reconciler) runsOfPlacement(ctx context.Context, object client.Object) 
 
 // runsOfDelivery goes by Placement, since the Delivery may still name the run before.
 func (r *Reconciler) runsOfDelivery(ctx context.Context, object client.Object) []ctrl.Request {
-	return r.runsOf(ctx, object.GetNamespace(), object.(*fleetv1.Delivery).Spec.PlacementName, rollout.Active)
+	return r.activeRunsAround(ctx, object.GetNamespace(), object.(*fleetv1.Delivery).Spec.PlacementName)
+}
+
+func (r *Reconciler) runsOfNeighbours(ctx context.Context, object client.Object) []ctrl.Request {
+	return r.activeRunsAround(ctx, object.GetNamespace(), object.(*fleetv1.UpdateRun).Spec.PlacementName)
+}
+
+// activeRunsAround returns those of a Placement, of its dependencies and of its dependents.
+func (r *Reconciler) activeRunsAround(ctx context.Context, namespace, placement string) (requests []ctrl.Request) {
+	for _, name := range cached.WithNeighbours(ctx, r.Client, namespace, placement) {
+		requests = append(requests, r.runsOf(ctx, namespace, name, rollout.Active)...)
+	}
+	return requests
 }
 
 func (r *Reconciler) activeRuns(ctx context.Context, object client.Object) []ctrl.Request {
@@ -165,7 +183,11 @@ func (r *Reconciler) activeRuns(ctx context.Context, object client.Object) []ctr
 }
 
 func (r *Reconciler) pendingRunsOfPlacement(ctx context.Context, object client.Object) []ctrl.Request {
-	return r.runsOf(ctx, object.GetNamespace(), object.GetName(), pending)
+	return r.requests(ctx, object.GetNamespace(), func(run *fleetv1.UpdateRun) bool {
+		reason := rollout.Cause(run).Reason
+		// A run with no reason yet may be about to get one of these.
+		return pending(run) && (run.Spec.PlacementName == object.GetName() || reason == "" || reason == fleetv1.ReasonDependencyNotFound || reason == fleetv1.ReasonDependencyCycle)
+	})
 }
 
 func (r *Reconciler) pendingRuns(ctx context.Context, object client.Object) []ctrl.Request {

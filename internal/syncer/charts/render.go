@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -105,8 +106,12 @@ func (c cluster) Lookup(ctx context.Context, query helm.Query) (runtime.Unstruct
 	} else {
 		found, err = c.Resource(at, query.Namespace).Get(ctx, query.Name, metav1.GetOptions{})
 	}
-	if err != nil {
+	// The syncers' tokens are there, and what other charts have rendered.
+	if err != nil || query.Namespace == inventory.Namespace {
 		return nil, client.IgnoreNotFound(err)
+	}
+	if list, isList := found.(*unstructured.UnstructuredList); isList {
+		list.Items = slices.DeleteFunc(list.Items, func(item unstructured.Unstructured) bool { return item.GetNamespace() == inventory.Namespace })
 	}
 	return found, nil
 }
