@@ -28,9 +28,9 @@ type ApprovalRequest struct {
 
 // ApprovalRequestSpec names one gate of one run. Only decision, decidedBy and comment can be added.
 // +kubebuilder:validation:XValidation:rule="has(self.decision) || !has(self.decidedBy)",message="is written together with decision",fieldPath=".decidedBy"
-// +kubebuilder:validation:XValidation:rule="!has(oldSelf.decision) || self.?decidedBy == oldSelf.?decidedBy",message="is written once, together with decision",fieldPath=".decidedBy"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.decision) || has(self.decidedBy) == has(oldSelf.decidedBy) && (!has(self.decidedBy) || self.decidedBy == oldSelf.decidedBy)",message="is written once, together with decision",fieldPath=".decidedBy"
 // +kubebuilder:validation:XValidation:rule="!has(self.decision) || has(self.decidedBy) || !self.?requireIdentity.orValue(false)",message="this gate needs your user name, as 'kubectl auth whoami' prints it",fieldPath=".decidedBy",reason=FieldValueRequired
-// +kubebuilder:validation:XValidation:rule="self.?requireIdentity == oldSelf.?requireIdentity",message="cannot be changed",fieldPath=".requireIdentity"
+// +kubebuilder:validation:XValidation:rule="self.?requireIdentity.orValue(false) == oldSelf.?requireIdentity.orValue(false)",message="cannot be changed",fieldPath=".requireIdentity"
 // +kubebuilder:validation:XValidation:rule="self.runName == oldSelf.runName && self.runUID == oldSelf.runUID && self.stageName == oldSelf.stageName && self.side == oldSelf.side",message="runName, runUID, stageName and side cannot be changed"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.decision) || has(self.decision) && self.decision == oldSelf.decision",message="is written once; stop the run, or create a new one",fieldPath=".decision"
 type ApprovalRequestSpec struct {

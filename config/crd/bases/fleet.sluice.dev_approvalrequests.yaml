@@ -116,7 +116,8 @@ spec:
               rule: has(self.decision) || !has(self.decidedBy)
             - fieldPath: .decidedBy
               message: is written once, together with decision
-              rule: '!has(oldSelf.decision) || self.?decidedBy == oldSelf.?decidedBy'
+              rule: '!has(oldSelf.decision) || has(self.decidedBy) == has(oldSelf.decidedBy)
+                && (!has(self.decidedBy) || self.decidedBy == oldSelf.decidedBy)'
             - fieldPath: .decidedBy
               message: this gate needs your user name, as 'kubectl auth whoami' prints
                 it
@@ -124,7 +125,7 @@ spec:
               rule: '!has(self.decision) || has(self.decidedBy) || !self.?requireIdentity.orValue(false)'
             - fieldPath: .requireIdentity
               message: cannot be changed
-              rule: self.?requireIdentity == oldSelf.?requireIdentity
+              rule: self.?requireIdentity.orValue(false) == oldSelf.?requireIdentity.orValue(false)
             - message: runName, runUID, stageName and side cannot be changed
               rule: self.runName == oldSelf.runName && self.runUID == oldSelf.runUID
                 && self.stageName == oldSelf.stageName && self.side == oldSelf.side

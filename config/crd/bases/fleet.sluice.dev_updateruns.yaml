@@ -148,10 +148,17 @@ spec:
               rule: has(self.resourceSnapshotIndex) == has(oldSelf.resourceSnapshotIndex)
                 && (!has(self.resourceSnapshotIndex) || self.resourceSnapshotIndex
                 == oldSelf.resourceSnapshotIndex)
-            - message: version, catchUp and strategyOverride cannot be changed, added
-                or removed; create a new run
-              rule: self.?version == oldSelf.?version && self.?catchUp == oldSelf.?catchUp
-                && self.?strategyOverride == oldSelf.?strategyOverride
+            - fieldPath: .version
+              message: cannot be changed, added or removed; create a new run
+              rule: has(self.version) == has(oldSelf.version) && (!has(self.version)
+                || self.version == oldSelf.version)
+            - fieldPath: .strategyOverride
+              message: cannot be changed, added or removed; create a new run
+              rule: has(self.strategyOverride) == has(oldSelf.strategyOverride) &&
+                (!has(self.strategyOverride) || self.strategyOverride == oldSelf.strategyOverride)
+            - fieldPath: .catchUp
+              message: cannot be changed, added or removed; create a new run
+              rule: self.?catchUp.orValue(false) == oldSelf.?catchUp.orValue(false)
             - fieldPath: .version
               message: set only one of version and resourceSnapshotIndex
               rule: '!has(self.version) || !has(self.resourceSnapshotIndex)'
