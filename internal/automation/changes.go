@@ -84,12 +84,10 @@ func holds(delivery *fleetv1.Delivery, content fleetv1.DeliveryContent) bool {
 // isAhead reports whether a cluster has what a run gave it after a release. To give it the release would
 // be a downgrade, or would undo a person's rollback.
 func isAhead(delivery *fleetv1.Delivery, release *fleetv1.Release) bool {
-	spec := &delivery.Spec
-	isNewer, wentBack := spec.ResourceSnapshotIndex > release.ResourceSnapshotIndex, spec.Rollback && spec.ApplyDeadline == nil
-	if spec.ReleaseTime == nil {
-		return isNewer
+	if delivery.Spec.ReleaseTime == nil {
+		return delivery.Spec.ResourceSnapshotIndex > release.ResourceSnapshotIndex
 	}
-	return release.InitializedTime.Before(spec.ReleaseTime) && (isNewer || !wentBack)
+	return release.InitializedTime.Before(delivery.Spec.ReleaseTime)
 }
 
 func (d *decider) wasAttempted(change targetChange) bool {

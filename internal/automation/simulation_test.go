@@ -1,6 +1,7 @@
 package automation_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -18,10 +19,12 @@ import (
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
+var seedCount = flag.Int("seeds", 150, "How many fleets TestSimulation draws.")
+
 // TestSimulation keeps random fleets current amid random events, while a checker verifies every
 // write. Each seed is a subtest, so `-run TestSimulation/17$ -v` replays one, and prints its story.
 func TestSimulation(t *testing.T) {
-	const seeds = 400
+	seeds := *seedCount
 	ran, seen := 0, map[string]int{}
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -52,9 +52,11 @@ func SetDeliverySpec(delivery *fleetv1.Delivery, spec fleetv1.DeliverySpec) {
 			spec.DeliveryContent = current.DeliveryContent
 		}
 	case WasHealthy(delivery):
-		spec.LastHealthy, spec.Rollback = &current.DeliveryContent, spec.ResourceSnapshotIndex < current.ResourceSnapshotIndex
+		spec.LastHealthy, spec.LastHealthyReleaseTime = &current.DeliveryContent, current.ReleaseTime
+		spec.Rollback = spec.ResourceSnapshotIndex < current.ResourceSnapshotIndex
 	default:
-		spec.LastHealthy, spec.Rollback = LastHealthy(delivery), goesBack(current, spec.ResourceSnapshotIndex)
+		spec.LastHealthy, spec.LastHealthyReleaseTime = LastHealthy(delivery), current.LastHealthyReleaseTime
+		spec.Rollback = goesBack(current, spec.ResourceSnapshotIndex)
 	}
 	delivery.Spec = spec
 }

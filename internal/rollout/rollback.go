@@ -118,7 +118,7 @@ func (s *stepper) checkRollingBack(stage *Stage, cluster *fleetv1.ClusterStatus)
 // deliverLastHealthy sets no deadline: however late a cluster returns, it should leave the bad release.
 func (s *stepper) deliverLastHealthy(delivery *fleetv1.Delivery) {
 	spec := *delivery.Spec.DeepCopy()
-	spec.LastHealthy = LastHealthy(delivery).DeepCopy()
+	spec.LastHealthy, spec.ReleaseTime = LastHealthy(delivery).DeepCopy(), spec.LastHealthyReleaseTime
 	spec.State, spec.DeliveryContent, spec.Rollback, spec.ApplyDeadline = fleetv1.DeliveryPresent, *spec.LastHealthy, true, nil
 	s.step.Deliveries = append(s.step.Deliveries, spec)
 }

@@ -62,7 +62,7 @@ var _ = BeforeSuite(func() {
 	}
 	hub = NewNamespace(ctx, box.Hub)
 	apply(hub, gated)
-	for _, role := range []string{"viewer", "operator", "approver"} {
+	for _, role := range []string{"viewer", "operator", "releaser", "approver"} {
 		hub.Kubectl(ctx, "create", "rolebinding", role, "--clusterrole=sluice-"+role, "--user="+role)
 	}
 	Expect(box.Register(ctx, hub.Name)).To(Succeed())

@@ -91,6 +91,13 @@ type DeliverySpec struct {
 	// +kubebuilder:validation:Pattern=`T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$`
 	ReleaseTime *metav1.MicroTime `json:"releaseTime,omitempty"`
 
+	// lastHealthyReleaseTime is the releaseTime that lastHealthy had. A rollback puts it back.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$`
+	LastHealthyReleaseTime *metav1.MicroTime `json:"lastHealthyReleaseTime,omitempty"`
+
 	// runName is the run that wrote this.
 	// +optional
 	RunName string `json:"runName,omitempty"`

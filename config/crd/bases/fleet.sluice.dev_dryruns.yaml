@@ -278,6 +278,12 @@ spec:
                     required:
                     - resourceSnapshotIndex
                     type: object
+                  lastHealthyReleaseTime:
+                    description: lastHealthyReleaseTime is the releaseTime that lastHealthy
+                      had. A rollback puts it back.
+                    format: date-time
+                    pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                    type: string
                   overrides:
                     description: overrides are the positions, from 0, of the snapshot's
                       overrides that selected the cluster.

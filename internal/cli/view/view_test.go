@@ -174,3 +174,19 @@ func TestHistoryTellsTheSnapshotsOfARecreatedPlacementApart(t *testing.T) {
 	held.Spec.ResourceSnapshotIndex, held.Spec.ResourceSnapshotDigest = 1, "new"
 	NewWithT(t).Expect(text(view.History(runs, []fleetv1.Delivery{held}, now, 79))).To(MatchRegexp(`old +1 +0 .*\nnew +1 +1 `))
 }
+
+func TestAFleetOf25PlacementsFits80ColumnsAndTellsMissingFromNotSelected(t *testing.T) {
+	g := NewWithT(t)
+	targets, placements := make([]fleetv1.SyncTarget, 1), make([]fleetv1.Placement, 25)
+	targets[0].Name = "production-europe-west-number-12"
+	for i := range placements {
+		placements[i].Name, placements[i].Status.Version = fmt.Sprint(strings.Repeat("add-on-", 8), i), strings.Repeat("1.", 20)
+	}
+	placements[1].Spec.TargetSelector.MatchLabels = map[string]fleetv1.LabelValue{"env": "test"}
+	lines := view.Fleet(runview.NewFleet(targets, placements, nil, nil), 79)
+	for _, line := range lines {
+		g.Expect(len(line.String())).To(BeNumerically("<=", 79), line.String())
+	}
+	g.Expect(text(lines)).To(ContainSubstring("\nproducti..umber-12 NotReady 0 - 0" + strings.Repeat(" 0", 22) + "\n"))
+	g.Expect(text(view.Fleet(runview.NewFleet(targets, placements[:2], nil, nil), 300))).To(MatchRegexp(`Missing +-\n`))
+}
