@@ -20,3 +20,11 @@ expect() {
   [[ $3 == "$2" ]] || fail "$1: expected '$2', got '$3'"
   printf 'ok: %s\n' "$1"
 }
+
+# show_apply applies the YAML on its standard input.
+show_apply() {
+  local yaml
+  yaml=$(cat)
+  printf '$ kubectl apply -f - <<EOF\n%s\nEOF\n' "$yaml"
+  kubectl apply -f - <<<"$yaml"
+}

@@ -13,14 +13,6 @@ source hack/demo-lib.sh
 [[ -f $manifests && -r $manifests ]] || fail "MANIFESTS must name a readable file, and $manifests is not one"
 [[ ${1:-} != --check ]] || exit 0
 
-# show_apply applies the YAML on its standard input.
-show_apply() {
-  local yaml
-  yaml=$(cat)
-  printf '$ kubectl apply -f - <<EOF\n%s\nEOF\n' "$yaml"
-  kubectl apply -f - <<<"$yaml"
-}
-
 field() { kubectl get $run -o "jsonpath={$1}"; }
 phases() { field '.status.stagesStatus[*].clusters[*].phase'; }
 set_started() { show kubectl patch $run --type merge -p "{\"spec\":{\"started\":$1}}"; }

@@ -21,11 +21,22 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/test/controlplane"
 	"github.com/sluice-fleet/sluice/test/sandbox"
+	"github.com/sluice-fleet/sluice/test/servers"
 	"github.com/sluice-fleet/sluice/test/subprocess"
 )
 
+// settings are the flags.
+type settings struct {
+	sandbox.Options
+
+	unregistered int
+	git          bool
+}
+
 func main() {
-	var options sandbox.Options
+	var options settings
+	flag.IntVar(&options.unregistered, "unregistered", 0, "How many of the members to leave unregistered.")
+	flag.BoolVar(&options.git, "git", false, "Serve a Git repository to the command, at $SANDBOX_GIT_URL. Push to $SANDBOX_GIT_DIR.")
 	flag.IntVar(&options.Members, "members", 3, "How many member clusters to start.")
 	flag.DurationVar(&options.ReadyAfter, "ready-after", time.Second, "How long a workload without an annotation takes to become available.")
 	flag.Func("crds", "A folder of further CRDs for the hub.", func(dir string) error {
@@ -41,8 +52,8 @@ func main() {
 	}
 }
 
-func run(options sandbox.Options, command string) (err error) {
-	if options.Members < 1 {
+func run(options settings, command string) (err error) {
+	if options.Members <= options.unregistered {
 		return errors.New("MEMBERS must be at least 1")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -61,12 +72,12 @@ func run(options sandbox.Options, command string) (err error) {
 		say("there is no tofu, so every WorkspaceTemplateApply will fail; `make opentofu` says how to get it")
 	}
 	say("starting a hub and %s: real API servers, and a stand-in for the kubelet", conditions.Count(options.Members, "member"))
-	s, err := sandbox.Start(ctx, options)
+	s, err := sandbox.Start(ctx, options.Options)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Stop()) }()
-	if err := s.Register(ctx, "default"); err != nil {
+	if err := s.RegisterFirst(ctx, "default", options.Members-options.unregistered); err != nil {
 		return err
 	}
 
@@ -75,9 +86,18 @@ func run(options sandbox.Options, command string) (err error) {
 		return err
 	}
 	path := filepath.Join(controlplane.Root(), "bin") + ":" + filepath.Dir(kubectl)
+	env := []string{"KUBECONFIG=" + s.Kubeconfig, "PATH=" + path + ":" + os.Getenv("PATH"), "KUBECACHEDIR=" + filepath.Join(options.Dir, "cache")}
+	if options.git {
+		dir := filepath.Join(options.Dir, "git")
+		server, err := serveGit(ctx, dir)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		env = append(env, "SANDBOX_GIT_URL="+server.URL, "SANDBOX_GIT_DIR="+dir)
+	}
 	if command != "" {
-		return execute(ctx, options.Dir, command,
-			"KUBECONFIG="+s.Kubeconfig, "PATH="+path+":"+os.Getenv("PATH"), "KUBECACHEDIR="+filepath.Join(options.Dir, "cache"))
+		return execute(ctx, options.Dir, command, env...)
 	}
 	fmt.Printf(`
 Every target is Ready. In another terminal:
@@ -93,6 +113,20 @@ Ctrl-C ends the sandbox.
 `, s.Kubeconfig, path, filepath.Join(options.Dir, "logs"), s.Pods.Address(sandbox.Manager, sandbox.ManagerMetricsPort))
 	<-ctx.Done()
 	return nil
+}
+
+func serveGit(ctx context.Context, dir string) (*servers.HTTP, error) {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	git, err := servers.NewGit(ctx, dir)
+	if err == nil {
+		_, err = git.Run(ctx, "config", "receive.denyCurrentBranch", "ignore")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return git.Serve(false)
 }
 
 // workDir makes the sandbox's folder, and sends this process's own logs there.

@@ -55,7 +55,7 @@ var _ = Describe("kubectl", func() {
 			return finish(cmd)
 		}
 		Expect(release(web("web:1"))).To(exit(0))
-		Expect(kubectl("sluice", "status", app, "-n", hub.Name)).To(refuse(1, "is a Placement", "history "+app))
+		Expect(kubectl("sluice", "start", app, "-n", hub.Name)).To(refuse(1, "is a Placement", "history "+app))
 		Expect(kubectl("sluice", "rollback", run(1), "-n", hub.Name)).To(refuse(1, "is a run", "its Placement, "+app))
 		Expect(kubectl("sluice", "diff", "--help")).To(exit(0, "Examples:", "kubectl sluice diff RUN"))
 		Expect(kubectl("__complete", "sluice", "roll")).To(exit(0, "rollback"))

@@ -150,7 +150,12 @@ func (s *Sandbox) install(ctx context.Context, installer string) error {
 // Register makes a SyncTarget for each member, the first with env=canary and the others with
 // env=prod, and waits until they are Ready.
 func (s *Sandbox) Register(ctx context.Context, namespace string) error {
-	for i, member := range s.Members {
+	return s.RegisterFirst(ctx, namespace, len(s.Members))
+}
+
+// RegisterFirst is Register for the first n members.
+func (s *Sandbox) RegisterFirst(ctx context.Context, namespace string, n int) error {
+	for i, member := range s.Members[:n] {
 		secret, err := KubeconfigSecret(namespace, member.Name, member.Config)
 		if err != nil {
 			return err
