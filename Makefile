@@ -30,6 +30,10 @@ demo: sandbox-parts ## Start, stop, resume and roll back. MANIFESTS=file rolls o
 	@hack/demo.sh --check
 	@$(SANDBOX) --members 3 --ready-after 5s --run hack/demo.sh
 
+.PHONY: demo-gitops
+demo-gitops: sandbox-parts ## Ship commits without a command, roll a bad one back, and join a cluster.
+	@$(SANDBOX) --members 3 --unregistered 1 --git --run hack/demo-gitops.sh
+
 .PHONY: sandbox
 sandbox: sandbox-parts ## Run a hub and MEMBERS clusters until Ctrl-C, or for RUN='command'.
 	@$(SANDBOX) --members $(MEMBERS) --run "$$RUN"
