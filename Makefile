@@ -7,6 +7,9 @@ override RUN := $(value RUN)
 override MANIFESTS := $(value MANIFESTS)
 export RUN MANIFESTS
 
+# As in the image. With cgo, kustomize's support for Go plugins makes every binary much larger, and slow to link.
+export CGO_ENABLED ?= $(if $(findstring -race,$(TESTFLAGS)),1,0)
+
 TOOL := go tool -modfile=hack/tools/go.mod
 # `make lint` does the vetting. Vetting here would analyze every dependency again, for minutes.
 GO_TEST := go test -vet=off
