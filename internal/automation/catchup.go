@@ -93,7 +93,7 @@ func lacks(delivery *fleetv1.Delivery, release *fleetv1.Release) bool {
 }
 
 func isRebuilt(delivery *fleetv1.Delivery) bool {
-	return conditions.GetAt(delivery.Status.Conditions, fleetv1.DeliveryConditionHealthy, delivery.Generation).Reason == fleetv1.ReasonClusterRebuilt
+	return conditions.GetAt(delivery.Status.Conditions, fleetv1.DeliveryConditionRebuilt, delivery.Generation).IsTrue()
 }
 
 // findObstacles returns the clusters that have none.

@@ -195,9 +195,9 @@ func (s *simulation) changeTarget(target *fleetv1.SyncTarget) {
 func (s *simulation) rebuild(target *fleetv1.SyncTarget) {
 	for _, a := range s.apps {
 		if delivery := a.deliveries[target.Name]; delivery != nil && delivery.Spec.State == fleetv1.DeliveryPresent && isHealthy(delivery) {
-			w, lost := conditions.For(&delivery.Status.Conditions, delivery.Generation, s.now), conditions.False(fleetv1.ReasonClusterRebuilt, "all is lost")
-			w.Set(fleetv1.DeliveryConditionHealthy, lost)
-			w.Set(fleetv1.DeliveryConditionReady, lost)
+			w := conditions.For(&delivery.Status.Conditions, delivery.Generation, s.now)
+			w.Set(fleetv1.DeliveryConditionRebuilt, conditions.True(fleetv1.ReasonClusterRebuilt, "all is lost"))
+			w.Set(fleetv1.DeliveryConditionReady, conditions.False(fleetv1.ReasonObjectMissing, "all is lost"))
 			delete(s.checker.of(a).origins, target.Name)
 			s.tell("%s loses %s", target.Name, a.Name)
 		}

@@ -125,13 +125,14 @@ func (c *Cluster) Health(ctx context.Context, r Request) (monitor.Health, error)
 	defer state.unlock()
 	observation, err := state.observe(ctx, r)
 	if errors.Is(err, errRebuilt) {
-		return monitor.Health{State: rebuilt()}, nil
+		return monitor.Health{State: conditions.False(fleetv1.ReasonObjectMissing, "%v", err), Rebuilt: true}, nil
 	} else if err != nil {
 		return monitor.Health{}, err
 	}
 	health, changed, err := observation.Health()
-	if health.Reason == fleetv1.ReasonObjectMissing && (state.wasFoundEmpty || r.reportsRebuilt()) {
-		health = monitor.Health{State: rebuilt()}
+	if err == nil {
+		health.Rebuilt = health.Reason == fleetv1.ReasonObjectMissing && (state.wasFoundEmpty || r.reportsRebuilt())
+		state.wasFoundEmpty = health.Rebuilt
 	} else if err == nil {
 		state.wasFoundEmpty = false
 	}

@@ -244,6 +244,7 @@ func (s *deliverySync) checkDrift(ctx context.Context) (err error) {
 }
 
 func (s *deliverySync) checkHealth(ctx context.Context) error {
+	s.rebuilt = s.reported(fleetv1.DeliveryConditionRebuilt)
 	if !s.connected.IsTrue() {
 		s.healthy = conditions.Unknown(fleetv1.ReasonMemberUnreachable, "%s", s.connected.Message)
 		return nil
@@ -256,6 +257,11 @@ func (s *deliverySync) checkHealth(ctx context.Context) error {
 		s.healthy = health.State
 	default:
 		s.healthy = s.throttleMessage(ctx, health)
+	}
+	if health.Rebuilt {
+		s.rebuilt = conditions.True(fleetv1.ReasonClusterRebuilt, "the cluster has lost this Placement, as a rebuilt one does; it needs a run")
+	} else if err == nil {
+		s.rebuilt = conditions.State{}
 	}
 	if s.healthy.Reason == fleetv1.ReasonObjectFailed {
 		s.stalled = conditions.True(s.healthy.Reason, "%s", s.healthy.Message)

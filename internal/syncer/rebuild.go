@@ -25,13 +25,8 @@ var errInventoryLost = conditions.Problemf(fleetv1.ReasonInventoryLost,
 // errRebuilt is for a member that has neither the inventory nor what the charts rendered.
 var errRebuilt = errors.New("the cluster has lost what the chart rendered")
 
-// rebuilt is the health of a member that has lost all of a Placement, where no correction brings it back.
-func rebuilt() conditions.State {
-	return conditions.False(fleetv1.ReasonClusterRebuilt, "the cluster has lost this Placement, as a rebuilt one does; it needs a run")
-}
-
 func (r Request) reportsRebuilt() bool {
-	return conditions.GetAt(r.Delivery.Status.Conditions, fleetv1.DeliveryConditionHealthy, r.Delivery.Generation).Reason == fleetv1.ReasonClusterRebuilt
+	return conditions.GetAt(r.Delivery.Status.Conditions, fleetv1.DeliveryConditionRebuilt, r.Delivery.Generation).IsTrue()
 }
 
 // findObjects fills an inventory that is not stored with the objects that the owner has on the member.

@@ -23,6 +23,7 @@ type deliveryStates struct {
 	applied, healthy, drifted conditions.State
 	// stalled is present when a retry cannot help.
 	stalled conditions.State
+	rebuilt conditions.State
 }
 
 func (d deliveryStates) ready() conditions.State {
@@ -43,6 +44,7 @@ func (s *deliverySync) status(now time.Time) fleetv1.DeliveryStatus {
 	w.Set(fleetv1.DeliveryConditionReady, s.ready())
 	w.Set(fleetv1.DeliveryConditionStalled, s.stalled)
 	w.Set(fleetv1.DeliveryConditionDrifted, s.drifted)
+	w.Set(fleetv1.DeliveryConditionRebuilt, s.rebuilt)
 	return status
 }
 

@@ -1,6 +1,8 @@
 package plugin_test
 
 import (
+	"regexp"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -67,7 +69,8 @@ var _ = Describe("A rollout", func() {
 		for _, format := range []string{"json", "yaml"} {
 			Expect(sluice("status", run(6), "-o", format).Out).To(And(ContainSubstring("thanks"), Not(MatchRegexp("[\x1b\u009b]"))))
 		}
-		Expect(sluice("history", app, "--as=viewer").Out).To(MatchRegexp(
+		withoutNotes := regexp.MustCompile(`(?m)^  .*\n`).ReplaceAllString(sluice("history", app, "--as=viewer").Out, "")
+		Expect(withoutNotes).To(MatchRegexp(
 			`-1 +1 +1 +Succeeded .*\n.*-2 +2 +1 +Failed .*\n.*-3 +2 +1 +Succeeded .*\n.*-4 +3 +0 +Failed .*took over\n.*-5 +2 .*\n.*-6 +1 +1 +Failed .*\n$`))
 	})
 

@@ -139,7 +139,7 @@ var _ = Describe("An Automatic Placement", func() {
 		first.Delete(ctx, &appsv1.Deployment{ObjectMeta: first.Meta("web")})
 		Namespace{Name: "sluice-inventory", Cluster: first.Cluster}.Kubectl(ctx, "delete", "configmaps", "--all")
 		hub.Kubectl(ctx, "delete", "deployment", names.Syncer("member-1"))
-		Eventually(delivery).Should(HaveCondition(fleetv1.DeliveryConditionHealthy, "False", fleetv1.ReasonClusterRebuilt))
+		Eventually(delivery).Should(HaveCondition(fleetv1.DeliveryConditionRebuilt, "True", fleetv1.ReasonClusterRebuilt))
 		hub.Kubectl(ctx, "patch", "synctarget", "member-1", "--type=merge", "-p", `{"spec":{"suspend":null}}`)
 		Eventually(imageOn(first)).Should(Equal("web:2"))
 	})

@@ -13,7 +13,12 @@ const (
 	// DeliveryConditionDrifted is True while an object differs from what was applied. It has no part
 	// in Ready, and is absent under the drift policy Ignore.
 	DeliveryConditionDrifted = "Drifted"
+	// DeliveryConditionRebuilt is present, and True, while the member lacks what it lost together with the inventory.
+	DeliveryConditionRebuilt = "Rebuilt"
 )
+
+// ReasonClusterRebuilt is the reason for Rebuilt.
+const ReasonClusterRebuilt = "ClusterRebuilt"
 
 // Reasons for Applied, which also uses MemberUnreachable, SnapshotNotFound, InvalidValues and ObjectFailed.
 const (
@@ -43,7 +48,6 @@ const (
 	ReasonObjectMissing    = "ObjectMissing"
 	ReasonObjectFailed     = "ObjectFailed"
 	ReasonHealthUnknown    = "HealthUnknown"
-	ReasonClusterRebuilt   = "ClusterRebuilt"
 )
 
 // Reasons for Drifted, which also uses MemberUnreachable.

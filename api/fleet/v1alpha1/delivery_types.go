@@ -168,7 +168,7 @@ type DeliveryStatus struct {
 	// +optional
 	Corrections Corrections `json:"corrections,omitzero"`
 
-	// conditions are Applied, Healthy, Ready and Drifted, and Stalled when a retry cannot help.
+	// conditions are Applied, Healthy, Ready and Drifted, and Stalled and Rebuilt while they are True.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

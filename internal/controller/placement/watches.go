@@ -60,10 +60,10 @@ var runChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 
 var deliveryChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	was, is := e.ObjectOld.(*fleetv1.Delivery), e.ObjectNew.(*fleetv1.Delivery)
-	reasonOf := func(delivery *fleetv1.Delivery) conditions.Reason {
-		return conditions.GetAt(delivery.Status.Conditions, fleetv1.DeliveryConditionReady, delivery.Generation).Reason
+	differ := func(t conditions.Type) bool {
+		return conditions.GetAt(was.Status.Conditions, t, was.Generation).Reason != conditions.GetAt(is.Status.Conditions, t, is.Generation).Reason
 	}
-	return was.Generation != is.Generation || reasonOf(was) != reasonOf(is)
+	return was.Generation != is.Generation || differ(fleetv1.DeliveryConditionReady) || differ(fleetv1.DeliveryConditionRebuilt)
 }}
 
 var targetChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {

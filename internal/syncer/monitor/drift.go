@@ -59,6 +59,10 @@ type DriftCheck struct {
 
 // CheckDrift finds the objects that may have drifted. While none has, it sends no request.
 func (m *Monitor) CheckDrift(ctx context.Context, observation *Observation, correct bool) *DriftCheck {
+	if m.corrects != correct {
+		m.corrects = correct
+		clear(m.knownDrift)
+	}
 	d := &DriftCheck{
 		monitor: m, correct: correct, autoscalers: apply.NewAutoscalers(m.member),
 		drifted: map[member.Ref]string{}, unresolved: map[member.Ref]*observedObject{},

@@ -16,6 +16,8 @@ const maxNamed = 3
 // Health is the health of an owner's objects.
 type Health struct {
 	conditions.State
+	// Rebuilt says that the missing objects were lost together with the inventory.
+	Rebuilt bool
 
 	// unhealthy are the objects that State is about.
 	unhealthy []unhealthyObject

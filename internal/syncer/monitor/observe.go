@@ -27,6 +27,8 @@ type Monitor struct {
 
 	// knownDrift keeps an edited object from being compared again until it changes.
 	knownDrift map[member.Ref]driftAt
+	// corrects says whether knownDrift was found while correcting.
+	corrects bool
 	// limiters bound how often each object is corrected.
 	limiters map[member.Ref]*correctionLimit
 	// delayedClasses are the StorageClasses that are known to bind a claim only once a pod needs it.
