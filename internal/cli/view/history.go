@@ -50,7 +50,7 @@ func notesOn(run *fleetv1.UpdateRun) string {
 	if run.Spec.CatchUp {
 		notes = append(notes, "catch-up")
 	}
-	if commit := runview.ReleaseOf("", run.Status.SourcesUsed).Commit; commit != "" {
+	if commit := runview.ReleaseOf(run.Status.VersionUsed, run.Status.SourcesUsed).Commit; commit != "" {
 		notes = append(notes, "commit "+commit)
 	}
 	if strategy := run.Spec.StrategyOverride; strategy != "" {

@@ -53,7 +53,7 @@ func (o *Observation) Health() (_ Health, changed []inventory.Entry, _ error) {
 	}
 	for _, reason := range []conditions.Reason{fleetv1.ReasonObjectFailed, fleetv1.ReasonObjectMissing, fleetv1.ReasonObjectInProgress} {
 		if objects := unhealthy[reason]; len(objects) > 0 {
-			return Health{describeUnhealthy(objects), objects}, changed, nil
+			return Health{State: describeUnhealthy(objects), unhealthy: objects}, changed, nil
 		}
 	}
 	return Health{State: conditions.True(fleetv1.ReasonHealthy, "%s healthy", conditions.Count(len(o.objects), "object"))}, changed, nil
