@@ -235,7 +235,7 @@ spec:
             properties:
               conditions:
                 description: conditions are Applied, Healthy, Ready and Drifted, and
-                  Stalled when a retry cannot help.
+                  Stalled and Rebuilt while they are True.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
