@@ -133,8 +133,6 @@ func (c *Cluster) Health(ctx context.Context, r Request) (monitor.Health, error)
 	if err == nil {
 		health.Rebuilt = health.Reason == fleetv1.ReasonObjectMissing && (state.wasFoundEmpty || r.reportsRebuilt())
 		state.wasFoundEmpty = health.Rebuilt
-	} else if err == nil {
-		state.wasFoundEmpty = false
 	}
 	state.recordHealth(ctx, changed, health.IsTrue())
 	return health, err

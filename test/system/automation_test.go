@@ -40,10 +40,10 @@ func automatic(name, manifests, more string) {
 
 func join(target string) { hub.Kubectl(ctx, "label", "synctarget", target, "joined=true") }
 
-func awaitPlacement(name, reason string, parts ...string) {
+func awaitShop(reason string, parts ...string) {
 	GinkgoHelper()
 	Eventually(func(g Gomega) {
-		placement := Get[fleetv1.Placement](hub, name)
+		placement := Get[fleetv1.Placement](hub, "shop")
 		g.Expect(placement.Status.ObservedGeneration).To(Equal(placement.Generation))
 		g.Expect(placement).To(Or(
 			HaveCondition(fleetv1.PlacementConditionUpToDate, "True", reason, parts...), HaveCondition(fleetv1.PlacementConditionUpToDate, "False", reason, parts...)))
@@ -59,12 +59,12 @@ func approve(run string) {
 	hub.Kubectl(ctx, "patch", strings.TrimSpace(requests()), "--type=merge", "-p", `{"spec":{"decision":"Approved"}}`)
 }
 
-// kstatusOf is what Flux makes of a Placement.
-func kstatusOf(name string) status.Status {
+// kstatusOfShop is what Flux makes of the Placement.
+func kstatusOfShop() status.Status {
 	GinkgoHelper()
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(fleetv1.GroupVersion.WithKind("Placement"))
-	Expect(hub.Cluster.Client.Get(ctx, hub.Key(name), object)).To(Succeed())
+	Expect(hub.Cluster.Client.Get(ctx, hub.Key("shop"), object)).To(Succeed())
 	result, err := status.Compute(object)
 	Expect(err).NotTo(HaveOccurred())
 	return result.Status
@@ -84,42 +84,42 @@ var _ = Describe("An Automatic Placement", func() {
 		apply(gatedStrategy)
 		ship := func(image string) { automatic("shop", app(image, "0s"), "strategyName: gated") }
 		ship("web:1")
-		Expect(kstatusOf("shop")).To(Equal(status.InProgressStatus))
-		awaitPlacement("shop", fleetv1.ReasonWaitingForApproval)
-		Expect(kstatusOf("shop")).To(Equal(status.InProgressStatus))
+		Expect(kstatusOfShop()).To(Equal(status.InProgressStatus))
+		awaitShop(fleetv1.ReasonWaitingForApproval)
+		Expect(kstatusOfShop()).To(Equal(status.InProgressStatus))
 		approve("shop-1")
-		awaitPlacement("shop", fleetv1.ReasonUpToDate)
-		Expect(kstatusOf("shop")).To(Equal(status.CurrentStatus))
+		awaitShop(fleetv1.ReasonUpToDate)
+		Expect(kstatusOfShop()).To(Equal(status.CurrentStatus))
 
 		ship("web:2")
-		awaitPlacement("shop", fleetv1.ReasonWaitingForApproval)
+		awaitShop(fleetv1.ReasonWaitingForApproval)
 		join("member-2")
 		Expect(awaitPhase("shop-3", fleetv1.RunSucceeded).Spec.CatchUp).To(BeTrue())
 		Expect(imageOn(second)()).To(Equal("web:1"))
 		approve("shop-2")
-		awaitPlacement("shop", fleetv1.ReasonUpToDate)
+		awaitShop(fleetv1.ReasonUpToDate)
 		Expect(imageOn(second)()).To(Equal("web:2"))
 
 		By("rolling a bad release back, and not trying it again")
 		ship("web:broken")
-		awaitPlacement("shop", fleetv1.ReasonRunFailed, "shop-5", "rolled back")
-		Expect(kstatusOf("shop")).To(Equal(status.FailedStatus))
+		awaitShop(fleetv1.ReasonRunFailed, "shop-5", "rolled back")
+		Expect(kstatusOfShop()).To(Equal(status.FailedStatus))
 		hub.Kubectl(ctx, "delete", "updaterun", "shop-5")
-		awaitPlacement("shop", fleetv1.ReasonRunFailed, "it was deleted")
+		awaitShop(fleetv1.ReasonRunFailed, "it was deleted")
 
 		By("changing no cluster for a source that does not parse")
 		automatic("shop", "kind: [", "strategyName: gated")
-		awaitPlacement("shop", fleetv1.ReasonInvalidManifests)
-		Expect(kstatusOf("shop")).To(Equal(status.FailedStatus))
+		awaitShop(fleetv1.ReasonInvalidManifests)
+		Expect(kstatusOfShop()).To(Equal(status.FailedStatus))
 		ship("web:2")
-		awaitPlacement("shop", fleetv1.ReasonUpToDate)
+		awaitShop(fleetv1.ReasonUpToDate)
 		Expect(runNames()).To(Equal([]string{"shop-1", "shop-2", "shop-3", "shop-4"}))
 		Expect(imageOn(first)()).To(Equal("web:2"))
 	})
 
 	It("corrects no drift while it or its cluster is suspended, and fills a rebuilt cluster again", func() {
 		automatic("shop", app("web:1", "0s"), "")
-		awaitPlacement("shop", fleetv1.ReasonUpToDate)
+		awaitShop(fleetv1.ReasonUpToDate)
 		delivery := Live[fleetv1.Delivery](hub, names.Delivery("shop", "member-1"))
 		for _, object := range []string{"placement/shop", "synctarget/member-1"} {
 			hub.Kubectl(ctx, "patch", object, "--type=merge", "-p", `{"spec":{"suspend":true}}`)
@@ -134,7 +134,7 @@ var _ = Describe("An Automatic Placement", func() {
 
 		By("losing the objects and the inventory, where no correction brings them back")
 		automatic("shop", app("web:2", "0s"), "driftPolicy: Report")
-		awaitPlacement("shop", fleetv1.ReasonUpToDate)
+		awaitShop(fleetv1.ReasonUpToDate)
 		hub.Kubectl(ctx, "patch", "synctarget", "member-1", "--type=merge", "-p", `{"spec":{"suspend":true}}`)
 		first.Delete(ctx, &appsv1.Deployment{ObjectMeta: first.Meta("web")})
 		Namespace{Name: "sluice-inventory", Cluster: first.Cluster}.Kubectl(ctx, "delete", "configmaps", "--all")
@@ -148,16 +148,16 @@ var _ = Describe("An Automatic Placement", func() {
 		const settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}"
 		isInstalled := first.Exists(&corev1.ConfigMap{ObjectMeta: first.Meta("settings")})
 		automatic("shop", settings, "dependsOn: [{name: base}], deletionPolicy: Delete")
-		awaitPlacement("shop", fleetv1.ReasonDependencyNotFound, "base")
+		awaitShop(fleetv1.ReasonDependencyNotFound, "base")
 		automatic("base", app("web:1", "1h"), "dependsOn: [{name: shop}], deletionPolicy: Delete")
-		awaitPlacement("shop", fleetv1.ReasonDependencyCycle, "shop -> base -> shop")
+		awaitShop(fleetv1.ReasonDependencyCycle, "shop -> base -> shop")
 		Expect(imageOn(first)()).To(BeEmpty())
 
 		automatic("base", app("web:1", "1h"), "driftPolicy: Report, deletionPolicy: Delete")
-		awaitPlacement("shop", fleetv1.ReasonWaitingForDependencies, "base", "member-1")
+		awaitShop(fleetv1.ReasonWaitingForDependencies, "base", "member-1")
 		Expect(isInstalled()).To(BeFalse())
 		makeAvailable(first)
-		awaitPlacement("shop", fleetv1.ReasonUpToDate)
+		awaitShop(fleetv1.ReasonUpToDate)
 		Expect(isInstalled()).To(BeTrue())
 
 		hub.Kubectl(ctx, "delete", "placement", "base", "--wait=false")

@@ -65,7 +65,7 @@ func targetStatus(target runview.FleetRow) span {
 func fleetCell(cell runview.FleetCell) span {
 	const maxVersion = 24
 	look := signOf(cell.State)
-	switch release := cell.Release.String(); {
+	switch release := cell.String(); {
 	case cell.State == runview.DeliveryNotSelected:
 		return styled(look.style, look.sign)
 	case cell.State == runview.DeliveryMissing:

@@ -113,18 +113,19 @@ func (r *Reconciler) requeueAt(at time.Time) ctrl.Result {
 
 // inputsOf changes whenever the content may have. An object that the cache lacks counts as missing.
 func (r *Reconciler) inputsOf(ctx context.Context, placement *fleetv1.Placement, fetched fetch.Result) string {
-	inputs := fmt.Sprint(placement.UID, placement.Generation, fetched.Revisions())
+	var inputs strings.Builder
+	fmt.Fprint(&inputs, placement.UID, placement.Generation, fetched.Revisions())
 	add := func(kind string, names sets.Set[string]) {
 		for _, name := range sets.List(names) {
 			object := &metav1.PartialObjectMetadata{}
 			object.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
 			err := r.Client.Get(ctx, client.ObjectKey{Namespace: placement.Namespace, Name: name}, object)
-			inputs += fmt.Sprint(" ", object.ResourceVersion, err == nil)
+			fmt.Fprint(&inputs, " ", object.ResourceVersion, err == nil)
 		}
 	}
 	add("ConfigMap", source.ConfigMapNames(placement.Spec.Sources))
 	add("Secret", source.SecretNames(placement.Spec.Sources))
-	return inputs
+	return inputs.String()
 }
 
 // build fills in a reading. It returns only errors that a retry may cure.
