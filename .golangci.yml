@@ -29,7 +29,7 @@ linters:
         api:
           files: ["**/api/*/v1*/*.go"]
           deny:
-          - {pkg: github.com/sluice-fleet/sluice, desc: other programs import the API}
+          - {pkg: github.com/sluice-fleet/sluice/internal, desc: other programs import the API}
           - {pkg: sigs.k8s.io/controller-runtime, desc: other programs import the API}
         decisions:
           files:

@@ -8,7 +8,8 @@ set -euo pipefail
 root=$(dirname "$0")/..
 
 kinds=$(kubectl "$@" get customresourcedefinitions --ignore-not-found --output name \
-  {captclusters,workspacetemplateapplies}.infrastructure.cluster.x-k8s.io {synctargets,placements}.fleet.sluice.dev)
+  {captclusters,workspacetemplateapplies}.infrastructure.cluster.x-k8s.io captcontrolplanes.controlplane.cluster.x-k8s.io \
+  {synctargets,placements}.fleet.sluice.dev)
 left=
 for kind in $kinds; do
   left+=$(kubectl "$@" get "${kind#*/}" --all-namespaces \

@@ -1,6 +1,8 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+- bases/controlplane.cluster.x-k8s.io_captcontrolplanes.yaml
+- bases/controlplane.cluster.x-k8s.io_captcontrolplanetemplates.yaml
 - bases/fleet.sluice.dev_approvalrequests.yaml
 - bases/fleet.sluice.dev_deliveries.yaml
 - bases/fleet.sluice.dev_dryruns.yaml

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +22,7 @@ import (
 const completionTimeout = 3 * time.Second
 
 var (
+	applyList     = infrav1.GroupVersion.WithKind("WorkspaceTemplateApplyList")
 	namespaceList = corev1.SchemeGroupVersion.WithKind("NamespaceList")
 	placementList = fleetv1.GroupVersion.WithKind("PlacementList")
 	runList       = fleetv1.GroupVersion.WithKind("UpdateRunList")

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,11 +25,13 @@ type Facts struct {
 	StateProblem error
 	// Job is that of State.Record.Run, if it exists.
 	Job *batchv1.Job
+	// Pods are that Job's.
+	Pods []corev1.Pod
 
 	// The rest is needed only when the state can be read and the apply is not paused.
 
 	// Template is nil if it is missing, or if a destroy has the configuration that was applied.
-	Template *infrav1.WorkspaceSpec
+	Template *infrav1.WorkspaceTemplateSpec
 	// Config is what the next run would use, unless ConfigProblem is set.
 	Config        *state.Config
 	ConfigProblem error
@@ -35,6 +39,8 @@ type Facts struct {
 	Secrets map[string]*corev1.Secret
 	// Applies are those that this one waits for or, during a deletion, all of the namespace.
 	Applies []infrav1.WorkspaceTemplateApply
+	// OutputSecrets are those that the apply has written. They are needed only during a deletion.
+	OutputSecrets []metav1.PartialObjectMetadata
 
 	// Image is the runner's, and NewJobName the name for a Job if one is started.
 	Image, NewJobName string
@@ -65,6 +71,18 @@ func (f Facts) foundResources() bool { return !f.HasState() && !f.State.Tofu.Emp
 // applied reports whether the state is that of a successful run, and is this apply's.
 func (f Facts) applied() bool {
 	return f.State.Record != nil && !f.State.Record.AppliedAt.IsZero() && f.HasState()
+}
+
+// RunnerContainer is the container that runs OpenTofu.
+const RunnerContainer = "runner"
+
+// runnerEnded also knows a Job that only an injected sidecar keeps going.
+func (f Facts) runnerEnded() bool {
+	return f.Job != nil && (JobEnded(f.Job) || slices.ContainsFunc(f.Pods, func(pod corev1.Pod) bool {
+		containers := pod.Status.ContainerStatuses
+		return slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool { return c.Name == RunnerContainer && c.State.Terminated != nil }) &&
+			slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool { return c.State.Terminated == nil })
+	}))
 }
 
 // JobEnded reports whether a Job has completed or failed.

@@ -9,6 +9,8 @@ import (
 	"maps"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -67,6 +69,7 @@ func (f Facts) wantedRun(operation state.Operation) (*state.Run, error) {
 		return nil, problem
 	}
 	run := &state.Run{Config: *f.Config, Request: state.Request{Operation: operation, Image: f.Image, ApprovedPlan: f.Apply.Spec.ApprovedPlan}}
+	run.WithoutRefresh = operation == state.Destroy && f.Apply.Spec.DestroyWithoutRefresh
 	if operation == state.Apply && (record.Imported || f.foundResources() || !record.AppliedAt.IsZero()) {
 		run.Policy = f.Apply.Spec.ApplyPolicy
 	}
@@ -129,8 +132,8 @@ func (f Facts) secret(name string) (*corev1.Secret, error) {
 
 // checkPrerequisites returns a Problem for the first thing that a plan must wait for.
 func (f Facts) checkPrerequisites() error {
-	if f.Owner.Orphaned {
-		return conditions.Problemf(infrav1.ReasonClusterLost, "nothing is built while the CAPTCluster has no Cluster")
+	if _, kind := OwnerReference(f.Apply); f.Owner.Orphaned {
+		return conditions.Problemf(infrav1.ReasonClusterLost, "nothing is built while the %s has no Cluster", kind.Kind)
 	}
 	for _, ref := range f.Apply.Spec.WaitForSecrets {
 		name, problem := resolveName(f.Apply, "waitForSecrets", ref)
@@ -160,7 +163,7 @@ func (f Facts) checkPrerequisites() error {
 func (f Facts) checkDependents() error {
 	var dependents []string
 	for i := range f.Applies {
-		if other := &f.Applies[i]; other.Name != f.Apply.Name && other.Status.StateSecretName != "" && slices.Contains(WaitsFor(other), f.Apply.Name) {
+		if other := &f.Applies[i]; other.Name != f.Apply.Name && other.Status.StateSecretName != "" && f.isBuiltOnBy(other) {
 			dependents = append(dependents, other.Name)
 		}
 	}
@@ -168,5 +171,14 @@ func (f Facts) checkDependents() error {
 		return nil
 	}
 	return conditions.Problemf(infrav1.ReasonWaitingForDependents,
-		"waiting for %s to be deleted, or to drop this apply from waitForWorkspaces", conditions.Names(dependents))
+		"waiting for %s to be deleted, or to stop waiting for this apply and reading its outputs", conditions.Names(dependents))
+}
+
+func (f Facts) isBuiltOnBy(other *infrav1.WorkspaceTemplateApply) bool {
+	return slices.Contains(WaitsFor(other), f.Apply.Name) || slices.ContainsFunc(f.OutputSecrets, func(secret metav1.PartialObjectMetadata) bool {
+		return slices.Contains(secret.Finalizers, InUseFinalizer(other.Name)) || slices.ContainsFunc(other.Spec.WaitForSecrets, func(ref infrav1.Reference) bool {
+			name, err := resolveName(other, "waitForSecrets", ref)
+			return err == nil && name == secret.Name
+		})
+	})
 }

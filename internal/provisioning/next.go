@@ -12,10 +12,11 @@ import (
 )
 
 const (
-	// GracePeriod is how long an interrupted OpenTofu has to save its state.
-	GracePeriod = 5 * time.Minute
 	// startTimeout is how long a Job may count as running without a pod that runs.
 	startTimeout = 10 * time.Minute
+	// InUseRecheck is how often a destroy looks whether its Cluster's Machines are gone. To watch them
+	// would keep every Machine on the hub in memory, for a wait that is rare.
+	InUseRecheck = 5 * time.Second
 )
 
 // Action is the write that a Step asks for.
@@ -94,9 +95,9 @@ func (f Facts) lacksStateFinalizer() bool {
 func (f Facts) checkRun() Step {
 	switch run := f.State.Record.Run; {
 	case run == nil:
-	case run.Result != nil && (f.Job == nil || JobEnded(f.Job)):
+	case run.Result != nil && (f.Job == nil || f.runnerEnded()):
 		return f.endRun(*run.Result)
-	case f.Job != nil && JobEnded(f.Job):
+	case f.runnerEnded():
 		return f.endRun(state.Result{Error: fmt.Sprintf("the pod of Job %s ended without reporting, as when it is killed or runs out of memory", run.Job)})
 	case f.Job != nil && run.Pod == "":
 		return f.failRunAt(f.Job.CreationTimestamp.Add(startTimeout), "no pod of Job %s started within %s; the namespace's Events say why", run.Job, startTimeout)
@@ -107,7 +108,7 @@ func (f Facts) checkRun() Step {
 		lost.LostAt = f.Now
 		return Step{Action: SaveRecord, Record: f.recordWith(&lost)}
 	default:
-		return f.failRunAt(run.LostAt.Add(GracePeriod), "Job %s was deleted, and its pod never reported", run.Job)
+		return f.failRunAt(run.LostAt.Add(state.GracePeriod), "Job %s was deleted, and its pod never reported", run.Job)
 	}
 	return Step{}
 }
@@ -192,6 +193,8 @@ func (f Facts) finalize() Step {
 	case checkInterruption(last, &f.Apply.Spec) != nil:
 	case tofu.Empty, destroyed:
 		return Step{Action: DeleteState}
+	case f.Owner.InUse != nil:
+		return Step{Problem: f.Owner.InUse, Deadline: f.Now.Add(InUseRecheck)}
 	default:
 		if problem := f.checkDependents(); problem != nil {
 			return Step{Problem: problem}

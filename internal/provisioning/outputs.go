@@ -5,6 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8s.io/utils/ptr"
+
 	"github.com/sluice-fleet/sluice/internal/runner/state"
 )
 
@@ -25,20 +30,24 @@ func publicOutputs(outputs map[string]state.Output) map[string]string {
 	return public
 }
 
-// ConnectionSecret returns the Secret that the outputs go to. The name is empty if none is to be written now.
-func (f Facts) ConnectionSecret() (name string, data map[string][]byte, err error) {
+// ConnectionSecret returns the Secret that the outputs go to, or nil if none is to be written now.
+func (f Facts) ConnectionSecret() (*corev1.Secret, error) {
 	ref := f.Apply.Spec.WriteConnectionSecretToRef
 	// Synced reports a missing template. The Secret stays as it is meanwhile.
 	if f.Template != nil {
-		ref = cmp.Or(ref, f.Template.WriteConnectionSecretToRef)
+		ref = cmp.Or(ref, f.Template.Template.Spec.WriteConnectionSecretToRef, f.Template.WriteConnectionSecretToRef)
 	}
 	if ref == nil || !f.applied() || f.Deleting() || f.Paused() {
-		return "", nil, nil
+		return nil, nil
 	}
-	data = map[string][]byte{}
+	r := renderer{apply: f.Apply}
+	secret := &corev1.Secret{Type: cmp.Or(corev1.SecretType(ref.Type), corev1.SecretTypeOpaque), Data: map[string][]byte{}}
 	for key, output := range f.State.Tofu.Outputs {
-		data[key] = []byte(output.Text())
+		secret.Data[key] = []byte(output.Text())
 	}
-	name, err = resolveName(f.Apply, "writeConnectionSecretToRef", *ref)
-	return name, data, err
+	for key, value := range ptr.Deref(ref.Labels, nil) {
+		metav1.SetMetaDataLabel(&secret.ObjectMeta, key, r.text(value))
+	}
+	secret.Name = r.name("writeConnectionSecretToRef", *ref)
+	return secret, r.err
 }

@@ -94,7 +94,7 @@ func (r *renderer) configMapValue(field string, ref *infrav1.KeyReference) strin
 func (r *renderer) config(spec *infrav1.WorkspaceSpec) *state.Config {
 	module := spec.ForProvider
 	config := &state.Config{
-		Source: module.Source, Module: module.Module, Entrypoint: module.Entrypoint, Runner: spec.Runner,
+		Source: module.Source, Module: module.Module, Entrypoint: module.Entrypoint, Runner: *spec.Runner.DeepCopy(),
 		Region: r.apply.Spec.Variables[regionVariable], Env: map[string]string{}, SecretEnv: map[string]state.SecretKey{},
 	}
 	if spec.ProviderConfigRef != nil {
@@ -102,6 +102,10 @@ func (r *renderer) config(spec *infrav1.WorkspaceSpec) *state.Config {
 	}
 	if account := spec.Runner.ServiceAccountName; account != "" {
 		config.Runner.ServiceAccountName = r.name("runner.serviceAccountName", infrav1.Reference{Name: account})
+	}
+	for i := range config.Runner.Files {
+		ref := &config.Runner.Files[i].SecretKeyRef
+		ref.Name = r.name("runner.files.secretKeyRef", ref.Reference)
 	}
 	for _, v := range module.Vars {
 		config.Vars = append(config.Vars, infrav1.Var{Key: v.Key, Value: r.text(v.Value)})

@@ -1,6 +1,7 @@
 package provisioning
 
 import (
+	"fmt"
 	"time"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
@@ -32,7 +33,7 @@ func scheduleAfter(last *state.Outcome, wanted state.Request, spec *infrav1.Work
 	if last.Error != "" {
 		s := schedule{conditions.False(infrav1.ReasonRunFailed, "%s", last.Error), last.EndedAt.Add(backoff(last.Failures))}
 		if wanted.Operation == state.Destroy {
-			s.synced.Reason = infrav1.ReasonDestroyFailed
+			s.synced = destroyFailed(last)
 		}
 		if last.Request != wanted {
 			s.at = now
@@ -41,13 +42,30 @@ func scheduleAfter(last *state.Outcome, wanted state.Request, spec *infrav1.Work
 	}
 	s := schedule{synced: conditions.True(infrav1.ReasonApplied, "the resources match the template")}
 	if last.PendingPlan != nil {
-		s.synced = conditions.False(infrav1.ReasonPlanPending,
-			"the plan has %s; read status.pendingPlan, and set spec.approvedPlan to %s to carry it out", last.PendingPlan.Summary, last.PendingPlan.ID)
+		s.synced = planPending(last)
 	}
 	if spec.DriftCheckInterval != nil {
 		s.at = last.EndedAt.Add(spec.DriftCheckInterval.Duration)
 	}
 	return s
+}
+
+func destroyFailed(last *state.Outcome) conditions.State {
+	if last.Changed || last.WithoutRefresh {
+		return conditions.False(infrav1.ReasonDestroyFailed, "%s", last.Error)
+	}
+	const cure = "; if what a data source reads is gone, set the apply's spec.destroyWithoutRefresh"
+	// The rest of the room is for an owner, which repeats the message.
+	return conditions.False(infrav1.ReasonDestroyFailed, "%s%s", conditions.Truncate(last.Error, conditions.MaxMessageBytes*3/4-len(cure)), cure)
+}
+
+func planPending(last *state.Outcome) conditions.State {
+	var changed string
+	if len(last.ChangedSinceApproval) > 0 {
+		changed = fmt.Sprintf("plan %s was approved, but has since changed in %s; now ", last.ApprovedPlan, conditions.Names(last.ChangedSinceApproval))
+	}
+	return conditions.False(infrav1.ReasonPlanPending,
+		"%sthe plan has %s; read status.pendingPlan, and set spec.approvedPlan to %s to carry it out", changed, last.PendingPlan.Summary, last.PendingPlan.ID)
 }
 
 func backoff(failures int) time.Duration {

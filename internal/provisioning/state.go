@@ -65,8 +65,8 @@ func hasState(apply *infrav1.WorkspaceTemplateApply) bool {
 }
 
 func howToRetain(apply *infrav1.WorkspaceTemplateApply) string {
-	if cluster := apply.Labels[infrav1.CAPTClusterLabel]; cluster != "" && len(apply.OwnerReferences) > 0 {
-		return "set spec.retainVpcOnDelete on CAPTCluster " + cluster
+	if ref, kind := OwnerReference(apply); ref != nil && apply.Labels[kind.Label] != "" {
+		return "set spec." + kind.RetainField + " on " + kind.Kind + " " + ref.Name
 	}
 	return "set spec.retainWorkspaceOnDelete"
 }

@@ -43,7 +43,7 @@ func progress(run *state.Run) conditions.State {
 	}
 	switch {
 	case !run.LostAt.IsZero():
-		return conditions.False(infrav1.ReasonRunning, "Job %s is gone; waiting up to %s for its pod to save the state", run.Job, GracePeriod)
+		return conditions.False(infrav1.ReasonRunning, "Job %s is gone; waiting up to %s for its pod to save the state", run.Job, state.GracePeriod)
 	case run.Pod == "":
 		return conditions.False(reason, "waiting for the pod of Job %s to start", run.Job)
 	}
@@ -57,6 +57,9 @@ func (f Facts) describeRecord(status *infrav1.WorkspaceTemplateApplyStatus, sync
 	}
 	if f.applied() {
 		status.Applied, status.Outputs = true, publicOutputs(f.State.Tofu.Outputs)
+		if _, kind := OwnerReference(f.Apply); kind == CAPTControlPlane {
+			delete(status.Outputs, state.KubeconfigOutput) // Also if the module has forgotten to mark it.
+		}
 		status.LastAppliedTime = new(metav1.NewTime(record.AppliedAt).Rfc3339Copy())
 	}
 	status.JobName, status.UnaccountedResources = "", nil

@@ -33,19 +33,22 @@ func notFound(plan *tfjson.Plan, before state.Tofu) []string {
 
 // summarize describes a plan without its values, and lists the lost resources as forgotten. The id
 // covers the state's revision too, so that an approval cannot be used twice.
-func summarize(plan *tfjson.Plan, lost []string, inputs, revision string) (*infrav1.Plan, error) {
+func summarize(plan *tfjson.Plan, lost []string, request state.Request, revision string) (*infrav1.Plan, error) {
 	id := sha256.New()
 	encoder := json.NewEncoder(id)
-	err := encoder.Encode(append([]string{inputs, revision}, lost...))
+	err := encoder.Encode(append([]string{request.Inputs, revision}, lost...))
 	var changes []infrav1.PlannedChange
 	counts := map[infrav1.ChangeAction]int{}
 	for _, address := range lost {
 		changes = append(changes, infrav1.PlannedChange{Address: address, Action: infrav1.ChangeForget})
 	}
 	for _, resource := range plan.ResourceChanges {
-		if action := actionOf(resource.Change); action != "" {
-			err = errors.Join(err, encoder.Encode(resource))
-			changes = append(changes, infrav1.PlannedChange{Address: resource.Address, Action: action, Attributes: changedAttributes(action, resource.Change)})
+		if action := actionOf(resource); action != "" {
+			change := infrav1.PlannedChange{Address: resource.Address, Action: action}
+			if action == infrav1.ChangeUpdate || action == infrav1.ChangeReplace {
+				change.Attributes = changedAttributes(resource.Change)
+			}
+			changes, err = append(changes, change), errors.Join(err, encoder.Encode(resource))
 			counts[action]++
 		}
 	}
@@ -56,7 +59,9 @@ func summarize(plan *tfjson.Plan, lost []string, inputs, revision string) (*infr
 	for _, action := range slices.Sorted(maps.Keys(counts)) {
 		parts = append(parts, fmt.Sprintf("%d to %s", counts[action], strings.ToLower(string(action))))
 	}
-	if len(lost) > 0 {
+	if len(lost) > 0 && request.WithoutRefresh {
+		parts = append(parts, "and without a refresh it is not known that the changed credentials can find them (is it the right account?)")
+	} else if len(lost) > 0 {
 		parts = append(parts, fmt.Sprintf("%d to forget that the changed credentials cannot find (is it the right account?)", len(lost)))
 	}
 	return &infrav1.Plan{
@@ -66,9 +71,11 @@ func summarize(plan *tfjson.Plan, lost []string, inputs, revision string) (*infr
 }
 
 // actionOf returns "" for a change that touches no resource.
-func actionOf(change *tfjson.Change) infrav1.ChangeAction {
-	switch actions := change.Actions; {
-	case change.Importing != nil && actions.NoOp():
+func actionOf(resource *tfjson.ResourceChange) infrav1.ChangeAction {
+	switch actions := resource.Change.Actions; {
+	case resource.Mode == "ephemeral": // It is opened for each command, and leaves nothing.
+		return ""
+	case resource.Change.Importing != nil && actions.NoOp():
 		return infrav1.ChangeImport
 	case actions.NoOp(), actions.Read():
 		return ""
@@ -85,10 +92,7 @@ func actionOf(change *tfjson.Change) infrav1.ChangeAction {
 	return infrav1.ChangeReplace
 }
 
-func changedAttributes(action infrav1.ChangeAction, change *tfjson.Change) (names []string) {
-	if action != infrav1.ChangeUpdate && action != infrav1.ChangeReplace {
-		return nil
-	}
+func changedAttributes(change *tfjson.Change) (names []string) {
 	before, _ := change.Before.(map[string]any)
 	after, _ := change.After.(map[string]any)
 	for name, value := range after { // It lacks what the provider has yet to compute.
@@ -105,7 +109,7 @@ func changedAttributes(action infrav1.ChangeAction, change *tfjson.Change) (name
 func checkRoom(plan *tfjson.Plan, size int) error {
 	var before, after []any
 	for _, resource := range plan.ResourceChanges {
-		if actionOf(resource.Change) != "" {
+		if actionOf(resource) != "" {
 			before, after = append(before, resource.Change.Before), append(after, resource.Change.After)
 		}
 	}

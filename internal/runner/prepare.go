@@ -1,14 +1,13 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/hashicorp/terraform-exec/tfexec"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
@@ -22,27 +21,34 @@ func (r *runner) prepare(ctx context.Context, backendAddress string) (*tofu, err
 	if err := r.setEnvironment(); err != nil {
 		return nil, err
 	}
-	inputs, err := r.writeInputs()
-	if err != nil {
+	t := &tofu{dir: filepath.Join(r.options.Dir, "module"), secrets: &r.secrets, planFile: filepath.Join(r.options.Dir, "plan")}
+	gitDir := filepath.Join(r.options.Dir, "git")
+	var err error
+	t.variables, err = r.writeInputs()
+	if err := errors.Join(err, r.writeFiles(), os.Mkdir(t.dir, 0o700), os.Mkdir(gitDir, 0o700)); err != nil {
 		return nil, err
 	}
-	dir, err := r.fetchModule(ctx)
-	if err != nil {
+	var git gitConfig
+	if r.run.Operation == state.Destroy {
+		git = r.pinCommits(ctx, gitDir, r.run.Config.Commits)
+	} else if git, err = noteCheckouts(gitDir); err != nil {
+		return nil, err
+	}
+	if err := r.fetchModule(ctx, t, git); err != nil {
 		return nil, err
 	}
 	backend := fmt.Sprintf("terraform {\n  backend \"http\" {\n    address = %q\n  }\n}\n", backendAddress)
-	if err := os.WriteFile(filepath.Join(dir, backendFile), []byte(backend), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(t.dir, backendFile), []byte(backend), 0o600); err != nil {
 		return nil, err
 	}
-	t, err := newTofu(dir, &r.secrets)
-	if err != nil {
-		return nil, err
+	if err := t.init(ctx, git.env(), "-reconfigure"); err != nil || r.run.Operation == state.Destroy {
+		return t, err
 	}
-	t.inputs, t.planFile = inputs, filepath.Join(r.options.Dir, "plan")
-	return t, t.init(ctx, tfexec.Reconfigure(true))
+	r.run.Config.Commits, err = notedCommits(gitDir)
+	return t, err
 }
 
-// setEnvironment changes this process's own, because tfexec would refuse TF_VAR_ names in any other.
+// setEnvironment changes this process's own, which OpenTofu and git inherit.
 func (r *runner) setEnvironment() (err error) {
 	for _, entry := range os.Environ() {
 		if entry, found := strings.CutPrefix(entry, state.SecretEnvPrefix); found {
@@ -57,7 +63,25 @@ func (r *runner) setEnvironment() (err error) {
 	return err
 }
 
-func (r *runner) writeInputs() (inputs []tfexec.PlanOption, err error) {
+// writeFiles copies the runner's files home, since a mounted one is readable by a group, which ssh may refuse.
+func (r *runner) writeFiles() error {
+	files := r.run.Config.Runner.Files
+	if len(files) != len(r.options.HomeFiles) {
+		return errors.New("the Secrets in runner.files are not mounted")
+	}
+	for i, file := range files {
+		content, err := os.ReadFile(r.options.HomeFiles[i])
+		path := filepath.Join(r.options.Dir, file.Path)
+		if err := cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)); err != nil {
+			return fmt.Errorf("runner.files: %w", err)
+		}
+		r.secrets.Add(secretsIn(string(content))...)
+	}
+	return nil
+}
+
+// writeInputs returns the flags that give OpenTofu the variables.
+func (r *runner) writeInputs() (inputs []string, err error) {
 	mounted := r.options.SecretVarFiles
 	for i, file := range r.run.Config.VarFiles {
 		content := []byte(file.Content)
@@ -78,37 +102,30 @@ func (r *runner) writeInputs() (inputs []tfexec.PlanOption, err error) {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			return nil, err
 		}
-		inputs = append(inputs, tfexec.VarFile(path))
+		inputs = append(inputs, "-var-file="+path)
 	}
 	// Unlike a file, -var takes a string as it is, and a list or a map as HCL.
 	for _, v := range r.run.Config.Vars {
-		inputs = append(inputs, tfexec.Var(v.Key+"="+v.Value))
+		inputs = append(inputs, "-var="+v.Key+"="+v.Value)
 	}
 	return inputs, nil
 }
 
-// fetchModule returns the folder to run in.
-func (r *runner) fetchModule(ctx context.Context) (string, error) {
-	config, dir := r.run.Config, filepath.Join(r.options.Dir, "module")
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return "", err
-	}
+// fetchModule fills t's folder, and moves t to the entrypoint.
+func (r *runner) fetchModule(ctx context.Context, t *tofu, git gitConfig) error {
+	config := r.run.Config
 	if config.Source == infrav1.ModuleSourceInline {
-		return dir, os.WriteFile(filepath.Join(dir, "main.tf"), []byte(config.Module), 0o600)
+		return os.WriteFile(filepath.Join(t.dir, "main.tf"), []byte(config.Module), 0o600)
 	}
-	t, err := newTofu(dir, &r.secrets)
-	if err != nil {
-		return "", err
+	if err := t.init(ctx, git.env(), "-from-module="+strings.TrimSpace(config.Module), "-backend=false"); err != nil {
+		return err
 	}
-	if err := t.init(ctx, tfexec.FromModule(strings.TrimSpace(config.Module)), tfexec.Backend(false)); err != nil {
-		return "", err
-	}
-	dir = filepath.Join(dir, config.Entrypoint)
+	t.dir = filepath.Join(t.dir, config.Entrypoint)
 	// A folder without code would be a plan to delete everything.
 	for _, pattern := range []string{"*.tf", "*.tf.json", "*.tofu", "*.tofu.json"} {
-		if files, _ := filepath.Glob(filepath.Join(dir, pattern)); len(files) > 0 {
-			return dir, nil
+		if files, _ := filepath.Glob(filepath.Join(t.dir, pattern)); len(files) > 0 {
+			return nil
 		}
 	}
-	return "", fmt.Errorf("the module has no OpenTofu files at the entrypoint %q", config.Entrypoint)
+	return fmt.Errorf("the module has no OpenTofu files at the entrypoint %q", config.Entrypoint)
 }

@@ -3,18 +3,19 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"os"
+	"maps"
+	"slices"
 
 	tfjson "github.com/hashicorp/terraform-json"
 	corev1 "k8s.io/api/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/redact"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
@@ -23,7 +24,7 @@ import (
 // Options are the runner's flags. The manager sets them.
 type Options struct {
 	Namespace, Secret, Job, Pod, Dir string
-	SecretVarFiles                   []string
+	SecretVarFiles, HomeFiles        []string
 }
 
 // BindFlags registers the options with flags.
@@ -35,6 +36,10 @@ func (o *Options) BindFlags(flags *flag.FlagSet) {
 	flags.StringVar(&o.Dir, "work-dir", "", "An empty folder to work in.")
 	flags.Func("secret-var-file", "A mounted file of variables; once for each that comes from a Secret, in order.", func(path string) error {
 		o.SecretVarFiles = append(o.SecretVarFiles, path)
+		return nil
+	})
+	flags.Func("home-file", "A mounted file; once for each of runner.files, in order.", func(path string) error {
+		o.HomeFiles = append(o.HomeFiles, path)
 		return nil
 	})
 }
@@ -53,10 +58,18 @@ func Run(ctx context.Context, hub *rest.Config, o Options) error {
 		return fmt.Errorf("claiming the run: %w", err)
 	}
 
-	var result state.Result
-	if result.PendingPlan, err = r.work(ctx); err != nil {
+	working := ctx
+	if timeout := r.run.Config.Runner.Timeout; timeout != nil {
+		var cancel context.CancelFunc
+		working, cancel = context.WithTimeoutCause(ctx, timeout.Duration, fmt.Errorf("OpenTofu was interrupted after runner.timeout, %s", timeout.Duration))
+		defer cancel()
+	}
+	result, err := r.work(working)
+	if err != nil {
 		if ctx.Err() != nil {
 			err = errors.New("the pod was told to stop before OpenTofu had finished")
+		} else if working.Err() != nil {
+			err = context.Cause(working)
 		}
 		result.Error = conditions.Truncate(r.secrets.Redact(err.Error()), conditions.MaxMessageBytes)
 	}
@@ -83,11 +96,15 @@ type runner struct {
 	stateText []byte
 	size      int
 	foundWith string
+	last      *state.Outcome
+
+	// kubeconfig is that output of a plan that is held, if it is known.
+	kubeconfig string
 }
 
 func (r *runner) claim(ctx context.Context) error {
 	return r.store.update(ctx, func(secret *corev1.Secret, record *state.Record) (err error) {
-		r.run, r.size, r.foundWith = *record.Run, state.Size(secret), record.FoundWith
+		r.run, r.size, r.foundWith, r.last = *record.Run, state.Size(secret), record.FoundWith, record.Last
 		if r.before, err = state.ReadTofu(secret); err != nil {
 			return err
 		}
@@ -97,46 +114,47 @@ func (r *runner) claim(ctx context.Context) error {
 }
 
 // work plans, and then either applies the plan or returns it for approval.
-func (r *runner) work(ctx context.Context) (*infrav1.Plan, error) {
+func (r *runner) work(ctx context.Context) (none state.Result, _ error) {
 	backend, err := serveBackend(ctx, r.store, r.stateText)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	defer backend.close()
 	tofu, err := r.prepare(ctx, backend.address)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	plan, lost, err := r.plan(ctx, tofu)
 	if err != nil || plan == nil {
-		return nil, err
+		return none, err
 	}
-	summary, err := summarize(plan, lost, r.run.Inputs, r.before.Revision)
+	summary, err := summarize(plan, lost, r.run.Request, r.before.Revision)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	if !r.run.Allows(summary) {
-		fmt.Fprintln(os.Stdout, "Plan", summary.ID, "is held for approval.")
-		return summary, nil
+		return r.hold(ctx, tofu, plan, summary)
 	}
 	if err := checkRoom(plan, r.size); err != nil {
-		return nil, err
+		return none, err
 	}
 	r.journal.expect(plan, r.before)
-	return nil, r.apply(ctx, tofu, backend)
+	return none, r.apply(ctx, tofu, backend)
 }
 
 // plan returns nil if there is nothing to do. With the keys of another account, OpenTofu takes every
 // resource for deleted: a destroy would succeed, and an apply build them again. So those that
 // went when the credentials changed are returned as lost.
 func (r *runner) plan(ctx context.Context, tofu *tofu) (plan *tfjson.Plan, lost []string, err error) {
-	changes, err := tofu.plan(ctx, r.run.Operation)
+	changes, err := tofu.plan(ctx, r.run.Request)
 	credentialsChanged := r.foundWith != r.run.Credentials && len(r.before.IDs) > 0
 	if err != nil || !changes && !credentialsChanged {
 		return nil, nil, err
 	}
 	if plan, err = tofu.readPlan(ctx); err == nil && credentialsChanged {
-		lost = notFound(plan, r.before)
+		if lost = notFound(plan, r.before); r.run.WithoutRefresh {
+			lost = slices.Sorted(maps.Keys(r.before.IDs)) // None was looked for.
+		}
 	}
 	if err != nil || !changes && len(lost) == 0 {
 		return nil, nil, err
@@ -171,7 +189,8 @@ func (r *runner) apply(ctx context.Context, tofu *tofu, backend *backend) error 
 
 func (r *runner) report(ctx context.Context, result state.Result) error {
 	return r.store.update(ctx, func(_ *corev1.Secret, record *state.Record) error {
-		record.Run.Result, record.Run.Journal = &result, r.journal.entries()
+		record.Run.Result, record.Run.Journal, record.Run.Config.Commits = &result, r.journal.entries(), r.run.Config.Commits
+		record.Kubeconfig = cmp.Or(r.kubeconfig, record.Kubeconfig)
 		return nil
 	})
 }

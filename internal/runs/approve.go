@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,6 +50,15 @@ func (c Client) Decide(ctx context.Context, run *fleetv1.UpdateRun, stage string
 		}
 	}
 	return request, patchSpec(ctx, c.Hub, request, patch, nil)
+}
+
+type planPatch struct {
+	ApprovedPlan string `json:"approvedPlan"`
+}
+
+// ApprovePlan approves the OpenTofu plan with this id, and no other.
+func (c Client) ApprovePlan(ctx context.Context, apply *infrav1.WorkspaceTemplateApply, id string) error {
+	return patchSpec(ctx, c.Hub, apply, planPatch{id}, nil)
 }
 
 // DescribeGate returns, for example, "run shop-2 after stage canary".

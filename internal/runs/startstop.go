@@ -103,7 +103,7 @@ type runSpecPatch struct {
 }
 
 // patchSpec merges fields into the spec of this very object, not of a later one of its name.
-func patchSpec[Spec runSpecPatch | decisionPatch | suspendPatch](ctx context.Context, hub client.Writer, object client.Object, spec Spec, annotations map[string]string) error {
+func patchSpec[Spec runSpecPatch | decisionPatch | suspendPatch | planPatch](ctx context.Context, hub client.Writer, object client.Object, spec Spec, annotations map[string]string) error {
 	encoded, err := json.Marshal(struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     Spec              `json:"spec"`

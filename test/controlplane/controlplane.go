@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	controlplanev1 "github.com/sluice-fleet/sluice/api/controlplane/v1beta1"
+
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -108,12 +110,16 @@ func (c *Cluster) prepare(name string) (string, *os.File, error) {
 	if program, err = c.supervisor.Wrap(program); err != nil {
 		return "", nil, err
 	}
-	log, err := os.Create(filepath.Join(c.dir, "..", "logs", c.Name+"-"+name+".log"))
-	if err != nil {
-		return "", nil, err
+	log, err := c.createLog(name)
+	return program, log, err
+}
+
+func (c *Cluster) createLog(program string) (*os.File, error) {
+	log, err := os.Create(filepath.Join(c.dir, "..", "logs", c.Name+"-"+program+".log"))
+	if err == nil {
+		c.cleanup = append(c.cleanup, log.Close)
 	}
-	c.cleanup = append(c.cleanup, log.Close)
-	return program, log, nil
+	return log, err
 }
 
 // controllers are those of kube-controller-manager that need no node.
@@ -125,14 +131,31 @@ var controllers = []string{
 // StartControllerManager runs the real kube-controller-manager. Call it after installing CRDs: the
 // garbage collector finds later ones only every 30 s.
 func (c *Cluster) StartControllerManager() error {
-	program, log, err := c.prepare("kube-controller-manager")
+	program, err := Program("kube-controller-manager")
+	if err != nil {
+		return err
+	}
+	return c.startBeside(program, "--leader-elect=false", "--secure-port=0", "--controllers="+strings.Join(controllers, ","),
+		"--service-account-private-key-file", filepath.Join(c.dir, "certs", "sa-signer.key"))
+}
+
+// StartClusterAPI runs Cluster API's own manager, whose CRDs must be installed. It listens on no port, and so has no webhooks.
+func (c *Cluster) StartClusterAPI() error {
+	program := filepath.Join(Root(), "bin", "cluster-api-manager")
+	if _, err := os.Stat(program); err != nil {
+		return fmt.Errorf("run `make cluster-api`: %w", err)
+	}
+	return c.startBeside(program, "--webhook-port=-1", "--health-addr=0", "--diagnostics-address=0", "--feature-gates=ClusterTopology=true")
+}
+
+// startBeside runs a controller with every right, until the cluster stops.
+func (c *Cluster) startBeside(program string, args ...string) error {
+	log, err := c.createLog(filepath.Base(program))
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	cmd := c.supervisor.Command(ctx, program, "--kubeconfig", c.KubeconfigPath(), "--leader-elect=false", "--secure-port=0",
-		"--controllers="+strings.Join(controllers, ","),
-		"--service-account-private-key-file", filepath.Join(c.dir, "certs", "sa-signer.key"))
+	cmd := c.supervisor.Command(ctx, program, append(args, "--kubeconfig", c.KubeconfigPath())...)
 	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		cancel()
@@ -164,6 +187,7 @@ func Scheme() *runtime.Scheme {
 	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
 	utilruntime.Must(fleetv1.AddToScheme(scheme))
 	utilruntime.Must(infrav1.AddToScheme(scheme))
+	utilruntime.Must(controlplanev1.AddToScheme(scheme))
 	utilruntime.Must(clusterv1.AddToScheme(scheme))
 	return scheme
 }

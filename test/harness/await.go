@@ -5,6 +5,8 @@ import (
 	"maps"
 	"time"
 
+	controlplanev1 "github.com/sluice-fleet/sluice/api/controlplane/v1beta1"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +25,7 @@ import (
 // reconciledKinds has the kind that each controller reconciles.
 var reconciledKinds = map[string]schema.GroupVersionKind{
 	"captcluster":             infrav1.GroupVersion.WithKind("CAPTCluster"),
+	"captcontrolplane":        controlplanev1.GroupVersion.WithKind("CAPTControlPlane"),
 	"dryrun":                  fleetv1.GroupVersion.WithKind("DryRun"),
 	"placement":               fleetv1.GroupVersion.WithKind("Placement"),
 	sourcestatus.Name:         fleetv1.GroupVersion.WithKind("Placement"),

@@ -69,9 +69,37 @@ type CAPTClusterSpec struct {
 	// +kubebuilder:validation:XValidation:rule="!['cluster_name', 'vpc_name', 'region', 'WORKSPACE_NAME'].exists(k, k in self)",message="cluster_name, vpc_name, region and WORKSPACE_NAME are set by Sluice"
 	Variables map[string]string `json:"variables,omitempty"`
 
+	ApplySettings `json:",inline"`
+
 	// controlPlaneEndpoint is for Cluster API, which copies it to the Cluster. Sluice does not wait for it.
 	// +optional
 	ControlPlaneEndpoint APIEndpoint `json:"controlPlaneEndpoint,omitzero"`
+}
+
+// ApplySettings are copied to the WorkspaceTemplateApply. One that is not given here can be set there.
+type ApplySettings struct {
+	// applyPolicy says which plans wait for approval.
+	// +optional
+	ApplyPolicy ApplyPolicy `json:"applyPolicy,omitempty"`
+
+	// driftCheckInterval is how long after a run to plan again, such as 6h.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 30m or 6h"
+	DriftCheckInterval *metav1.Duration `json:"driftCheckInterval,omitempty"`
+}
+
+// FailureDomain is a zone that Cluster API can spread Machines over.
+type FailureDomain struct {
+	// name of the zone.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name"`
+
+	// controlPlane says that it suits control plane Machines too.
+	// +optional
+	ControlPlane bool `json:"controlPlane,omitempty"`
 }
 
 // VPCConfig tunes a VPC.
@@ -103,7 +131,7 @@ type CAPTClusterStatus struct {
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions are WaitingForCluster, VPCReady, VPCSynced, Paused and Ready.
+	// conditions are WaitingForCluster, VPCReady, VPCSynced, Paused and Ready, and Deleting during a deletion.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -112,6 +140,13 @@ type CAPTClusterStatus struct {
 	// vpcId is the VPC's id, while there is one.
 	// +optional
 	VPCID string `json:"vpcId,omitempty"`
+
+	// failureDomains are from the module's output `failure_domains`, a list of names, if it has one.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=100
+	FailureDomains []FailureDomain `json:"failureDomains,omitempty"`
 
 	// ready is true while there is a vpcId.
 	// +optional

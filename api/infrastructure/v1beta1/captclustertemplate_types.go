@@ -36,11 +36,11 @@ type CAPTClusterTemplateResource struct {
 
 // CAPTClusterTemplateMetadata is the metadata that a template can give.
 type CAPTClusterTemplateMetadata struct {
-	// labels of each CAPTCluster.
+	// labels of each object.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
 
-	// annotations of each CAPTCluster.
+	// annotations of each object.
 	// +optional
 	Annotations map[string]string `json:"annotations,omitempty"`
 }

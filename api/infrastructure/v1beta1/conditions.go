@@ -16,6 +16,8 @@ const (
 	VPCReadyCondition = "VPCReady"
 	// VPCSyncedCondition mirrors Synced of the WorkspaceTemplateApply, while there is one.
 	VPCSyncedCondition = "VPCSynced"
+	// DeletingCondition is present, and True, during a deletion. It says what that is waiting for.
+	DeletingCondition = "Deleting"
 )
 
 // Condition types of a WorkspaceTemplateApply.

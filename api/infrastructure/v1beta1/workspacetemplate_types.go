@@ -28,6 +28,10 @@ type WorkspaceTemplate struct {
 type WorkspaceTemplateSpec struct {
 	// template describes a workspace.
 	Template WorkspaceTemplateDefinition `json:"template"`
+
+	// writeConnectionSecretToRef is where CAPT has it. The one in template.spec wins.
+	// +optional
+	WriteConnectionSecretToRef *Reference `json:"writeConnectionSecretToRef,omitempty"`
 }
 
 // WorkspaceTemplateDefinition describes a workspace.
@@ -125,6 +129,10 @@ type WorkspaceParameters struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=128
 	Env []EnvVar `json:"env,omitempty"`
+
+	// enableTerraformCLILogging is accepted for CAPT's templates, and ignored: a Job's log always has OpenTofu's output.
+	// +optional
+	EnableTerraformCLILogging bool `json:"enableTerraformCLILogging,omitempty"`
 }
 
 // Var sets one of a module's variables.
@@ -222,6 +230,38 @@ type RunnerSpec struct {
 	// +optional
 	// +listType=atomic
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// podAnnotations are added to the pod, such as one that keeps a mesh from injecting its sidecar.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=32
+	PodAnnotations map[string]string `json:"podAnnotations,omitempty"`
+
+	// files are put in OpenTofu's home folder, such as the key for a private Git module.
+	// +optional
+	// +listType=map
+	// +listMapKey=path
+	// +kubebuilder:validation:MaxItems=16
+	Files []RunnerFile `json:"files,omitempty"`
+
+	// timeout ends a run that takes longer. OpenTofu is interrupted, and has 5 minutes to save its
+	// state. By default there is no limit.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 30m or 2h"
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+}
+
+// RunnerFile is a file that only the runner's user can read.
+type RunnerFile struct {
+	// path is relative to $HOME, such as `.netrc` or `.ssh/id_ed25519`.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:XValidation:rule="!self.startsWith('/') && !('/' + self + '/').contains('/../')",message="must be a relative path without .."
+	Path string `json:"path"`
+
+	// secretKeyRef names its content.
+	SecretKeyRef KeyReference `json:"secretKeyRef"`
 }
 
 // WorkspaceTemplateList is a list of WorkspaceTemplates.

@@ -65,6 +65,11 @@ type WorkspaceTemplateApplySpec struct {
 	// +optional
 	RetainWorkspaceOnDelete bool `json:"retainWorkspaceOnDelete,omitempty"`
 
+	// destroyWithoutRefresh destroys what the state lists, without reading resources or data sources first.
+	// It is for a data source whose target is gone, and can still be set during a deletion.
+	// +optional
+	DestroyWithoutRefresh bool `json:"destroyWithoutRefresh,omitempty"`
+
 	// applyPolicy says which plans wait for approval. Until the first success, only one that
 	// forgets a resource does.
 	// +optional
@@ -158,6 +163,11 @@ type Plan struct {
 	// +optional
 	// +listType=atomic
 	Changes []PlannedChange `json:"changes,omitempty"`
+
+	// text is the plan as OpenTofu prints it, with old and new values. Those that are sensitive, or
+	// come from a Secret, are masked. A long one is cut, and says so.
+	// +optional
+	Text string `json:"text,omitempty"`
 }
 
 // ChangeAction is what a plan does to a resource. Forget drops it from the state and leaves it be:
@@ -183,7 +193,7 @@ type PlannedChange struct {
 	// action is what happens to it.
 	Action ChangeAction `json:"action"`
 
-	// attributes that an Update or a Replace gives new values. The values may be secret, and are not shown.
+	// attributes that an Update or a Replace gives new values.
 	// +optional
 	// +listType=atomic
 	Attributes []string `json:"attributes,omitempty"`

@@ -4,6 +4,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
   name: synctargets.fleet.sluice.dev
 spec:
   group: fleet.sluice.dev

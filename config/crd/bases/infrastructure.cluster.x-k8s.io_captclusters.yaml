@@ -71,6 +71,12 @@ spec:
           spec:
             description: spec says where the VPC comes from.
             properties:
+              applyPolicy:
+                description: applyPolicy says which plans wait for approval.
+                enum:
+                - Manual
+                - Automatic
+                type: string
               controlPlaneEndpoint:
                 description: controlPlaneEndpoint is for Cluster API, which copies
                   it to the Cluster. Sluice does not wait for it.
@@ -86,6 +92,15 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              driftCheckInterval:
+                description: driftCheckInterval is how long after a run to plan again,
+                  such as 6h.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1s, such as 30m or 6h
+                  rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                    && duration(self) >= duration('1s')
               existingVpcId:
                 description: existingVpcId is a VPC to use instead. Sluice neither
                   checks, changes nor destroys it.
@@ -134,6 +149,13 @@ spec:
                   vpcTemplateRef names the WorkspaceTemplate that builds the VPC. Its module must have the
                   output `vpc_id`. Naming another one later gives a plan.
                 properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: labels are only for writeConnectionSecretToRef, and
+                      are added to that Secret.
+                    maxProperties: 32
+                    type: object
                   name:
                     description: name of the object.
                     maxLength: 253
@@ -143,6 +165,11 @@ spec:
                     description: namespace may be left out. If given, it must be the
                       namespace of the object that refers.
                     maxLength: 63
+                    type: string
+                  type:
+                    description: 'type is only for writeConnectionSecretToRef: the
+                      type of that Secret. It cannot change while the Secret exists.'
+                    maxLength: 253
                     type: string
                 required:
                 - name
@@ -170,7 +197,7 @@ spec:
             properties:
               conditions:
                 description: conditions are WaitingForCluster, VPCReady, VPCSynced,
-                  Paused and Ready.
+                  Paused and Ready, and Deleting during a deletion.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -228,6 +255,30 @@ spec:
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
+                x-kubernetes-list-type: map
+              failureDomains:
+                description: failureDomains are from the module's output `failure_domains`,
+                  a list of names, if it has one.
+                items:
+                  description: FailureDomain is a zone that Cluster API can spread
+                    Machines over.
+                  properties:
+                    controlPlane:
+                      description: controlPlane says that it suits control plane Machines
+                        too.
+                      type: boolean
+                    name:
+                      description: name of the zone.
+                      maxLength: 256
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
                 x-kubernetes-list-type: map
               initialization:
                 description: initialization tells Cluster API that it may go on.

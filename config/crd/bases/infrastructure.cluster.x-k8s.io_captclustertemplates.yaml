@@ -65,17 +65,23 @@ spec:
                       annotations:
                         additionalProperties:
                           type: string
-                        description: annotations of each CAPTCluster.
+                        description: annotations of each object.
                         type: object
                       labels:
                         additionalProperties:
                           type: string
-                        description: labels of each CAPTCluster.
+                        description: labels of each object.
                         type: object
                     type: object
                   spec:
                     description: spec of each CAPTCluster.
                     properties:
+                      applyPolicy:
+                        description: applyPolicy says which plans wait for approval.
+                        enum:
+                        - Manual
+                        - Automatic
+                        type: string
                       controlPlaneEndpoint:
                         description: controlPlaneEndpoint is for Cluster API, which
                           copies it to the Cluster. Sluice does not wait for it.
@@ -91,6 +97,16 @@ spec:
                             minimum: 0
                             type: integer
                         type: object
+                      driftCheckInterval:
+                        description: driftCheckInterval is how long after a run to
+                          plan again, such as 6h.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration of at least 1s, such as 30m
+                            or 6h
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                            && duration(self) >= duration('1s')
                       existingVpcId:
                         description: existingVpcId is a VPC to use instead. Sluice
                           neither checks, changes nor destroys it.
@@ -139,6 +155,13 @@ spec:
                           vpcTemplateRef names the WorkspaceTemplate that builds the VPC. Its module must have the
                           output `vpc_id`. Naming another one later gives a plan.
                         properties:
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: labels are only for writeConnectionSecretToRef,
+                              and are added to that Secret.
+                            maxProperties: 32
+                            type: object
                           name:
                             description: name of the object.
                             maxLength: 253
@@ -148,6 +171,12 @@ spec:
                             description: namespace may be left out. If given, it must
                               be the namespace of the object that refers.
                             maxLength: 63
+                            type: string
+                          type:
+                            description: 'type is only for writeConnectionSecretToRef:
+                              the type of that Secret. It cannot change while the
+                              Secret exists.'
+                            maxLength: 253
                             type: string
                         required:
                         - name

@@ -96,6 +96,11 @@ spec:
                   It approves no other.
                 maxLength: 63
                 type: string
+              destroyWithoutRefresh:
+                description: |-
+                  destroyWithoutRefresh destroys what the state lists, without reading resources or data sources first.
+                  It is for a data source whose target is gone, and can still be set during a deletion.
+                type: boolean
               driftCheckInterval:
                 description: |-
                   driftCheckInterval is how long after a run to plan again, such as 6h. By default, only a
@@ -114,6 +119,13 @@ spec:
               templateRef:
                 description: templateRef names the WorkspaceTemplate.
                 properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: labels are only for writeConnectionSecretToRef, and
+                      are added to that Secret.
+                    maxProperties: 32
+                    type: object
                   name:
                     description: name of the object.
                     maxLength: 253
@@ -123,6 +135,11 @@ spec:
                     description: namespace may be left out. If given, it must be the
                       namespace of the object that refers.
                     maxLength: 63
+                    type: string
+                  type:
+                    description: 'type is only for writeConnectionSecretToRef: the
+                      type of that Secret. It cannot change while the Secret exists.'
+                    maxLength: 253
                     type: string
                 required:
                 - name
@@ -146,6 +163,13 @@ spec:
                 items:
                   description: Reference names an object in the same namespace.
                   properties:
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: labels are only for writeConnectionSecretToRef,
+                        and are added to that Secret.
+                      maxProperties: 32
+                      type: object
                     name:
                       description: name of the object.
                       maxLength: 253
@@ -155,6 +179,11 @@ spec:
                       description: namespace may be left out. If given, it must be
                         the namespace of the object that refers.
                       maxLength: 63
+                      type: string
+                    type:
+                      description: 'type is only for writeConnectionSecretToRef: the
+                        type of that Secret. It cannot change while the Secret exists.'
+                      maxLength: 253
                       type: string
                   required:
                   - name
@@ -169,6 +198,13 @@ spec:
                 items:
                   description: Reference names an object in the same namespace.
                   properties:
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: labels are only for writeConnectionSecretToRef,
+                        and are added to that Secret.
+                      maxProperties: 32
+                      type: object
                     name:
                       description: name of the object.
                       maxLength: 253
@@ -178,6 +214,11 @@ spec:
                       description: namespace may be left out. If given, it must be
                         the namespace of the object that refers.
                       maxLength: 63
+                      type: string
+                    type:
+                      description: 'type is only for writeConnectionSecretToRef: the
+                        type of that Secret. It cannot change while the Secret exists.'
+                      maxLength: 253
                       type: string
                   required:
                   - name
@@ -189,6 +230,13 @@ spec:
                 description: writeConnectionSecretToRef replaces the template's field
                   of the same name.
                 properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: labels are only for writeConnectionSecretToRef, and
+                      are added to that Secret.
+                    maxProperties: 32
+                    type: object
                   name:
                     description: name of the object.
                     maxLength: 253
@@ -198,6 +246,11 @@ spec:
                     description: namespace may be left out. If given, it must be the
                       namespace of the object that refers.
                     maxLength: 63
+                    type: string
+                  type:
+                    description: 'type is only for writeConnectionSecretToRef: the
+                      type of that Secret. It cannot change while the Secret exists.'
+                    maxLength: 253
                     type: string
                 required:
                 - name
@@ -318,7 +371,7 @@ spec:
                           type: string
                         attributes:
                           description: attributes that an Update or a Replace gives
-                            new values. The values may be secret, and are not shown.
+                            new values.
                           items:
                             type: string
                           type: array
@@ -335,6 +388,11 @@ spec:
                     type: string
                   summary:
                     description: summary counts the changes.
+                    type: string
+                  text:
+                    description: |-
+                      text is the plan as OpenTofu prints it, with old and new values. Those that are sensitive, or
+                      come from a Secret, are masked. A long one is cut, and says so.
                     type: string
                 required:
                 - id

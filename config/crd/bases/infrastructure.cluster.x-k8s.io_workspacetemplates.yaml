@@ -89,6 +89,11 @@ spec:
                       forProvider:
                         description: forProvider is the module and its inputs.
                         properties:
+                          enableTerraformCLILogging:
+                            description: 'enableTerraformCLILogging is accepted for
+                              CAPT''s templates, and ignored: a Job''s log always
+                              has OpenTofu''s output.'
+                            type: boolean
                           entrypoint:
                             description: entrypoint is the folder to run in, within
                               a Remote module. The default is its top.
@@ -111,6 +116,13 @@ spec:
                                       maxLength: 253
                                       pattern: ^[-._a-zA-Z0-9]+$
                                       type: string
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      description: labels are only for writeConnectionSecretToRef,
+                                        and are added to that Secret.
+                                      maxProperties: 32
+                                      type: object
                                     name:
                                       description: name of the object.
                                       maxLength: 253
@@ -121,6 +133,12 @@ spec:
                                         it must be the namespace of the object that
                                         refers.
                                       maxLength: 63
+                                      type: string
+                                    type:
+                                      description: 'type is only for writeConnectionSecretToRef:
+                                        the type of that Secret. It cannot change
+                                        while the Secret exists.'
+                                      maxLength: 253
                                       type: string
                                   required:
                                   - key
@@ -139,6 +157,13 @@ spec:
                                       maxLength: 253
                                       pattern: ^[-._a-zA-Z0-9]+$
                                       type: string
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      description: labels are only for writeConnectionSecretToRef,
+                                        and are added to that Secret.
+                                      maxProperties: 32
+                                      type: object
                                     name:
                                       description: name of the object.
                                       maxLength: 253
@@ -149,6 +174,12 @@ spec:
                                         it must be the namespace of the object that
                                         refers.
                                       maxLength: 63
+                                      type: string
+                                    type:
+                                      description: 'type is only for writeConnectionSecretToRef:
+                                        the type of that Secret. It cannot change
+                                        while the Secret exists.'
+                                      maxLength: 253
                                       type: string
                                   required:
                                   - key
@@ -200,6 +231,13 @@ spec:
                                       maxLength: 253
                                       pattern: ^[-._a-zA-Z0-9]+$
                                       type: string
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      description: labels are only for writeConnectionSecretToRef,
+                                        and are added to that Secret.
+                                      maxProperties: 32
+                                      type: object
                                     name:
                                       description: name of the object.
                                       maxLength: 253
@@ -210,6 +248,12 @@ spec:
                                         it must be the namespace of the object that
                                         refers.
                                       maxLength: 63
+                                      type: string
+                                    type:
+                                      description: 'type is only for writeConnectionSecretToRef:
+                                        the type of that Secret. It cannot change
+                                        while the Secret exists.'
+                                      maxLength: 253
                                       type: string
                                   required:
                                   - key
@@ -231,6 +275,13 @@ spec:
                                       maxLength: 253
                                       pattern: ^[-._a-zA-Z0-9]+$
                                       type: string
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      description: labels are only for writeConnectionSecretToRef,
+                                        and are added to that Secret.
+                                      maxProperties: 32
+                                      type: object
                                     name:
                                       description: name of the object.
                                       maxLength: 253
@@ -241,6 +292,12 @@ spec:
                                         it must be the namespace of the object that
                                         refers.
                                       maxLength: 63
+                                      type: string
+                                    type:
+                                      description: 'type is only for writeConnectionSecretToRef:
+                                        the type of that Secret. It cannot change
+                                        while the Secret exists.'
+                                      maxLength: 253
                                       type: string
                                   required:
                                   - key
@@ -303,6 +360,13 @@ spec:
                           providerConfigRef names a Secret whose keys become OpenTofu's environment, such as
                           AWS_ACCESS_KEY_ID. A workload identity needs none.
                         properties:
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: labels are only for writeConnectionSecretToRef,
+                              and are added to that Secret.
+                            maxProperties: 32
+                            type: object
                           name:
                             description: name of the object.
                             maxLength: 253
@@ -313,12 +377,80 @@ spec:
                               be the namespace of the object that refers.
                             maxLength: 63
                             type: string
+                          type:
+                            description: 'type is only for writeConnectionSecretToRef:
+                              the type of that Secret. It cannot change while the
+                              Secret exists.'
+                            maxLength: 253
+                            type: string
                         required:
                         - name
                         type: object
                       runner:
                         description: runner tunes the pod that runs OpenTofu.
                         properties:
+                          files:
+                            description: files are put in OpenTofu's home folder,
+                              such as the key for a private Git module.
+                            items:
+                              description: RunnerFile is a file that only the runner's
+                                user can read.
+                              properties:
+                                path:
+                                  description: path is relative to $HOME, such as
+                                    `.netrc` or `.ssh/id_ed25519`.
+                                  maxLength: 256
+                                  minLength: 1
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a relative path without ..
+                                    rule: '!self.startsWith(''/'') && !(''/'' + self
+                                      + ''/'').contains(''/../'')'
+                                secretKeyRef:
+                                  description: secretKeyRef names its content.
+                                  properties:
+                                    key:
+                                      description: key that contains the value.
+                                      maxLength: 253
+                                      pattern: ^[-._a-zA-Z0-9]+$
+                                      type: string
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      description: labels are only for writeConnectionSecretToRef,
+                                        and are added to that Secret.
+                                      maxProperties: 32
+                                      type: object
+                                    name:
+                                      description: name of the object.
+                                      maxLength: 253
+                                      minLength: 1
+                                      type: string
+                                    namespace:
+                                      description: namespace may be left out. If given,
+                                        it must be the namespace of the object that
+                                        refers.
+                                      maxLength: 63
+                                      type: string
+                                    type:
+                                      description: 'type is only for writeConnectionSecretToRef:
+                                        the type of that Secret. It cannot change
+                                        while the Secret exists.'
+                                      maxLength: 253
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - path
+                              - secretKeyRef
+                              type: object
+                            maxItems: 16
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - path
+                            x-kubernetes-list-type: map
                           memory:
                             anyOf:
                             - type: integer
@@ -335,12 +467,30 @@ spec:
                               type: string
                             description: nodeSelector of the pod.
                             type: object
+                          podAnnotations:
+                            additionalProperties:
+                              type: string
+                            description: podAnnotations are added to the pod, such
+                              as one that keeps a mesh from injecting its sidecar.
+                            maxProperties: 32
+                            type: object
                           serviceAccountName:
                             description: |-
                               serviceAccountName is an account of yours to run as, for a cloud's workload identity. Sluice
                               lets it read and update the state Secret. By default each apply gets an account of its own.
                             maxLength: 253
                             type: string
+                          timeout:
+                            description: |-
+                              timeout ends a run that takes longer. OpenTofu is interrupted, and has 5 minutes to save its
+                              state. By default there is no limit.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration of at least 1s, such as
+                                30m or 2h
+                              rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                && duration(self) >= duration('1s')
                           tolerations:
                             description: tolerations of the pod.
                             items:
@@ -387,6 +537,13 @@ spec:
                         description: writeConnectionSecretToRef names a Secret to
                           create with every output, sensitive or not.
                         properties:
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: labels are only for writeConnectionSecretToRef,
+                              and are added to that Secret.
+                            maxProperties: 32
+                            type: object
                           name:
                             description: name of the object.
                             maxLength: 253
@@ -397,6 +554,12 @@ spec:
                               be the namespace of the object that refers.
                             maxLength: 63
                             type: string
+                          type:
+                            description: 'type is only for writeConnectionSecretToRef:
+                              the type of that Secret. It cannot change while the
+                              Secret exists.'
+                            maxLength: 253
+                            type: string
                         required:
                         - name
                         type: object
@@ -405,6 +568,35 @@ spec:
                     type: object
                 required:
                 - spec
+                type: object
+              writeConnectionSecretToRef:
+                description: writeConnectionSecretToRef is where CAPT has it. The
+                  one in template.spec wins.
+                properties:
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: labels are only for writeConnectionSecretToRef, and
+                      are added to that Secret.
+                    maxProperties: 32
+                    type: object
+                  name:
+                    description: name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: namespace may be left out. If given, it must be the
+                      namespace of the object that refers.
+                    maxLength: 63
+                    type: string
+                  type:
+                    description: 'type is only for writeConnectionSecretToRef: the
+                      type of that Secret. It cannot change while the Secret exists.'
+                    maxLength: 253
+                    type: string
+                required:
+                - name
                 type: object
             required:
             - template

@@ -1,121 +1,113 @@
-// Package captcluster reconciles CAPTClusters: while one has a parent Cluster, it keeps a
-// WorkspaceTemplateApply for its VPC and reports that to Cluster API. It never writes a Cluster.
+// Package captcluster reconciles CAPTClusters: it says what the VPC's apply gets, and reports the VPC
+// to Cluster API. Package applyowner has the parent gate, the pause and the finalizer.
 package captcluster
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"sync/atomic"
-	"time"
+	"encoding/json"
+	"maps"
+	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/clock"
-	"sigs.k8s.io/cluster-api/util/annotations"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
-	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/applyowner"
+	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/provisioning"
 )
 
 // Name is this controller's name in --controllers, logs and metrics.
 const Name = "captcluster"
 
+const (
+	vpcIDOutput          = "vpc_id"
+	failureDomainsOutput = "failure_domains"
+)
+
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=captclusters,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=captclusters/status;captclusters/finalizers,verbs=update
-// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=workspacetemplateapplies,verbs=get;list;watch;create;patch;delete
-// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=get;list;watch
-// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=clusters.cluster.x-k8s.io,verbs=watch
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 // Reconciler reconciles CAPTClusters.
-type Reconciler struct {
-	// Client reads from the cache, and Live from the API server.
-	Client   client.Client
-	Live     client.Reader
-	Recorder events.EventRecorder
-	Clock    clock.PassiveClock
+type Reconciler struct{ applyowner.Options }
 
-	OrphanGracePeriod time.Duration
-	WatchFilter       string
-
-	clustersAreCached atomic.Bool
-}
-
-// facts are what a reconcile knows about a CAPTCluster.
-type facts struct {
-	cluster *infrav1.CAPTCluster
-	parent  parent
-	// apply is the one of the derived name, whoever controls it, or nil.
-	apply *infrav1.WorkspaceTemplateApply
-	now   time.Time
-}
-
-func (f *facts) ownsApply() bool { return f.apply != nil && metav1.IsControlledBy(f.apply, f.cluster) }
-
-func (f *facts) deleting() bool { return !f.cluster.DeletionTimestamp.IsZero() }
-
-// Reconcile builds a CAPTCluster's VPC while it has a parent, and otherwise destroys it.
-func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	cluster := &infrav1.CAPTCluster{}
-	if err := r.Client.Get(ctx, req.NamespacedName, cluster); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	switch {
-	case !provisioning.IsManaged(cluster, r.WatchFilter):
-		return ctrl.Result{}, nil
-	case annotations.IsExternallyManaged(cluster):
-		return ctrl.Result{}, kubeapi.IgnoreStale(r.releaseToExternalManager(ctx, cluster))
-	}
-	f, err := r.gather(ctx, cluster)
+// SetupWithManager registers the reconciler.
+func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, options controller.Options) error {
+	owners := &applyowner.Reconciler{Options: r.Options, Kind: provisioning.CAPTCluster, Specifics: r}
+	b, err := owners.Watch(ctx, mgr)
 	if err != nil {
-		return ctrl.Result{}, err
+		return err
 	}
-
-	var workErr error
-	switch {
-	case !paused(f).IsFalse():
-	case f.deleting():
-		if workErr = r.finalize(ctx, f); workErr == nil && !controllerutil.ContainsFinalizer(cluster, infrav1.CAPTClusterFinalizer) {
-			return ctrl.Result{}, nil
-		}
-	case f.parent.cluster != nil:
-		workErr = r.reconcileVPC(ctx, f)
-	default:
-		workErr = r.cleanUpOrphan(ctx, f)
-	}
-	if workErr != nil && kubeapi.IgnoreStale(workErr) == nil {
-		return ctrl.Result{}, nil
-	}
-
-	if err := errors.Join(f.parent.err, workErr, kubeapi.IgnoreStale(r.writeStatus(ctx, f, workErr))); err != nil {
-		return ctrl.Result{}, err
-	}
-	if deadline := r.orphanDeadline(cluster); deadline.After(f.now) {
-		return ctrl.Result{RequeueAfter: deadline.Sub(f.now)}, nil
-	}
-	return ctrl.Result{}, nil
+	return b.Named(Name).WithOptions(options).Complete(owners)
 }
 
-func (r *Reconciler) gather(ctx context.Context, cluster *infrav1.CAPTCluster) (*facts, error) {
-	f := &facts{cluster: cluster, now: r.Clock.Now()}
-	if cluster.Spec.VPCTemplateRef != nil {
-		// The cache may lack an apply that was created just before the deletion.
-		reader := client.Reader(r.Client)
-		if f.deleting() {
-			reader = r.Live
-		}
-		apply := &infrav1.WorkspaceTemplateApply{}
-		if err := reader.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: applyName(cluster.Name)}, apply); err == nil {
-			f.apply = apply
-		} else if !apierrors.IsNotFound(err) {
-			return nil, err
-		}
+// Inputs returns the variables of the VPC's apply.
+func (*Reconciler) Inputs(_ context.Context, f *applyowner.Facts) (applyowner.Inputs, error) {
+	cluster := f.Object.(*infrav1.CAPTCluster)
+	variables := map[string]string{
+		"cluster_name": f.Cluster().Name,
+		"vpc_name":     cmp.Or(cmp.Or(cluster.Spec.VPCConfig, &infrav1.VPCConfig{}).Name, cluster.Name+"-vpc"),
+		"region":       cluster.Spec.Region,
+		"environment":  "production",
 	}
-	f.parent = r.findParent(ctx, cluster, f.ownsApply() && !f.deleting())
-	return f, nil
+	maps.Copy(variables, cluster.Spec.Variables)
+	return applyowner.Inputs{Variables: variables}, nil
+}
+
+// Report fills in the status.
+func (*Reconciler) Report(_ context.Context, f *applyowner.Facts) error {
+	cluster := f.Object.(*infrav1.CAPTCluster)
+	status := &cluster.Status
+	status.ObservedGeneration, status.OrphanedSince = cluster.Generation, f.OrphanedSince
+	vpcReady := reportVPC(f, cluster)
+	if status.Ready = status.VPCID != ""; status.Ready {
+		status.Initialization.Provisioned = new(true)
+	}
+	w := f.SetConditions(&status.Conditions, vpcReady)
+	w.Set(infrav1.VPCReadyCondition, vpcReady)
+	w.Set(infrav1.VPCSyncedCondition, f.Mirror(infrav1.SyncedCondition))
+	return nil
+}
+
+// reportVPC sets the VPC's id and its failure domains, and returns VPCReady.
+func reportVPC(f *applyowner.Facts, cluster *infrav1.CAPTCluster) conditions.State {
+	status, apply := &cluster.Status, f.Apply()
+	if existing := cluster.Spec.ExistingVPCID; existing != "" && (f.Cluster() != nil || status.VPCID != "") {
+		status.VPCID = existing
+		return conditions.True(infrav1.ReasonExistingVPC, "VPC %s is taken as given", existing)
+	}
+	if apply == nil {
+		status.VPCID, status.FailureDomains = "", nil
+	}
+	if why := f.NotBuilt(infrav1.ReasonVPCCreating); why.IsPresent() {
+		return why
+	}
+	if apply.Status.Outputs[vpcIDOutput] == "" {
+		return conditions.False(infrav1.ReasonVPCIDMissing,
+			"WorkspaceTemplate %s must have an output %s that is neither empty nor sensitive", apply.Spec.TemplateRef.Name, vpcIDOutput)
+	}
+	status.VPCID = apply.Status.Outputs[vpcIDOutput]
+	built := conditions.True(infrav1.ReasonVPCCreated, "WorkspaceTemplateApply %s built VPC %s", apply.Name, status.VPCID)
+	var isValid bool
+	// A module may have had an output of this name for a purpose of its own.
+	if status.FailureDomains, isValid = failureDomains(cmp.Or(apply.Status.Outputs[failureDomainsOutput], "[]")); !isValid {
+		built.Message += "; its output " + failureDomainsOutput + " is ignored, since it is not a list of up to 100 names"
+	}
+	return built
+}
+
+func failureDomains(output string) (domains []infrav1.FailureDomain, isValid bool) {
+	const maxDomains, maxName = 100, 256
+	var names []string
+	if json.Unmarshal([]byte(output), &names) != nil || len(names) > maxDomains {
+		return nil, false
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if name == "" || len(name) > maxName {
+			return nil, false
+		}
+		domains = append(domains, infrav1.FailureDomain{Name: name, ControlPlane: true})
+	}
+	return domains, true
 }

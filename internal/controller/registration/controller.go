@@ -32,8 +32,6 @@ import (
 // Name is this controller's name in --controllers, logs and metrics.
 const Name = "registration"
 
-const kubeconfigSuffix = "-kubeconfig"
-
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters,verbs=get;list;watch
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters/status,verbs=patch
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=synctargets,verbs=get;list;watch;create;patch;delete
@@ -50,7 +48,7 @@ type Reconciler struct {
 // SetupWithManager registers the reconciler.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
 	ofSecret := func(_ context.Context, secret client.Object) []ctrl.Request {
-		if name, found := strings.CutSuffix(secret.GetName(), kubeconfigSuffix); found {
+		if name, found := strings.CutSuffix(secret.GetName(), clusterapi.KubeconfigSuffix); found {
 			return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: secret.GetNamespace(), Name: name}}}
 		}
 		return nil
@@ -105,28 +103,19 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 func (r *Reconciler) register(ctx context.Context, cluster *clusterv1.Cluster, target *fleetv1.SyncTarget) (conditions.State, error) {
 	registered := conditions.True(fleetv1.ReasonRegistered, "it has the SyncTarget %s", cluster.Name)
 	if target.UID != "" {
-		if !isOwnedBy(target, cluster) {
+		if !clusterapi.IsRegisteredBy(target, cluster.Name) {
 			return conditions.False(fleetv1.ReasonSyncTargetNotOwned, "SyncTarget %s exists and is not this Cluster's; delete it, or remove the label %s", target.Name, fleetv1.RegisterLabel), nil
 		}
 		return registered, kubeapi.EditMetadata(ctx, r.Client, target, func() { copyMetadata(cluster, target) })
 	}
 	secret := &metav1.PartialObjectMetadata{}
 	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
-	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Name + kubeconfigSuffix}, secret); err != nil {
-		return conditions.False(fleetv1.ReasonKubeconfigNotFound, "waiting for Secret %s", cluster.Name+kubeconfigSuffix), client.IgnoreNotFound(err)
+	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Name + clusterapi.KubeconfigSuffix}, secret); err != nil {
+		return conditions.False(fleetv1.ReasonKubeconfigNotFound, "waiting for Secret %s", cluster.Name+clusterapi.KubeconfigSuffix), client.IgnoreNotFound(err)
 	}
 	target.Namespace, target.Name = cluster.Namespace, cluster.Name
 	copyMetadata(cluster, target)
 	return registered, r.Client.Create(ctx, target)
-}
-
-// isOwnedBy goes by name, since a restore changes UIDs.
-func isOwnedBy(target *fleetv1.SyncTarget, cluster *clusterv1.Cluster) bool {
-	owner := metav1.GetControllerOfNoCopy(target)
-	if owner == nil {
-		return target.Annotations[fleetv1.CopiedLabelsAnnotation] != ""
-	}
-	return owner.Kind == clusterv1.ClusterKind && strings.HasPrefix(owner.APIVersion, clusterv1.GroupVersion.Group+"/") && owner.Name == cluster.Name
 }
 
 // copyMetadata leaves the labels that someone has given the SyncTarget itself.
@@ -145,7 +134,7 @@ func copyMetadata(cluster *clusterv1.Cluster, target *fleetv1.SyncTarget) {
 
 // deregister leaves the cluster's objects, which are about to go with it, and so cannot wait on it.
 func (r *Reconciler) deregister(ctx context.Context, cluster *clusterv1.Cluster, target *fleetv1.SyncTarget) error {
-	if target.UID == "" || !isOwnedBy(target, cluster) {
+	if target.UID == "" || !clusterapi.IsRegisteredBy(target, cluster.Name) {
 		return nil
 	}
 	if before := target.DeepCopy(); target.Spec.DeletionPolicy != fleetv1.DeletionPolicyOrphan {

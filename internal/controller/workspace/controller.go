@@ -31,6 +31,8 @@ const Name = "workspace"
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=workspacetemplateapplies,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=workspacetemplateapplies/status;workspacetemplateapplies/finalizers,verbs=update
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=workspacetemplates;captclusters,verbs=get;list;watch
+// +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=captcontrolplanes,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=pods,verbs=list;watch
 // +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;create;delete
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;patch;delete
 // +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch
@@ -79,7 +81,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		if err := kubeapi.EditFinalizer(ctx, r.Client, apply, controllerutil.AddFinalizer, infrav1.ApplyFinalizer); err != nil {
 			return ctrl.Result{}, kubeapi.IgnoreStale(err)
 		}
-	} else if !controllerutil.ContainsFinalizer(apply, infrav1.ApplyFinalizer) {
+	} else if !controllerutil.ContainsFinalizer(apply, infrav1.ApplyFinalizer) && !controllerutil.ContainsFinalizer(apply, infrav1.CAPTApplyFinalizer) {
 		return ctrl.Result{}, nil
 	}
 

@@ -35,7 +35,10 @@ func (r *Reconciler) removeFinalizer(ctx context.Context, f provisioning.Facts) 
 	if err := r.deleteChildren(ctx, client.ObjectKeyFromObject(f.Apply)); err != nil {
 		return err
 	}
-	if err := kubeapi.EditFinalizer(ctx, r.Client, f.Apply, controllerutil.RemoveFinalizer, infrav1.ApplyFinalizer); err != nil {
+	if err := kubeapi.EditMetadata(ctx, r.Client, f.Apply, func() {
+		controllerutil.RemoveFinalizer(f.Apply, infrav1.ApplyFinalizer)
+		controllerutil.RemoveFinalizer(f.Apply, infrav1.CAPTApplyFinalizer)
+	}); err != nil {
 		return err
 	}
 	if f.Destroyed() && f.State.Tofu.Exists {

@@ -2,8 +2,11 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/applyowner"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/provisioning"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
@@ -47,13 +51,9 @@ func (r *Reconciler) gather(ctx context.Context, apply *infrav1.WorkspaceTemplat
 	f = provisioning.Facts{Apply: apply, Image: r.Image, NewJobName: newJobName(apply.Name), Now: r.Clock.Now()}
 	read := r.readersFor(apply)
 
-	var cluster *infrav1.CAPTCluster
-	if ref := provisioning.OwnerReference(apply); ref != nil {
-		if cluster, err = getOptional[infrav1.CAPTCluster](ctx, read.live, apply.Namespace, ref.Name); err != nil {
-			return f, err
-		}
+	if f.Owner, err = r.owner(ctx, apply); err != nil {
+		return f, err
 	}
-	f.Owner = provisioning.OwnerOf(apply, cluster)
 
 	secret, err := getOptional[corev1.Secret](ctx, read.live, apply.Namespace, state.SecretName(apply.Name))
 	if err != nil {
@@ -63,7 +63,7 @@ func (r *Reconciler) gather(ctx context.Context, apply *infrav1.WorkspaceTemplat
 		return f, nil //nolint:nilerr // The problem is one of the facts.
 	}
 	if run := f.State.Record.Run; run != nil {
-		if f.Job, err = r.job(ctx, apply.Namespace, run.Job); err != nil {
+		if f.Job, f.Pods, err = r.job(ctx, apply.Namespace, run.Job); err != nil {
 			return f, err
 		}
 	}
@@ -81,20 +81,51 @@ func (r *Reconciler) gather(ctx context.Context, apply *infrav1.WorkspaceTemplat
 	if f.Secrets, err = read.secrets(ctx, f.SecretNames()); err != nil {
 		return f, err
 	}
-	f.Applies, err = read.applies(ctx, apply)
+	if f.Applies, err = read.applies(ctx, apply); err == nil && f.Deleting() {
+		f.OutputSecrets, err = r.outputSecrets(ctx, apply)
+	}
 	return f, err
 }
 
-// job asks the API server when the cache has none, since a missing Job counts as deleted.
-func (r *Reconciler) job(ctx context.Context, namespace, name string) (*batchv1.Job, error) {
-	if job, err := getOptional[batchv1.Job](ctx, r.Client, namespace, name); job != nil || err != nil {
-		return job, err
+// owner looks for what uses the resources although the owner has, since a person or the garbage collector may delete the apply.
+func (r *Reconciler) owner(ctx context.Context, apply *infrav1.WorkspaceTemplateApply) (provisioning.Owner, error) {
+	ref, kind := provisioning.OwnerReference(apply)
+	if ref == nil {
+		return provisioning.OwnerOf(apply, nil), nil
 	}
-	return getOptional[batchv1.Job](ctx, r.Live, namespace, name)
+	object := kind.New()
+	if err := r.readersFor(apply).live.Get(ctx, client.ObjectKey{Namespace: apply.Namespace, Name: ref.Name}, object); err != nil {
+		return provisioning.OwnerOf(apply, nil), client.IgnoreNotFound(err)
+	}
+	owner := provisioning.OwnerOf(apply, object)
+	if !apply.DeletionTimestamp.IsZero() && owner.RetainReason == "" && owner.Paused.IsFalse() {
+		if owner.InUse = applyowner.CheckUnused(ctx, r.Live, provisioning.DescribeOwner(object), apply); !conditions.IsProblem(owner.InUse) {
+			return owner, owner.InUse
+		}
+	}
+	return owner, nil
+}
+
+// job asks the API server when the cache has none, since a missing Job counts as deleted.
+func (r *Reconciler) job(ctx context.Context, namespace, name string) (*batchv1.Job, []corev1.Pod, error) {
+	job, err := getOptional[batchv1.Job](ctx, r.Client, namespace, name)
+	if job == nil && err == nil {
+		job, err = getOptional[batchv1.Job](ctx, r.Live, namespace, name)
+	}
+	pods := &corev1.PodList{}
+	err = errors.Join(err, r.Client.List(ctx, pods, client.InNamespace(namespace), client.MatchingLabels{batchv1.JobNameLabel: name}))
+	return job, pods.Items, err
+}
+
+func (r *Reconciler) outputSecrets(ctx context.Context, apply *infrav1.WorkspaceTemplateApply) ([]metav1.PartialObjectMetadata, error) {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
+	err := r.Live.List(ctx, list, client.InNamespace(apply.Namespace), client.MatchingLabels(childMeta(apply, "", provisioning.OutputsComponent).Labels))
+	return list.Items, err
 }
 
 // render returns the template also if it cannot be rendered.
-func (r readers) render(ctx context.Context, apply *infrav1.WorkspaceTemplateApply) (*infrav1.WorkspaceSpec, *state.Config, error) {
+func (r readers) render(ctx context.Context, apply *infrav1.WorkspaceTemplateApply) (*infrav1.WorkspaceTemplateSpec, *state.Config, error) {
 	name, err := provisioning.TemplateName(apply)
 	if err != nil {
 		return nil, nil, err
@@ -106,11 +137,10 @@ func (r readers) render(ctx context.Context, apply *infrav1.WorkspaceTemplateApp
 	if template == nil {
 		return nil, nil, conditions.Problemf(infrav1.ReasonTemplateNotFound, "waiting for WorkspaceTemplate %s to be created", name)
 	}
-	spec := &template.Spec.Template.Spec
-	config, err := provisioning.Render(apply, spec, func(name string) (*corev1.ConfigMap, error) {
+	config, err := provisioning.Render(apply, &template.Spec.Template.Spec, func(name string) (*corev1.ConfigMap, error) {
 		return getOptional[corev1.ConfigMap](ctx, r.live, r.namespace, name)
 	})
-	return spec, config, err
+	return &template.Spec, config, err
 }
 
 func (r readers) secrets(ctx context.Context, names []string) (secrets map[string]*corev1.Secret, err error) {

@@ -25,11 +25,11 @@ import (
 
 const (
 	workDir     = "/workspace"
-	varFilesDir = "/etc/sluice/var-files"
+	secretsDir  = "/etc/sluice/secrets"
 	nonRootUser = 65532
 )
 
-// JobSelector matches the runners' Jobs. The manager caches no others.
+// JobSelector matches the runners' Jobs and pods. The manager caches no others.
 func JobSelector() labels.Selector {
 	return labels.SelectorFromSet(labels.Set{managedByLabel: "sluice", provisioning.ComponentLabel: provisioning.RunnerComponent})
 }
@@ -48,7 +48,7 @@ func jobFor(apply *infrav1.WorkspaceTemplateApply, run *state.Run, pullSecrets [
 		ImagePullSecrets:              pullSecrets,
 		AutomountServiceAccountToken:  new(true),
 		EnableServiceLinks:            new(false),
-		TerminationGracePeriodSeconds: new(int64(provisioning.GracePeriod.Seconds())),
+		TerminationGracePeriodSeconds: new(int64(state.GracePeriod.Seconds())),
 		NodeSelector:                  run.Config.Runner.NodeSelector,
 		Tolerations:                   run.Config.Runner.Tolerations,
 		SecurityContext: &corev1.PodSecurityContext{
@@ -61,28 +61,26 @@ func jobFor(apply *infrav1.WorkspaceTemplateApply, run *state.Run, pullSecrets [
 	mount(&pod, "tmp", "/tmp", corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	for i, file := range run.Config.VarFiles {
 		if file.Secret != nil {
-			name := fmt.Sprintf("vars-%02d", i)
-			mount(&pod, name, path.Join(varFilesDir, name), corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{
-				SecretName: file.Secret.Name, Items: []corev1.KeyToPath{{Key: file.Secret.Key, Path: "file"}},
-			}})
-			pod.Containers[0].Args = append(pod.Containers[0].Args, "--secret-var-file="+path.Join(varFilesDir, name, "file"))
+			mountKey(&pod, fmt.Sprintf("vars-%02d", i), *file.Secret, "--secret-var-file")
 		}
 	}
+	for i, file := range run.Config.Runner.Files {
+		mountKey(&pod, fmt.Sprintf("file-%02d", i), state.SecretKey{Name: file.SecretKeyRef.Name, Key: file.SecretKeyRef.Key}, "--home-file")
+	}
+	annotations := map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
+	maps.Copy(annotations, run.Config.Runner.PodAnnotations)
 	return &batchv1.Job{ObjectMeta: meta, Spec: batchv1.JobSpec{
 		// Whether another try is safe depends on the journal, which the Job controller cannot read.
 		BackoffLimit:         new(int32(0)),
 		PodReplacementPolicy: new(batchv1.Failed),
-		Template: corev1.PodTemplateSpec{Spec: pod, ObjectMeta: metav1.ObjectMeta{
-			Labels:      meta.Labels,
-			Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"},
-		}},
+		Template:             corev1.PodTemplateSpec{Spec: pod, ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels, Annotations: annotations}},
 	}}
 }
 
 func containerFor(apply *infrav1.WorkspaceTemplateApply, run *state.Run) corev1.Container {
 	memory := *cmp.Or(run.Config.Runner.Memory, new(resource.MustParse("1536Mi")))
 	container := corev1.Container{
-		Name:    "runner",
+		Name:    provisioning.RunnerContainer,
 		Image:   run.Image,
 		Command: []string{"/manager"},
 		Args: []string{"runner",
@@ -117,6 +115,14 @@ func containerFor(apply *infrav1.WorkspaceTemplateApply, run *state.Run) corev1.
 		}})
 	}
 	return container
+}
+
+// mountKey mounts one key of a Secret, and passes its path to the runner in a flag.
+func mountKey(pod *corev1.PodSpec, name string, key state.SecretKey, flag string) {
+	mount(pod, name, path.Join(secretsDir, name), corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{
+		SecretName: key.Name, Items: []corev1.KeyToPath{{Key: key.Key, Path: "file"}},
+	}})
+	pod.Containers[0].Args = append(pod.Containers[0].Args, flag+"="+path.Join(secretsDir, name, "file"))
 }
 
 func mount(pod *corev1.PodSpec, name, dir string, source corev1.VolumeSource) {

@@ -3,6 +3,8 @@ package workspace
 import (
 	"context"
 
+	controlplanev1 "github.com/sluice-fleet/sluice/api/controlplane/v1beta1"
+
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/metadata"
@@ -14,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
-	"github.com/sluice-fleet/sluice/internal/provisioning"
 )
 
 // SetupWithManager registers the reconciler.
@@ -31,11 +32,12 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 			return nil
 		})).
 		WatchesMetadata(&corev1.ConfigMap{}, r.tracker.EnqueueReaders(&corev1.ConfigMap{})).
-		Watches(&infrav1.WorkspaceTemplateApply{}, handler.EnqueueRequestsFromMapFunc(dependenciesOf)).
+		Watches(&infrav1.WorkspaceTemplateApply{}, handler.EnqueueRequestsFromMapFunc(r.deletedApplies)).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(labelledApply)).
 		Watches(&batchv1.Job{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, job client.Object) []ctrl.Request {
 			return append(labelledApply(ctx, job), r.jobQueue.Head()...)
 		}))
-	for _, kind := range []client.Object{&infrav1.WorkspaceTemplate{}, &infrav1.WorkspaceTemplateApply{}, &infrav1.CAPTCluster{}} {
+	for _, kind := range []client.Object{&infrav1.WorkspaceTemplate{}, &infrav1.WorkspaceTemplateApply{}, &infrav1.CAPTCluster{}, &controlplanev1.CAPTControlPlane{}} {
 		b = b.Watches(kind, r.tracker.EnqueueReaders(kind))
 	}
 	for _, kind := range rbacKinds() {
@@ -50,10 +52,16 @@ func (r *Reconciler) enqueue(applies []ctrl.Request) {
 	}
 }
 
-// dependenciesOf returns the applies whose deletion may be waiting for this one.
-func dependenciesOf(_ context.Context, object client.Object) (requests []ctrl.Request) {
-	for _, name := range provisioning.WaitsFor(object.(*infrav1.WorkspaceTemplateApply)) {
-		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}})
+// deletedApplies returns those whose destroy may be waiting for this one.
+func (r *Reconciler) deletedApplies(ctx context.Context, object client.Object) (requests []ctrl.Request) {
+	list := &infrav1.WorkspaceTemplateApplyList{}
+	if err := r.Client.List(ctx, list, client.InNamespace(object.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the applies that an event concerns")
+	}
+	for i := range list.Items {
+		if apply := &list.Items[i]; !apply.DeletionTimestamp.IsZero() {
+			requests = append(requests, requestFor(apply))
+		}
 	}
 	return requests
 }

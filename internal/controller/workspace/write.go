@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -113,7 +114,7 @@ func (r *Reconciler) markHasState(ctx context.Context, apply *infrav1.WorkspaceT
 func (r *Reconciler) blockMove(ctx context.Context, apply *infrav1.WorkspaceTemplateApply, block bool) error {
 	return kubeapi.EditMetadata(ctx, r.Client, apply, func() {
 		if block {
-			metav1.SetMetaDataAnnotation(&apply.ObjectMeta, clusterctlv1.BlockMoveAnnotation, "OpenTofu is running")
+			metav1.SetMetaDataAnnotation(&apply.ObjectMeta, clusterctlv1.BlockMoveAnnotation, "until it is paused, and OpenTofu does not run")
 		} else {
 			delete(apply.Annotations, clusterctlv1.BlockMoveAnnotation)
 		}
@@ -122,20 +123,24 @@ func (r *Reconciler) blockMove(ctx context.Context, apply *infrav1.WorkspaceTemp
 
 // syncWithRecord makes the Jobs, the Secrets' finalizers and the block-move annotation agree with the record.
 func (r *Reconciler) syncWithRecord(ctx context.Context, f provisioning.Facts) error {
-	if f.State.Record == nil {
+	switch {
+	case f.StateProblem != nil:
+		return r.blockMove(ctx, f.Apply, f.BlocksMove())
+	case f.State.Record == nil:
 		return nil
 	}
 	key := client.ObjectKeyFromObject(f.Apply)
-	return errors.Join(r.pruneJobs(ctx, key, f.State.Record), r.setSecretFinalizers(ctx, key, f.SecretsInUse()), r.blockMove(ctx, f.Apply, f.State.Record.Run != nil))
+	return errors.Join(r.pruneJobs(ctx, key, f.State.Record), r.setSecretFinalizers(ctx, key, f.SecretsInUse()), r.blockMove(ctx, f.Apply, f.BlocksMove()))
 }
 
 func (r *Reconciler) writeConnectionSecret(ctx context.Context, f provisioning.Facts) error {
-	name, data, err := f.ConnectionSecret()
-	if err != nil || name == "" {
+	wanted, err := f.ConnectionSecret()
+	if err != nil || wanted == nil {
 		return err
 	}
-	return ensure(ctx, r, f.Apply, "Secret", childMeta(f.Apply, name, provisioning.OutputsComponent), func(secret *corev1.Secret) {
+	meta := childMeta(f.Apply, wanted.Name, provisioning.OutputsComponent)
+	return ensure(ctx, r, f.Apply, "Secret", meta, func(secret *corev1.Secret) {
 		secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(f.Apply, infrav1.GroupVersion.WithKind("WorkspaceTemplateApply"))}
-		secret.Data = data
+		secret.Labels, secret.Type, secret.Data = labels.Merge(labels.Merge(secret.Labels, wanted.Labels), meta.Labels), wanted.Type, wanted.Data
 	})
 }

@@ -14,6 +14,12 @@ import (
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 )
 
+// GracePeriod is how long an interrupted OpenTofu has to save its state.
+const GracePeriod = 5 * time.Minute
+
+// KubeconfigOutput is the output that has a control plane's credentials.
+const KubeconfigOutput = "kubeconfig"
+
 // Record is all that Sluice remembers about a workspace. It outlives the apply's status.
 type Record struct {
 	Version int `json:"version"`
@@ -30,6 +36,9 @@ type Record struct {
 	HasState bool `json:"hasState,omitempty"`
 	// Imported is true for state that a person put here.
 	Imported bool `json:"imported,omitempty"`
+	// Kubeconfig is the KubeconfigOutput of the last plan that was held, unless a run has succeeded since.
+	// The state's may have expired while that plan waits.
+	Kubeconfig string `json:"kubeconfig,omitempty"`
 }
 
 // Config is a template with its variables filled in. It has the content of ConfigMaps, and only
@@ -45,6 +54,16 @@ type Config struct {
 	Credentials string               `json:"credentials,omitempty"`
 	Region      string               `json:"region,omitempty"`
 	Runner      infrav1.RunnerSpec   `json:"runner,omitzero"`
+	// Commits are those that the Git modules were at. The runner fills them in.
+	Commits []Commit `json:"commits,omitempty"`
+}
+
+// Commit is what a ref of a repository stood for. Ref is empty for a commit that was asked for by its id,
+// and is HEAD for the default branch.
+type Commit struct {
+	URL string `json:"url"`
+	Ref string `json:"ref,omitempty"`
+	ID  string `json:"id"`
 }
 
 // Secrets returns the Secrets that a run needs, each with the keys that it must have.
@@ -57,6 +76,9 @@ func (c *Config) Secrets() map[string][]string {
 		if file.Secret != nil {
 			secrets[file.Secret.Name] = append(secrets[file.Secret.Name], file.Secret.Key)
 		}
+	}
+	for _, file := range c.Runner.Files {
+		secrets[file.SecretKeyRef.Name] = append(secrets[file.SecretKeyRef.Name], file.SecretKeyRef.Key)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.SecretEnv)) {
 		ref := c.SecretEnv[name]
@@ -102,6 +124,8 @@ type Request struct {
 	// Policy is empty when only a plan that forgets needs approval.
 	Policy       infrav1.ApplyPolicy `json:"policy,omitempty"`
 	ApprovedPlan string              `json:"approvedPlan,omitempty"`
+	// WithoutRefresh is only for a destroy.
+	WithoutRefresh bool `json:"withoutRefresh,omitempty"`
 }
 
 // Allows reports whether a plan may be carried out.
@@ -162,6 +186,10 @@ type Create struct {
 type Result struct {
 	Error       string        `json:"error,omitempty"`
 	PendingPlan *infrav1.Plan `json:"held,omitempty"`
+	// PlanDigests has a short digest for each of that plan's resources and changed attributes, by address.
+	PlanDigests map[string]string `json:"planDigests,omitempty"`
+	// ChangedSinceApproval are the addresses at which it differs from the plan that was approved.
+	ChangedSinceApproval []string `json:"changedSinceApproval,omitempty"`
 	// Changed is false if there was nothing to do.
 	Changed bool `json:"changed,omitempty"`
 }
@@ -191,7 +219,7 @@ func (r *Record) EndRun(result Result, tofu Tofu, now time.Time) {
 		}
 	}
 	if result.Succeeded() && r.Run.Operation == Apply {
-		r.Built, r.FoundWith = &r.Run.Config, r.Run.Credentials
+		r.Built, r.FoundWith, r.Kubeconfig = &r.Run.Config, r.Run.Credentials, ""
 		if result.Changed || r.AppliedAt.IsZero() {
 			r.AppliedAt = now
 		}

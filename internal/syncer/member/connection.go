@@ -13,6 +13,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/heartbeat"
+	"github.com/sluice-fleet/sluice/internal/kubeconfig"
 )
 
 // pollInterval is how often the kubeconfig is read.
@@ -35,9 +36,9 @@ type Connection struct {
 	// Changed is called after the first probe, and whenever the Status changes.
 	Changed func(Status)
 
-	// kubeconfig is the file's content that status is about.
-	kubeconfig []byte
-	status     Status
+	// content is that of the file that status is about.
+	content []byte
+	status  Status
 }
 
 // Start runs until ctx ends.
@@ -67,7 +68,7 @@ func (c *Connection) awaitChange(ctx context.Context, timeout time.Duration) boo
 			return true
 		case <-polls:
 			// A file that cannot be read counts as empty, as it does in load.
-			if kubeconfig, _ := os.ReadFile(c.KubeconfigPath); !bytes.Equal(kubeconfig, c.kubeconfig) {
+			if content, _ := os.ReadFile(c.KubeconfigPath); !bytes.Equal(content, c.content) {
 				return true
 			}
 		}
@@ -75,40 +76,40 @@ func (c *Connection) awaitChange(ctx context.Context, timeout time.Duration) boo
 }
 
 func (c *Connection) refresh(ctx context.Context) {
-	kubeconfig, next := c.load()
+	content, next := c.load()
 	if next.Client != nil {
 		next.Report = next.Client.probe(ctx)
 	}
 	// Messages are not compared: a network error differs each time, and each would be a status write.
-	unchanged := bytes.Equal(kubeconfig, c.kubeconfig) && next.Client == c.status.Client &&
+	unchanged := bytes.Equal(content, c.content) && next.Client == c.status.Client &&
 		next.Connected.Reason == c.status.Connected.Reason && next.KubernetesVersion == c.status.KubernetesVersion
 	if unchanged || ctx.Err() != nil {
 		return
 	}
-	c.kubeconfig, c.status = kubeconfig, next
+	c.content, c.status = content, next
 	log.FromContext(ctx).Info(next.Connected.Message, "reason", next.Connected.Reason)
 	c.Changed(next)
 }
 
 // load reads the file. The Status has a Client, or else says why not.
-func (c *Connection) load() (kubeconfig []byte, status Status) {
-	kubeconfig, err := os.ReadFile(c.KubeconfigPath)
+func (c *Connection) load() (content []byte, status Status) {
+	content, err := os.ReadFile(c.KubeconfigPath)
 	switch {
 	case os.IsNotExist(err):
 		status.Connected = conditions.False(fleetv1.ReasonKubeconfigNotFound, "no such Secret or key; create it")
 		return nil, status
-	case err == nil && c.status.Client != nil && bytes.Equal(kubeconfig, c.kubeconfig):
-		return kubeconfig, c.status
+	case err == nil && c.status.Client != nil && bytes.Equal(content, c.content):
+		return content, c.status
 	case err == nil:
 		var config *rest.Config
-		if config, err = ParseKubeconfig(kubeconfig, c.AllowInsecure); err == nil {
+		if config, err = kubeconfig.Parse(content, c.AllowInsecure); err == nil {
 			status.Client, err = NewClient(config)
 		}
 	}
 	if err != nil {
 		status.Connected = conditions.False(fleetv1.ReasonKubeconfigInvalid, "%v", err)
 	}
-	return kubeconfig, status
+	return content, status
 }
 
 func (c *Client) probe(ctx context.Context) heartbeat.Report {

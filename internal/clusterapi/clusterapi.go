@@ -3,7 +3,10 @@ package clusterapi
 
 import (
 	"context"
+	"strings"
 	"time"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,3 +60,15 @@ func IsPaused(cluster *clusterv1.Cluster) bool {
 	_, isAnnotated := cluster.Annotations[clusterv1.PausedAnnotation]
 	return isAnnotated || cluster.Spec.Paused != nil && *cluster.Spec.Paused
 }
+
+// IsRegisteredBy reports whether a SyncTarget was made for the Cluster of a name. It does not go by UID, since a restore changes that.
+func IsRegisteredBy(target *fleetv1.SyncTarget, cluster string) bool {
+	owner := metav1.GetControllerOfNoCopy(target)
+	if owner == nil {
+		return target.Annotations[fleetv1.CopiedLabelsAnnotation] != ""
+	}
+	return owner.Kind == clusterv1.ClusterKind && strings.HasPrefix(owner.APIVersion, clusterv1.GroupVersion.Group+"/") && owner.Name == cluster
+}
+
+// KubeconfigSuffix follows a Cluster's name in that of the Secret with its kubeconfig.
+const KubeconfigSuffix = "-kubeconfig"

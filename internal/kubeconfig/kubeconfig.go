@@ -1,4 +1,5 @@
-package member
+// Package kubeconfig checks and reads the kubeconfig of a member.
+package kubeconfig
 
 import (
 	"maps"
@@ -13,22 +14,22 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
-// ParseKubeconfig turns a user's kubeconfig into a client configuration. It checks first, because
+// Parse turns a user's kubeconfig into a client configuration. It checks first, because
 // merely building one reads the files that the kubeconfig names: that could send the pod's hub
 // token elsewhere, and a plugin would run a program in the pod. No error quotes a credential.
-func ParseKubeconfig(data []byte, allowInsecure bool) (*rest.Config, error) {
+func Parse(data []byte, allowInsecure bool) (*rest.Config, error) {
 	file, err := clientcmd.Load(data)
 	if err != nil {
-		return nil, invalidKubeconfig("it is not a kubeconfig file")
+		return nil, invalid("it is not a kubeconfig file")
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.AuthInfos)) {
 		if field, cure := unsafeField(file.AuthInfos[name]); field != "" {
-			return nil, invalidKubeconfig("user %q sets %s, which is not allowed; use %s", name, field, cure)
+			return nil, invalid("user %q sets %s, which is not allowed; use %s", name, field, cure)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.Clusters)) {
 		if file.Clusters[name].CertificateAuthority != "" {
-			return nil, invalidKubeconfig("cluster %q sets certificate-authority, which is not allowed; use certificate-authority-data", name)
+			return nil, invalid("cluster %q sets certificate-authority, which is not allowed; use certificate-authority-data", name)
 		}
 	}
 
@@ -37,21 +38,21 @@ func ParseKubeconfig(data []byte, allowInsecure bool) (*rest.Config, error) {
 	}
 	context := file.Contexts[file.CurrentContext]
 	if context == nil || file.Clusters[context.Cluster] == nil {
-		return nil, invalidKubeconfig("current-context must name a context, and that a cluster")
+		return nil, invalid("current-context must name a context, and that a cluster")
 	}
 	cluster := file.Clusters[context.Cluster]
 	server, err := url.Parse(cluster.Server)
 	if err != nil || server.Host == "" || server.User != nil {
-		return nil, invalidKubeconfig("the server must be a URL such as https://host:6443, without credentials")
+		return nil, invalid("the server must be a URL such as https://host:6443, without credentials")
 	}
 	if !allowInsecure && (cluster.InsecureSkipTLSVerify || server.Scheme != "https") {
-		return nil, invalidKubeconfig("it does not verify the server with TLS, which needs the manager's --allow-insecure-kubeconfig")
+		return nil, invalid("it does not verify the server with TLS, which needs the manager's --allow-insecure-kubeconfig")
 	}
 
 	config, err := clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
 		// The error may quote a proxy's password.
-		return nil, invalidKubeconfig("its current context is inconsistent; try it with kubectl")
+		return nil, invalid("its current context is inconsistent; try it with kubectl")
 	}
 	return config, nil
 }
@@ -72,6 +73,6 @@ func unsafeField(user *clientcmdapi.AuthInfo) (field, cure string) {
 	return "", ""
 }
 
-func invalidKubeconfig(format string, args ...any) error {
+func invalid(format string, args ...any) error {
 	return conditions.Problemf(fleetv1.ReasonKubeconfigInvalid, format, args...)
 }
