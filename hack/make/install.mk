@@ -13,9 +13,9 @@ KUBECTL := $(if $(shell command -v kubectl),,kubernetes)
 RENDER = $(WITH_KUBECTL) hack/render.sh $(1) '$(IMG)' '$(RUNNER_IMG)'
 
 .PHONY: docker-build
-docker-build: ## Build the image IMG, and the runner's.
-	$(CONTAINER_TOOL) build --build-arg VERSION=$(VERSION) --target manager --tag $(IMG) .
-	$(CONTAINER_TOOL) build --build-arg VERSION=$(VERSION) --target runner --tag $(RUNNER_TAG) .
+docker-build: ## Build the image IMG, and the runner's. PLATFORMS=linux/amd64,linux/arm64 builds for both.
+	$(CONTAINER_TOOL) build $(PLATFORMS:%=--platform %) --build-arg VERSION=$(VERSION) --target manager --tag $(IMG) .
+	$(CONTAINER_TOOL) build $(PLATFORMS:%=--platform %) --build-arg VERSION=$(VERSION) --target runner --tag $(RUNNER_TAG) .
 
 .PHONY: docker-push
 docker-push: ## Push them.
@@ -35,7 +35,7 @@ build-clusterctl: $(KUBECTL) ## Write a provider's files for clusterctl to dist/
 	@mkdir -p $(PROVIDER)
 	@components=$$($(call RENDER,config/clusterctl)) && \
 		printf '%s\n' "$$components" | sed 's/[$$]/&&/g' >$(PROVIDER)/infrastructure-components.yaml
-	@cp metadata.yaml config/clusterctl/cluster-template.yaml $(PROVIDER)
+	@cp metadata.yaml config/clusterctl/cluster-template*.yaml $(PROVIDER)
 	@echo Wrote $(PROVIDER)
 
 .PHONY: install
@@ -89,11 +89,3 @@ e2e-parts: $(CLUSTER_API_MANAGER) $(CLUSTER_API_CRDS)
 image-roots: build opentofu
 	hack/image-root.sh bin/image/manager
 	hack/image-root.sh bin/image/runner bin/opentofu/tofu
-
-# From a copy of our go.mod, so that it shares the packages that are compiled already.
-$(CLUSTER_API_MANAGER): go.mod
-	mkdir -p $@.mod
-	cp go.mod go.sum $@.mod
-	go get -modfile=$@.mod/go.mod sigs.k8s.io/cluster-api/core@$(CLUSTER_API_VERSION) sigs.k8s.io/cluster-api/api@$(CLUSTER_API_VERSION)
-	go build -modfile=$@.mod/go.mod -o $@ sigs.k8s.io/cluster-api/core
-	touch $@

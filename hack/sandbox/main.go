@@ -37,6 +37,7 @@ func main() {
 	var options settings
 	flag.IntVar(&options.unregistered, "unregistered", 0, "How many of the members to leave unregistered.")
 	flag.BoolVar(&options.git, "git", false, "Serve a Git repository to the command, at $SANDBOX_GIT_URL. Push to $SANDBOX_GIT_DIR.")
+	flag.BoolVar(&options.ClusterAPI, "cluster-api", false, "Run Cluster API's manager for the hub.")
 	flag.IntVar(&options.Members, "members", 3, "How many member clusters to start.")
 	flag.DurationVar(&options.ReadyAfter, "ready-after", time.Second, "How long a workload without an annotation takes to become available.")
 	flag.Func("crds", "A folder of further CRDs for the hub.", func(dir string) error {
@@ -53,7 +54,7 @@ func main() {
 }
 
 func run(options settings, command string) (err error) {
-	if options.Members <= options.unregistered {
+	if options.Members < max(1, options.unregistered) {
 		return errors.New("MEMBERS must be at least 1")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -54,17 +54,6 @@ func (c *Cluster) InstallCRDs(dir string) error {
 	return err
 }
 
-// InstallClusterAPI installs the real Cluster CRD, from the module that Sluice is built with.
-func (c *Cluster) InstallClusterAPI(ctx context.Context) error {
-	list := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api")
-	list.Dir = Root()
-	dir, err := list.Output()
-	if err != nil {
-		return fmt.Errorf("finding Cluster API's module: %w", err)
-	}
-	return c.InstallCRDs(filepath.Join(strings.TrimSpace(string(dir)), "core", "config", "crd", "bases", "cluster.x-k8s.io_clusters.yaml"))
-}
-
 // As returns a configuration with only a ServiceAccount's rights.
 func (c *Cluster) As(ctx context.Context, namespace, name string) (*rest.Config, error) {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}

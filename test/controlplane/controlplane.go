@@ -139,15 +139,6 @@ func (c *Cluster) StartControllerManager() error {
 		"--service-account-private-key-file", filepath.Join(c.dir, "certs", "sa-signer.key"))
 }
 
-// StartClusterAPI runs Cluster API's own manager, whose CRDs must be installed. It listens on no port, and so has no webhooks.
-func (c *Cluster) StartClusterAPI() error {
-	program := filepath.Join(Root(), "bin", "cluster-api-manager")
-	if _, err := os.Stat(program); err != nil {
-		return fmt.Errorf("run `make cluster-api`: %w", err)
-	}
-	return c.startBeside(program, "--webhook-port=-1", "--health-addr=0", "--diagnostics-address=0", "--feature-gates=ClusterTopology=true")
-}
-
 // startBeside runs a controller with every right, until the cluster stops.
 func (c *Cluster) startBeside(program string, args ...string) error {
 	log, err := c.createLog(filepath.Base(program))

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
+	controlplanev1 "github.com/sluice-fleet/sluice/api/controlplane/v1beta1"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	batchv1 "k8s.io/api/batch/v1"
@@ -100,12 +102,12 @@ func (r FakeRunner) Begin(journal map[string]state.Create) {
 }
 
 // Succeed leaves one resource and these outputs after an apply, and nothing after a destroy. The
-// output "password" is sensitive.
+// outputs "password" and "kubeconfig" are sensitive.
 func (r FakeRunner) Succeed(outputs map[string]any) {
 	GinkgoHelper()
 	values, resources := map[string]any{}, `[]`
 	for name, value := range outputs {
-		values[name] = map[string]any{"value": value, "sensitive": name == "password"}
+		values[name] = map[string]any{"value": value, "sensitive": name == "password" || name == state.KubeconfigOutput}
 	}
 	if r.Operation == state.Apply {
 		resources = `[{"mode": "managed", "type": "aws_vpc", "name": "this", "instances": [{"attributes": {"id": "vpc-1"}}]}]`
@@ -146,4 +148,12 @@ func (n Namespace) Jobs() func() ([]string, error) {
 		}
 		return names, err
 	}
+}
+
+// ControlPlane returns a CAPTControlPlane, and has parent refer to it.
+func (n Namespace) ControlPlane(name, template string, parent *clusterv1.Cluster) *controlplanev1.CAPTControlPlane {
+	parent.Spec.ControlPlaneRef = clusterv1.ContractVersionedObjectReference{APIGroup: controlplanev1.GroupVersion.Group, Kind: "CAPTControlPlane", Name: name}
+	controlPlane := &controlplanev1.CAPTControlPlane{ObjectMeta: n.Meta(name)}
+	controlPlane.Spec.Version, controlPlane.Spec.WorkspaceTemplateRef.Name = "v1.34.1", template
+	return controlPlane
 }

@@ -55,5 +55,5 @@ var _ = DescribeTable("A person with a role reads every kind and no Secret, and 
 
 var usersKinds = []string{
 	"placements", "synctargets", "updateruns", "updatestrategies",
-	"captclusters", "captclustertemplates", "workspacetemplateapplies", "workspacetemplates",
+	"captclusters", "captclustertemplates", "captcontrolplanes", "captcontrolplanetemplates", "workspacetemplateapplies", "workspacetemplates",
 }

@@ -53,6 +53,8 @@ type Options struct {
 	CRDs []string
 	// ControllerManager runs kube-controller-manager for every cluster.
 	ControllerManager bool
+	// ClusterAPI runs Cluster API's manager for the hub. It dials whatever a Cluster's kubeconfig names.
+	ClusterAPI bool
 	// Image is the folder that contains the manager, and Installer a file to apply in place of
 	// config/default. The defaults are the checkout's.
 	Image, Installer string
@@ -106,7 +108,10 @@ func (s *Sandbox) startClusters(ctx context.Context, o Options) error {
 				return err
 			}
 		}
-		return s.install(ctx, o.Installer)
+		if err := s.install(ctx, o.Installer); err != nil || !o.ClusterAPI {
+			return err
+		}
+		return s.Hub.StartClusterAPI(ctx)
 	})
 	for i := range s.Members {
 		group.Go(func() (err error) {
@@ -155,6 +160,9 @@ func (s *Sandbox) Register(ctx context.Context, namespace string) error {
 
 // RegisterFirst is Register for the first n members.
 func (s *Sandbox) RegisterFirst(ctx context.Context, namespace string, n int) error {
+	if n == 0 {
+		return nil
+	}
 	for i, member := range s.Members[:n] {
 		secret, err := KubeconfigSecret(namespace, member.Name, member.Config)
 		if err != nil {

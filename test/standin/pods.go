@@ -145,7 +145,11 @@ func (p *Pods) reconcile(ctx context.Context, w workload) (ctrl.Result, error) {
 	if err := pod.mountSecrets(ctx, p.client); err != nil {
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{}, Report(ctx, p.client, object, pod.current().progress)
+	progress := pod.current().progress
+	if job, isJob := object.(*batchv1.Job); isJob && progress != Starting && template.Annotations[SidecarAnnotation] == "true" {
+		return ctrl.Result{}, reportSidecar(ctx, p.client, job, pod.name)
+	}
+	return ctrl.Result{}, Report(ctx, p.client, object, progress)
 }
 
 // read returns a workload, its pod template, and whether a pod should run for it.

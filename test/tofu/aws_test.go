@@ -4,6 +4,7 @@ package tofu_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,13 +12,19 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
+	"strings"
 	"syscall"
+	"time"
+
+	controlplanev1 "github.com/sluice-fleet/sluice/api/controlplane/v1beta1"
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/kubeconfig"
 	"github.com/sluice-fleet/sluice/test/controlplane"
 	. "github.com/sluice-fleet/sluice/test/harness"
 )
@@ -57,6 +64,59 @@ var _ = Describe("With the AWS provider", Ordered, ContinueOnFailure, func() {
 		useKey("third-key")
 		Eventually(ns.Exists(ns.CAPTCluster("demo", ""))).Should(BeFalse())
 		Expect(aws.vpcs()).To(BeEmpty())
+	})
+
+	// moto invents the endpoint, so nothing may dial it: this hub has no Cluster API manager, and the Cluster no SyncTarget.
+	It("the EKS sample builds in the VPC's subnets, and its kubeconfig is renewed while a plan is held", func() {
+		eks := filepath.Join(samples, "..", "eks")
+		cluster := ns.Kubectl(ctx, "label", "--local", "-o=json", "-f", filepath.Join(eks, "cluster.yaml"), fleetv1.RegisterLabel+"=false", "--overwrite")
+		Expect(cluster).NotTo(ContainSubstring(`"true"`))
+		ns.Create(ctx, credentials(string(aws)))
+		ns.Kubectl(ctx, "apply", "-f", filepath.Join(samples, "vpc.yaml"), "-f", filepath.Join(eks, "eks.yaml"))
+		applyText(ns, cluster)
+		live := Live[controlplanev1.CAPTControlPlane](ns, "demo")
+		Eventually(live, 5*time.Minute).Should(Or(HaveCondition(ready, "True", infrav1.ReasonReady), HaveCondition(ready, "False", infrav1.ReasonRunFailed)))
+		Expect(live()).To(HaveCondition(ready, "True", infrav1.ReasonReady))
+
+		built := aws.eksCluster("demo")
+		Expect(built.Version).To(Equal("1.34"))
+		var private []string
+		Expect(json.Unmarshal(Get[corev1.Secret](ns, "demo-vpc-outputs").Data["private_subnet_ids"], &private)).To(Succeed())
+		Expect(built.ResourcesVpcConfig.SubnetIDs).To(And(HaveLen(2), ConsistOf(private)))
+		Expect(live()).To(HaveField("Spec.ControlPlaneEndpoint.Host", Equal(strings.Trim(strings.TrimPrefix(built.Endpoint, "https:"), "/"))))
+		token := func() string {
+			config, err := kubeconfig.Parse(Get[corev1.Secret](ns, "demo-kubeconfig").Data["value"], false)
+			Expect(err).NotTo(HaveOccurred())
+			return config.BearerToken
+		}
+		first := token()
+		Expect(first).To(HavePrefix("k8s-aws-v1."))
+
+		ns.Kubectl(ctx, "patch", "captcontrolplane/demo", "--type=merge", `--patch={"spec": {"version": "v1.35.0"}}`)
+		Eventually(live).Should(HaveCondition(controlplanev1.ControlPlaneSyncedCondition, "False", infrav1.ReasonPlanPending))
+		Expect(Get[infrav1.WorkspaceTemplateApply](ns, "demo-control-plane").Status.PendingPlan.Text).To(And(ContainSubstring(`"1.34" -> "1.35"`), Not(ContainSubstring("k8s-aws-v1"))))
+		Eventually(token).ShouldNot(Equal(first))
+		Expect(live()).To(HaveField("Status.Version", "v1.34.1"))
+
+		ns.Kubectl(ctx, "delete", "--timeout=5m", "-f", filepath.Join(eks, "cluster.yaml"))
+		Expect(aws.vpcs()).To(BeEmpty())
+	})
+
+	It("an ephemeral resource is no replacement, and holds no plan", func() {
+		const module = `
+			ephemeral "aws_eks_cluster_auth" "this" { name = "any" }
+			resource "terraform_data" "login" {
+			  provisioner "local-exec" { command = "test -n '${ephemeral.aws_eks_cluster_auth.this.token}'" }
+			}
+			`
+		template := ns.Template(name, module)
+		template.Spec.Template.Spec.ProviderConfigRef = &infrav1.Reference{Name: "aws"}
+		apply.Spec.Variables = map[string]string{"region": "us-west-2"}
+		ns.Create(ctx, credentials(string(aws)))
+		buildFrom(template)
+		setModule(module + `output "new" { value = 1 }`)
+		Eventually(status).Should(Or(HaveField("Outputs", HaveKey("new")), HaveField("PendingPlan", Not(BeNil()))))
+		Expect(status().PendingPlan).To(BeNil())
 	})
 
 	It("SIGTERM lists a VPC that was created, but whose reply never came, and an import recovers it", func() {

@@ -4,6 +4,7 @@ package tofu_test
 
 import (
 	"context"
+	"encoding/json"
 	"encoding/xml"
 	"io"
 	"net/http"
@@ -44,7 +45,12 @@ func startMoto() moto {
 
 func (m moto) post(path, service, contentType, body string) []byte {
 	GinkgoHelper()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, string(m)+path, strings.NewReader(body))
+	return m.request(http.MethodPost, path, service, contentType, body)
+}
+
+func (m moto) request(method, path, service, contentType, body string) []byte {
+	GinkgoHelper()
+	request, err := http.NewRequestWithContext(ctx, method, string(m)+path, strings.NewReader(body))
 	Expect(err).NotTo(HaveOccurred())
 	request.Header.Set("Content-Type", contentType)
 	// Moto takes the service and the region from here.
@@ -90,4 +96,16 @@ func (m moto) vpcs() []string {
 	query := url.Values{"Action": {"DescribeVpcs"}, "Version": {"2016-11-15"}, "Filter.1.Name": {"is-default"}, "Filter.1.Value.1": {"false"}}
 	Expect(xml.Unmarshal(m.post("/", "ec2", "application/x-www-form-urlencoded", query.Encode()), &answer)).To(Succeed())
 	return answer.IDs
+}
+
+type eksCluster struct {
+	Version, Endpoint  string
+	ResourcesVpcConfig struct{ SubnetIDs []string }
+}
+
+func (m moto) eksCluster(name string) eksCluster {
+	GinkgoHelper()
+	var answer struct{ Cluster eksCluster }
+	Expect(json.Unmarshal(m.request(http.MethodGet, "/clusters/"+name, "eks", "application/json", ""), &answer)).To(Succeed())
+	return answer.Cluster
 }

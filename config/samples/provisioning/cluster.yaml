@@ -1,4 +1,4 @@
-# A real one also has a controlPlaneRef, to another provider's control plane.
+# A network only. The Cluster in ../eks has a control plane too.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:

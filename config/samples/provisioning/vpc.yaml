@@ -135,3 +135,4 @@ spec:
           output "vpc_id" { value = aws_vpc.this.id }
           output "public_subnet_ids" { value = aws_subnet.public[*].id }
           output "private_subnet_ids" { value = aws_subnet.private[*].id }
+          output "failure_domains" { value = local.zones }

@@ -15,7 +15,7 @@ import (
 	. "github.com/sluice-fleet/sluice/test/harness"
 )
 
-// Both provisioning controllers run here, beside the real Cluster CRD and a garbage collector. No
+// All provisioning controllers run here, beside Cluster API's real CRDs and a garbage collector. No
 // pod does: the specs write what a runner would. test/tofu has the real one.
 func TestCAPTCluster(t *testing.T) { RunSuite(t, "CAPTCluster") }
 
@@ -34,7 +34,7 @@ var (
 	hub                   *controlplane.Cluster
 	mgr                   *Manager
 	needControllerManager func()
-	flags                 = []string{"--controllers=captcluster,workspace", "--runner-image=runner:1", "--max-concurrent-applies=1000", "--orphan-grace-period=" + grace.String()}
+	flags                 = []string{"--controllers=captcluster,captcontrolplane,workspace", "--runner-image=runner:1", "--max-concurrent-applies=1000", "--orphan-grace-period=" + grace.String()}
 
 	ns      Namespace
 	cluster *infrav1.CAPTCluster
@@ -44,7 +44,7 @@ var (
 
 var _ = BeforeSuite(func() {
 	hub = StartHub(ctx)
-	Expect(hub.InstallClusterAPI(ctx)).To(Succeed())
+	Expect(hub.InstallClusterAPI(ctx, "machines")).To(Succeed())
 	needControllerManager = StartControllerManager(hub)
 	mgr = StartManager(hub, flags...)
 })

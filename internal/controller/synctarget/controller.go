@@ -7,6 +7,8 @@ import (
 	"errors"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -19,6 +21,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/heartbeat"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
+	"github.com/sluice-fleet/sluice/internal/provisioning"
 )
 
 // Name is this controller's name in --controllers, logs and metrics.
@@ -44,6 +47,7 @@ type Reconciler struct {
 	Syncer   SyncerOptions
 
 	heartbeats heartbeat.Observer
+	moved      movedTargets
 }
 
 // Reconcile keeps a SyncTarget's syncer running, or deletes it.
@@ -51,7 +55,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	target := &fleetv1.SyncTarget{}
 	if err := r.Client.Get(ctx, req.NamespacedName, target); err != nil {
 		r.heartbeats.Forget(req.NamespacedName)
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+		if !apierrors.IsNotFound(err) {
+			return ctrl.Result{}, err
+		}
+		return ctrl.Result{}, r.cleanUpMoved(ctx, req.NamespacedName)
+	}
+	if provisioning.IsBeingMoved(target) {
+		return ctrl.Result{}, nil // The other hub has it now, and clusterctl removes the finalizer.
 	}
 
 	var deletion conditions.State
@@ -79,7 +89,8 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 	for _, kind := range ChildKinds() {
 		b = b.Watches(kind, handler.EnqueueRequestsFromMapFunc(labelledTarget))
 	}
-	return b.Watches(&fleetv1.Delivery{}, handler.EnqueueRequestsFromMapFunc(r.deletingTarget)).Complete(r)
+	return b.Watches(&fleetv1.SyncTarget{}, handler.Funcs{DeleteFunc: r.moved.note}).
+		Watches(&fleetv1.Delivery{}, handler.EnqueueRequestsFromMapFunc(r.deletingTarget)).Complete(r)
 }
 
 func labelledTarget(_ context.Context, object client.Object) []ctrl.Request {

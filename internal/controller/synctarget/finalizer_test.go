@@ -5,6 +5,8 @@ import (
 	"path"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -50,6 +52,17 @@ var _ = Describe("Deleting a SyncTarget", func() {
 		}
 		Expect(deleted).To(HaveExactElements("deliveries", "deployments", "rolebindings", "roles", "serviceaccounts", "leases", "secrets"))
 		Expect(ns.Exists(other)()).To(BeTrue())
+	})
+
+	It("for a move to another hub uninstalls nothing, and leaves nothing on this one", func() {
+		ns.Patch(ctx, target, `{"spec": {"deletionPolicy": "Delete"}, "metadata": {"annotations": {"clusterctl.cluster.x-k8s.io/delete-for-move": ""}}}`)
+		requests := mgr.Record(ns)
+		ns.Delete(ctx, target)
+		mgr.AwaitReconciled(ns)
+		ns.Patch(ctx, target, `{"metadata": {"finalizers": []}}`)
+		Eventually(ns.Exists(&coordinationv1.Lease{ObjectMeta: ns.Meta(child)})).Should(BeFalse())
+		expectAllGone()
+		Expect(requests()).NotTo(ContainElement(And(HaveField("Method", http.MethodPut), HaveField("Path", ContainSubstring("deliveries")))))
 	})
 
 	It("waits until the Deployment is really gone", func() {
