@@ -12,11 +12,11 @@ RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /manager \
     -ldflags "-s -w -X github.com/sluice-fleet/sluice/internal/version.stamp=$VERSION" ./cmd
 
-FROM ghcr.io/opentofu/opentofu:1.11.5-minimal AS tofu
+FROM ghcr.io/opentofu/opentofu:1.12.6-minimal AS tofu
 
-# OpenTofu fetches remote modules with git, and ssh wants its user in /etc/passwd.
+# OpenTofu fetches remote modules with git, and ssh takes its user and its home from /etc/passwd.
 FROM alpine:3.22 AS runner
-RUN apk add --no-cache ca-certificates git openssh-client && adduser -D -H -h /tmp -u 65532 nonroot
+RUN apk add --no-cache ca-certificates git openssh-client && adduser -D -H -h /workspace -u 65532 nonroot
 COPY --from=tofu /usr/local/bin/tofu /usr/local/bin/tofu
 COPY --from=build /manager /manager
 USER 65532:65532

@@ -52,7 +52,7 @@ say "One apply. Jobs run OpenTofu for the VPC, and then for the control plane."
 show kubectl apply -f $cluster
 await cluster/demo --for=condition=Available
 await synctarget/demo --for=condition=Ready
-await placement/hello '--for=jsonpath={.status.clusters.upToDate}=1'
+await placement/hello '--for=jsonpath={.status.upToDate}=1/1'
 show kubectl get $kinds
 vpc=$(kubectl get captcluster/demo -o 'jsonpath={.status.vpcId}')
 expect "AWS has exactly one VPC, $vpc" "${vpc:-a VPC}" "$(vpcs)"

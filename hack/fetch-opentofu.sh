@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-tofu_version=1.11.5
+tofu_version=1.12.6 # As in the Dockerfile.
 moto_version=5.1.22
 provider_version=6.46.0
 
@@ -35,6 +35,21 @@ link() {
   ln -sf "$path" "$links/$1"
 }
 
+# conda-forge's tofu is too old, so it is built from its Go module, unless the PATH has this version.
+link_tofu() {
+  local path=$downloads/opentofu-$tofu_version/tofu source
+  if [[ $(tofu version 2>/dev/null) == "OpenTofu v$tofu_version"$'\n'* ]]; then
+    path=$(command -v tofu)
+  elif [[ ! -x $path ]]; then
+    echo "Building tofu $tofu_version, which takes some minutes" >&2
+    go mod download "github.com/opentofu/opentofu@v$tofu_version"
+    source=$(go env GOMODCACHE)/github.com/opentofu/opentofu@v$tofu_version
+    # Without inlining and debug information, it compiles faster.
+    GOGC=400 go build -C "$source" -o "$path" -gcflags='all=-l -dwarf=false' -ldflags='-s -w -X github.com/opentofu/opentofu/version.dev=no' ./cmd/tofu
+  fi
+  ln -sf "$path" "$links/tofu"
+}
+
 # Without the mirror, every run downloads the provider from its registry.
 mirror_provider() {
   local prefix
@@ -59,7 +74,7 @@ TOFURC
 }
 
 case ${1:-} in
-tofu) link tofu opentofu $tofu_version ;;
+tofu) link_tofu ;;
 aws) link moto_server moto $moto_version; mirror_provider ;;
 *) echo "usage: $0 tofu|aws" >&2 && exit 2 ;;
 esac

@@ -4,21 +4,15 @@ demo-provision: sandbox-parts opentofu aws-stand-in cluster-api ## From one appl
 
 .PHONY: test-tofu
 test-tofu: build kubernetes opentofu aws-stand-in cluster-api ## Run the tests that need tofu, the AWS provider, moto and Cluster API.
-	$(GO_TEST) -tags tofu -count=1 -timeout=15m $(TESTFLAGS) ./test/tofu
+	$(GO_TEST) -tags tofu -count=1 -timeout=20m $(TESTFLAGS) ./test/tofu
 
 .PHONY: opentofu
-opentofu: ## Fetch tofu.
+opentofu: ## Build tofu, unless the PATH has the right one.
 	@hack/fetch-opentofu.sh tofu
 
 .PHONY: aws-stand-in
 aws-stand-in: ## Fetch moto and the AWS provider, which take 2 GB.
 	@hack/fetch-opentofu.sh aws
-
-# The sandbox is of use without tofu too.
-sandbox: opentofu-if-possible
-.PHONY: opentofu-if-possible
-opentofu-if-possible:
-	@hack/fetch-opentofu.sh tofu || true
 
 .PHONY: cluster-api
 cluster-api: bin/cluster-api-manager bin/clusterctl ## Build Cluster API's manager and clusterctl.

@@ -70,7 +70,7 @@ func run(options settings, command string) (err error) {
 		say("there is no kube-controller-manager: owned objects will outlive their owners, and deleted namespaces will stay Terminating")
 	}
 	if _, err := controlplane.Tofu(); err != nil {
-		say("there is no tofu, so every WorkspaceTemplateApply will fail; `make opentofu` says how to get it")
+		say("there is no tofu, so every WorkspaceTemplateApply will fail; `make opentofu` builds it")
 	}
 	say("starting a hub and %s: real API servers, and a stand-in for the kubelet", conditions.Count(options.Members, "member"))
 	s, err := sandbox.Start(ctx, options.Options)

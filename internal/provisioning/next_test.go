@@ -25,7 +25,7 @@ func factsAfter(edits ...edit) provisioning.Facts {
 	apply := &infrav1.WorkspaceTemplateApply{ObjectMeta: metav1.ObjectMeta{Name: "net", UID: "uid"}}
 	f := provisioning.Facts{
 		Apply: apply, Owner: provisioning.OwnerOf(apply, nil), State: provisioning.State{Record: &state.Record{}, Tofu: state.Tofu{Empty: true}},
-		Template: &infrav1.WorkspaceSpec{}, Config: &state.Config{Module: "# 1"}, Image: "runner", NewJobName: "job", Now: noon,
+		Template: &infrav1.WorkspaceTemplateSpec{}, Config: &state.Config{Module: "# 1"}, Image: "runner", NewJobName: "job", Now: noon,
 	}
 	for _, edit := range edits {
 		edit(&f)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,7 +14,6 @@ import (
 
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/gzipped"
-	"github.com/sluice-fleet/sluice/internal/redact"
 	"github.com/sluice-fleet/sluice/internal/runner/state"
 )
 
@@ -38,6 +36,12 @@ func (r *runner) hold(ctx context.Context, tofu *tofu, plan *tfjson.Plan, summar
 			r.kubeconfig = after
 		}
 	}
+	for _, resource := range slices.Concat(plan.ResourceDrift, plan.ResourceChanges) {
+		addSecrets(&r.secrets, resource.Change)
+	}
+	for _, output := range plan.OutputChanges {
+		addSecrets(&r.secrets, output)
+	}
 	text = mask(text, &r.secrets)
 	fmt.Fprintf(os.Stdout, "%s\nPlan %s is held for approval.\n", text, summary.ID)
 	summary.Text = fit(text)
@@ -47,26 +51,6 @@ func (r *runner) hold(ctx context.Context, tofu *tofu, plan *tfjson.Plan, summar
 		result.ChangedSinceApproval = differences(last.PlanDigests, result.PlanDigests)
 	}
 	return result, nil
-}
-
-// assignment matches the start of a plan's line, up to its value.
-var assignment = regexp.MustCompile(`^\s*([-+~/]+ )?(("[^"]*"|[^\s"]+)\s+= )?`)
-
-// mask hides the whole value of a line that has a secret in it, since what that replaces was one too.
-// So it does with the lines that a text of several lines loses just before.
-func mask(text string, secrets *redact.Values) string {
-	lines := strings.Split(strings.TrimSpace(text), "\n")
-	replaced := false
-	for i, line := range slices.Backward(lines) {
-		change := strings.TrimSpace(line)
-		if isSecret := secrets.AreIn(line); isSecret || replaced && strings.HasPrefix(change, "- ") && !strings.HasSuffix(change, "{") {
-			lines[i] = secrets.Redact(assignment.FindString(line)) + "(sensitive value)"
-			replaced = !isSecret || strings.HasPrefix(change, "+ ")
-		} else if !strings.HasPrefix(change, "+ ") {
-			replaced = false
-		}
-	}
-	return strings.Join(lines, "\n") + "\n"
 }
 
 // fit cuts a text between lines.

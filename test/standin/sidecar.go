@@ -17,7 +17,7 @@ const SidecarAnnotation = "sandbox.sluice.dev/inject-sidecar"
 func reportSidecar(ctx context.Context, c client.Client, job *batchv1.Job, name string) error {
 	template := job.Spec.Template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Name: name, Labels: template.Labels}, Spec: template.Spec}
-	pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "sidecar", Image: "sidecar"})
+	pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "sidecar", Image: "sidecar", SecurityContext: pod.Spec.Containers[0].SecurityContext})
 	if err := controllerutil.SetControllerReference(job, pod, c.Scheme()); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -30,7 +31,7 @@ func startMoto() moto {
 	Expect(err).NotTo(HaveOccurred())
 	running, stop := context.WithCancel(ctx)
 	cmd, log := t.Command(running, filepath.Join(controlplane.OpenTofu(), "moto_server"), "-H", "127.0.0.1", "-p", "0"), gbytes.NewBuffer()
-	cmd.Stderr = log
+	cmd.Stderr, cmd.Env = log, append(os.Environ(), "MOTO_IAM_LOAD_MANAGED_POLICIES=true")
 	Expect(cmd.Start()).To(Succeed())
 	DeferCleanup(func() {
 		stop()
