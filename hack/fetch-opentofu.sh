@@ -38,7 +38,7 @@ link() {
 # conda-forge's tofu is too old, so it is built from its Go module, unless the PATH has this version.
 link_tofu() {
   local path=$downloads/opentofu-$tofu_version/tofu source
-  if [[ $(tofu version 2>/dev/null) == "OpenTofu v$tofu_version"$'\n'* ]]; then
+  if grep -qxF "OpenTofu v$tofu_version" <<<"$(tofu version 2>/dev/null)"; then
     path=$(command -v tofu)
   elif [[ ! -x $path ]]; then
     echo "Building tofu $tofu_version, which takes some minutes" >&2

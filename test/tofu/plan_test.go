@@ -50,7 +50,7 @@ var _ = Describe("A held plan", func() {
 		Expect(ns.Kubectl(ctx, "get", "wtapply,events", "-o=yaml") + jobLogs()).NotTo(MatchRegexp("(first|second)-(un)?marked"))
 
 		ns.Kubectl(ctx, "annotate", "wtapply", name, "cluster.x-k8s.io/paused=")
-		Expect(plugin("approve-plan", name, "--id", first.ID)).To(ContainSubstring("Approved"))
+		ns.Patch(ctx, apply, fmt.Sprintf(`{"spec": {"approvedPlan": %q}}`, first.ID))
 		setModule(module("10.2.0.0/16", "second-marked"))
 		ns.Kubectl(ctx, "annotate", "wtapply", name, "cluster.x-k8s.io/paused-")
 		Eventually(liveApply).Should(HaveCondition(synced, "False", infrav1.ReasonPlanPending, first.ID+" was approved, but has since changed in terraform_data.vpc.input;"))
@@ -60,5 +60,10 @@ var _ = Describe("A held plan", func() {
 
 		Expect(plugin("approve-plan", name)).To(ContainSubstring(`-> "10.2.0.0/16"`))
 		Eventually(liveApply).Should(And(beSynced, HaveField("Status.Outputs", HaveKeyWithValue("cidr", "10.2.0.0/16"))))
+
+		setModule(module("10.3.0.0/16", "second-marked"))
+		Eventually(liveApply).Should(HaveCondition(synced, "False", infrav1.ReasonPlanPending))
+		Expect(plugin("approve-plan", name, "--id", status().PendingPlan.ID)).To(ContainSubstring("Approved"))
+		Eventually(status).Should(HaveField("Outputs", HaveKeyWithValue("cidr", "10.3.0.0/16")))
 	})
 })
