@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 15m
-  build-tags: [tofu, upgrade]
+  build-tags: [sources, tofu, upgrade]
 linters:
   default: standard
   enable:

@@ -41,14 +41,14 @@ demo-gitops: sandbox-parts ## Ship commits without a command, roll a bad one bac
 sandbox: sandbox-parts ## Run a hub and MEMBERS clusters until Ctrl-C, or for RUN='command'.
 	@$(SANDBOX) --members $(MEMBERS) --run "$$RUN"
 
-# The suites spend much of their time waiting, so four run at once.
+# The suites spend much of their time waiting, so four run at once. GOGC saves their API servers some work.
 .PHONY: test
 test: build kubernetes ## Run the tests, on real API servers.
-	$(GO_TEST) -count=1 -timeout=15m -p=4 $(TESTFLAGS) ./...
+	GOGC=300 $(GO_TEST) -count=1 -timeout=15m -p=4 $(TESTFLAGS) ./...
 
 .PHONY: lint
 lint: bin/golangci-lint ## Run go vet and golangci-lint.
-	go vet -tags tofu,upgrade ./...
+	go vet -tags sources,tofu,upgrade ./...
 	bin/golangci-lint run --allow-serial-runners
 
 .PHONY: build

@@ -60,7 +60,7 @@ mirror_provider() {
     mkdir -p "$target"
     ln -sf "$platform"/* "$target"
   done
-  cat >"$links/tofurc" <<TOFURC
+  cat >"$links/tofurc.new" <<TOFURC
 provider_installation {
   filesystem_mirror {
     path    = "$links/mirror"
@@ -71,6 +71,7 @@ provider_installation {
   }
 }
 TOFURC
+  mv "$links/tofurc.new" "$links/tofurc" # A tofu may be reading it.
 }
 
 case ${1:-} in

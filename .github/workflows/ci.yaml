@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: [verify lint, test]
+        targets: [verify lint, test, test-sources]
     steps:
     - uses: actions/checkout@v5
       with:

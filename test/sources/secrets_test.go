@@ -1,3 +1,5 @@
+//go:build sources
+
 package sources_test
 
 import (

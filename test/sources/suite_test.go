@@ -1,3 +1,5 @@
+//go:build sources
+
 // Package sources_test ships charts, repositories and artifacts in the sandbox, from real servers on loopback.
 package sources_test
 

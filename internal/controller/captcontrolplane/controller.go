@@ -122,13 +122,14 @@ func (r *Reconciler) network(ctx context.Context, cluster *clusterv1.Cluster) (a
 	if err := cmp.Or(get(ref.Name, vpc), get(provisioning.CAPTCluster.ApplyName(ref.Name), apply)); err != nil {
 		return inputs, fmt.Errorf("reading the VPC: %w", err)
 	}
-	if vpc.Spec.ExistingVPCID != "" {
+	switch {
+	case vpc.Spec.ExistingVPCID != "":
 		inputs.Variables["vpc_id"] = vpc.Spec.ExistingVPCID
-	} else if vpc.Status.VPCID != "" && metav1.IsControlledBy(apply, vpc) && apply.Status.Applied {
+	case vpc.Status.VPCID != "" && metav1.IsControlledBy(apply, vpc) && apply.Status.Applied:
 		maps.Copy(inputs.Variables, apply.Status.Outputs)
 		maps.DeleteFunc(inputs.Variables, func(name, _ string) bool { return !variableName.MatchString(name) || name == "WORKSPACE_NAME" })
 		inputs.WaitFor = apply.Name
-	} else {
+	default:
 		return inputs, waiting
 	}
 	inputs.Variables["region"] = vpc.Spec.Region
