@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +23,7 @@ import (
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machines;machinepools,verbs=list
 // +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=captcontrolplanes,verbs=get
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=synctargets,verbs=get
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=list
 
 // CheckUnused returns a [conditions.Problem] while something of the Cluster's needs what an owner's
 // apply has built. live must read from the API server.
@@ -31,19 +34,22 @@ func CheckUnused(ctx context.Context, live client.Reader, owner provisioning.Own
 		return nil
 	}
 	users, err := machinesOf(ctx, live, cluster)
-	findOther := controlPlaneOf
+	var other []string
+	var otherErr error
 	if owner.Kind == provisioning.CAPTControlPlane {
-		findOther = syncTargetOf
+		other, otherErr = syncTargetOf(ctx, live, cluster)
+	} else if other, otherErr = controlPlaneOf(ctx, live, cluster); len(other) == 0 && otherErr == nil {
+		other, otherErr = retainedControlPlaneOf(ctx, live, cluster)
 	}
-	other, otherErr := findOther(ctx, live, cluster)
 	if err := errors.Join(err, otherErr); err != nil {
 		return fmt.Errorf("looking for what still uses the %s: %w", owner.Kind.Builds, err)
 	}
 	if users = append(other, users...); len(users) == 0 {
 		return nil
 	}
-	return conditions.Problemf(infrav1.ReasonWaitingForDependents, "the %s is not destroyed while Cluster %s has %s; to destroy it all the same, annotate %s %s with %s=true",
-		owner.Kind.Builds, cluster.Name, conditions.Names(users), owner.Kind.Kind, owner.Object.GetName(), infrav1.DestroyWhileInUseAnnotation)
+	return conditions.Problemf(infrav1.ReasonWaitingForDependents,
+		"the %s is not destroyed while Cluster %s has %s; to keep it, set %s, and to destroy it all the same, annotate %s %s with %s=true",
+		owner.Kind.Builds, cluster.Name, conditions.Names(users), owner.Kind.RetainField, owner.Kind.Kind, owner.Object.GetName(), infrav1.DestroyWhileInUseAnnotation)
 }
 
 // ignoreAbsent ignores an object that does not exist, and a kind that the hub does not have.
@@ -87,6 +93,18 @@ func controlPlaneOf(ctx context.Context, live client.Reader, key client.ObjectKe
 		return nil, nil
 	}
 	return user, nil
+}
+
+// retainedControlPlaneOf goes by the state, which is all that is left of one on the hub.
+func retainedControlPlaneOf(ctx context.Context, live client.Reader, cluster client.ObjectKey) (users []string, _ error) {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
+	err := live.List(ctx, list, client.InNamespace(cluster.Namespace), client.HasLabels{provisioning.CAPTControlPlane.Label},
+		client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name, provisioning.ComponentLabel: provisioning.StateComponent})
+	for _, secret := range list.Items {
+		users = append(users, "a control plane whose state is in Secret "+secret.Name)
+	}
+	return users, err
 }
 
 func syncTargetOf(ctx context.Context, live client.Reader, cluster client.ObjectKey) ([]string, error) {

@@ -44,8 +44,12 @@ func scheduleAfter(last *state.Outcome, wanted state.Request, spec *infrav1.Work
 	if last.PendingPlan != nil {
 		s.synced = planPending(last)
 	}
-	if spec.DriftCheckInterval != nil {
-		s.at = last.EndedAt.Add(spec.DriftCheckInterval.Duration)
+	switch interval := spec.DriftCheckInterval; {
+	case interval == nil:
+	case last.Changed && last.Took > interval.Duration:
+		s.at = last.EndedAt // Its outputs are as old as its plan, and a token among them may have expired.
+	default:
+		s.at = last.EndedAt.Add(interval.Duration)
 	}
 	return s
 }

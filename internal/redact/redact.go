@@ -4,6 +4,7 @@ package redact
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -13,12 +14,13 @@ const minLength = 6
 // Values came from Secrets.
 type Values []string
 
-// Add adds each line of each value.
+// Add adds each line of each value, also as it looks between quotes.
 func (v *Values) Add(values ...string) {
 	for _, value := range values {
 		for line := range strings.Lines(value) {
 			if line = strings.TrimSpace(line); len(line) >= minLength {
-				*v = append(*v, line)
+				quoted := strconv.Quote(line)
+				*v = append(*v, line, quoted[1:len(quoted)-1])
 			}
 		}
 	}

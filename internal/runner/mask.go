@@ -30,7 +30,9 @@ func addSecrets(secrets *redact.Values, change *tfjson.Change) {
 			found = append(found, slices.DeleteFunc(strings.Split(old, "\n"), func(line string) bool { return strings.Contains(text, line) })...)
 		}
 	}
-	secrets.Add(found...)
+	for _, value := range found {
+		secrets.Add(secretsIn(value)...)
+	}
 }
 
 // leaves returns the scalars in a JSON value, by paths such as "/tags/Name/".

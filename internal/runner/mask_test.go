@@ -17,6 +17,11 @@ func TestMask(t *testing.T) {
 			`~ url = "https://old-marked@db" -> (known after apply)` + "\n" + `size = "medium"`,
 			"~ url = (sensitive value)\n" + `size = "medium"`,
 		},
+		"one that is printed with escapes, or as JSON laid out anew": {
+			`{"before": {"a": "back\\slash", "b": "{\"key\":\"in-json\"}"}, "before_sensitive": true}`,
+			`c = "back\\slash"` + "\n" + `key = "in-json"`,
+			"c = (sensitive value)\nkey = (sensitive value)",
+		},
 		"what a Secret's value replaces": {
 			`{"before": {"a": "u:old-secret"}, "after": {"a": "u:new-secret"}}`,
 			`~ a = "u:old-secret" -> "u:new-secret"` + "\n" + `- b = "u:old-secret" -> null`,

@@ -53,7 +53,7 @@ func (r *runner) setEnvironment() (err error) {
 	for _, entry := range os.Environ() {
 		if entry, found := strings.CutPrefix(entry, state.SecretEnvPrefix); found {
 			name, value, _ := strings.Cut(entry, "=")
-			r.secrets.Add(value)
+			r.secrets.Add(secretsIn(value)...)
 			err = errors.Join(err, os.Unsetenv(state.SecretEnvPrefix+name), os.Setenv(name, value))
 		}
 	}

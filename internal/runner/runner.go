@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	tfjson "github.com/hashicorp/terraform-json"
 	corev1 "k8s.io/api/core/v1"
@@ -64,6 +65,7 @@ func Run(ctx context.Context, hub *rest.Config, o Options) error {
 		working, cancel = context.WithTimeoutCause(ctx, timeout.Duration, fmt.Errorf("OpenTofu was interrupted after runner.timeout, %s", timeout.Duration))
 		defer cancel()
 	}
+	began := time.Now()
 	result, err := r.work(working)
 	if err != nil {
 		if ctx.Err() != nil {
@@ -73,7 +75,7 @@ func Run(ctx context.Context, hub *rest.Config, o Options) error {
 		}
 		result.Error = conditions.Truncate(r.secrets.Redact(err.Error()), conditions.MaxMessageBytes)
 	}
-	result.Changed = r.journal.begun()
+	result.Changed, result.Took = r.journal.begun(), time.Since(began)
 	if err := r.report(context.WithoutCancel(ctx), result); err != nil {
 		return fmt.Errorf("reporting the result: %w", err)
 	}

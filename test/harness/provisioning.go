@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	controlplanev1 "github.com/sluice-fleet/sluice/api/controlplane/v1beta1"
 
@@ -63,6 +64,9 @@ func (n Namespace) Record(apply string) func() (*state.Record, error) {
 type FakeRunner struct {
 	state.Run
 
+	// Took is how long a run that succeeds says that it took.
+	Took time.Duration
+
 	n     Namespace
 	apply string
 }
@@ -75,7 +79,7 @@ func (n Namespace) AwaitRun(apply string, operation state.Operation) (run FakeRu
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(record.Run).To(And(Not(BeNil()), HaveField("Operation", operation), HaveField("Pod", "")))
 		g.Expect(Live[batchv1.Job](n, record.Run.Job)()).Error().NotTo(HaveOccurred())
-		run = FakeRunner{*record.Run, n, apply}
+		run = FakeRunner{Run: *record.Run, n: n, apply: apply}
 	}).Should(Succeed())
 	return run
 }
@@ -118,7 +122,7 @@ func (r FakeRunner) Succeed(outputs map[string]any) {
 		state.WriteTofuText(secret, text)
 		record.Built, record.HasState, record.Run.Journal = &r.Config, true, nil
 	})
-	r.Report(state.Result{Changed: true})
+	r.Report(state.Result{Changed: true, Took: r.Took})
 }
 
 // Report stores a result, and ends the Job.

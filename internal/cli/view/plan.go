@@ -15,6 +15,9 @@ func Plan(plan *infrav1.Plan) []Line {
 		color := map[string]style{"+": green, "-": red, "~": yellow, "-/+": red, "+/-": red, "#": bold}[sign]
 		text = append(text, Line{styled(color, strings.TrimSuffix(line, "\n"))})
 	}
+	if plan.Text == "" {
+		text = append(text, Line{styled(yellow, "An earlier release made this plan, and kept no values. To plan again, set the apply's driftCheckInterval.")})
+	}
 	var changes [][]span
 	for _, change := range plan.Changes {
 		changes = append(changes, cells("", string(change.Action), change.Address, strings.Join(change.Attributes, ", ")))

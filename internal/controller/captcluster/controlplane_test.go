@@ -2,6 +2,10 @@ package captcluster_test
 
 import (
 	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -98,6 +102,38 @@ var _ = Describe("A CAPTControlPlane", func() {
 		Eventually(live).Should(And(HaveCondition(ready, "False", controlplanev1.ReasonInvalidVersion, `"latest"`),
 			HaveCondition(controlplanev1.AvailableCondition, "True", controlplanev1.ReasonAvailable)))
 		Expect(Get[infrav1.WorkspaceTemplateApply](ns, controlPlaneApply).Spec.Variables).To(HaveKeyWithValue("kubernetes_version", "v1.34.1"))
+	})
+
+	It("is checked at once after a long run, and takes from a held plan a new token, but no other server", func() {
+		controlPlane.Spec.DriftCheckInterval = &metav1.Duration{Duration: time.Minute}
+		run := start()
+		run.Took = time.Hour
+		run.Succeed(map[string]any{"endpoint": endpoint, "kubeconfig": kubeconfig})
+		published := func() string { return string(Get[corev1.Secret](ns, "prod-kubeconfig").Data["value"]) }
+		hold := func(planned string) {
+			run := ns.AwaitRun(controlPlaneApply, state.Apply)
+			run.Write(func(_ *corev1.Secret, record *state.Record) { record.Kubeconfig = planned })
+			run.Report(state.Result{PendingPlan: &infrav1.Plan{ID: "p1", Changes: []infrav1.PlannedChange{{Address: "a.b", Action: infrav1.ChangeUpdate}}}})
+			Eventually(ns.Record(controlPlaneApply)).Should(HaveField("Run", BeNil()))
+			mgr.AwaitReconciled(ns)
+		}
+		renewed := kubeconfigWith(`{"token": "renewed"}`)
+		hold(renewed)
+		Eventually(published).Should(Equal(renewed))
+		mgr.Advance(ns, time.Minute)
+		hold(strings.Replace(renewed, endpoint, "https://127.0.0.1:2", 1))
+		Eventually(published).Should(Equal(kubeconfig))
+	})
+
+	It("that is retained keeps the VPC from being destroyed", func() {
+		controlPlane.Spec.RetainWorkspaceOnDelete = true
+		build()
+		ns.Delete(ctx, controlPlane)
+		Eventually(ns.Exists(controlPlane)).Should(BeFalse())
+		ns.Delete(ctx, cluster)
+		Eventually(liveCluster).Should(HaveCondition(infrav1.DeletingCondition, "True", infrav1.ReasonWaitingForDependents, "tfstate-demo-control-plane", "retainVpcOnDelete"))
+		ns.Patch(ctx, cluster, `{"spec": {"retainVpcOnDelete": true}}`)
+		expectRetained()
 	})
 
 	It("is destroyed before the VPC", func() {

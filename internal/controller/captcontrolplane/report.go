@@ -1,6 +1,7 @@
 package captcontrolplane
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -96,9 +97,8 @@ func (r *Reconciler) publish(ctx context.Context, f *applyowner.Facts) error {
 	if !outputs[state.KubeconfigOutput].Sensitive {
 		return invalid(state.KubeconfigOutput, "must be marked sensitive")
 	}
-	file := []byte(cmp.Or(stored.Record.Kubeconfig, outputs[state.KubeconfigOutput].Text()))
-	// Whether it may do without TLS is for the syncer to say.
-	if _, err := kubeconfig.Parse(file, true); err != nil {
+	file, err := currentKubeconfig([]byte(outputs[state.KubeconfigOutput].Text()), []byte(stored.Record.Kubeconfig))
+	if err != nil {
 		return invalid(state.KubeconfigOutput, "cannot be used: %v", err)
 	}
 	if err := r.writeKubeconfig(ctx, f, file); err != nil {
@@ -110,6 +110,20 @@ func (r *Reconciler) publish(ctx context.Context, f *applyowner.Facts) error {
 		return r.Client.Patch(ctx, controlPlane, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	}
 	return nil
+}
+
+// currentKubeconfig prefers that of a held plan only if it renews the credentials for the same server.
+// Another server has to wait for the approval.
+func currentKubeconfig(applied, held []byte) ([]byte, error) {
+	const allowInsecure = true // That is for the syncer to say.
+	old, err := kubeconfig.Parse(applied, allowInsecure)
+	if err != nil {
+		return nil, err
+	}
+	if renewed, err := kubeconfig.Parse(held, allowInsecure); err == nil && renewed.Host == old.Host && bytes.Equal(renewed.CAData, old.CAData) {
+		return held, nil
+	}
+	return applied, nil
 }
 
 func parseEndpoint(text string) (_ infrav1.APIEndpoint, isValid bool) {

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,6 +90,10 @@ func (r *Reconciler) writeStateSecret(ctx context.Context, f provisioning.Facts,
 		secret = &corev1.Secret{ObjectMeta: meta}
 	}
 	maps.Copy(secret.Labels, meta.Labels) // One that a person made has only the apply's label.
+	if _, kind := provisioning.OwnerReference(f.Apply); kind == provisioning.CAPTControlPlane {
+		// By these, the Cluster's VPC finds a control plane that is retained.
+		secret.Labels[kind.Label], secret.Labels[clusterv1.ClusterNameLabel] = f.Apply.Labels[kind.Label], f.Apply.Labels[clusterv1.ClusterNameLabel]
+	}
 	// It has no owner, so that no garbage collector takes it. clusterctl then needs this label.
 	secret.Labels[clusterctlv1.ClusterctlMoveLabel] = ""
 	if secret.DeletionTimestamp.IsZero() {

@@ -192,6 +192,8 @@ type Result struct {
 	ChangedSinceApproval []string `json:"changedSinceApproval,omitempty"`
 	// Changed is false if there was nothing to do.
 	Changed bool `json:"changed,omitempty"`
+	// Took is in nanoseconds.
+	Took time.Duration `json:"took,omitempty"`
 }
 
 // Succeeded reports whether the run did all that it was for.
