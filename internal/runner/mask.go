@@ -30,9 +30,11 @@ func addSecrets(secrets *redact.Values, change *tfjson.Change) {
 			found = append(found, slices.DeleteFunc(strings.Split(old, "\n"), func(line string) bool { return strings.Contains(text, line) })...)
 		}
 	}
+	var all []string
 	for _, value := range found {
-		secrets.Add(secretsIn(value)...)
+		all = append(all, secretsIn(value)...)
 	}
+	secrets.Add(all...)
 }
 
 // leaves returns the scalars in a JSON value, by paths such as "/tags/Name/".
