@@ -34,12 +34,15 @@ linters:
         decisions:
           files:
           - "**/internal/automation/*.go"
+          - "**/internal/check/**"
           - "**/internal/dependency/*.go"
           - "**/internal/health/**"
+          - "**/internal/notification/*.go"
           - "**/internal/provisioning/**"
           - "**/internal/rollout/**"
           - "**/internal/runview/**"
           - "**/internal/syncer/merge/**"
+          - "**/internal/window/*.go"
           deny:
           - {pkg: sigs.k8s.io/controller-runtime, desc: decisions have no client}
           - {pkg: k8s.io/client-go, desc: decisions have no client}

@@ -4,14 +4,17 @@ resources:
 - bases/controlplane.cluster.x-k8s.io_captcontrolplanes.yaml
 - bases/controlplane.cluster.x-k8s.io_captcontrolplanetemplates.yaml
 - bases/fleet.sluice.dev_approvalrequests.yaml
+- bases/fleet.sluice.dev_checks.yaml
 - bases/fleet.sluice.dev_deliveries.yaml
 - bases/fleet.sluice.dev_dryruns.yaml
+- bases/fleet.sluice.dev_notifiers.yaml
 - bases/fleet.sluice.dev_placements.yaml
 - bases/fleet.sluice.dev_resourcesnapshotparts.yaml
 - bases/fleet.sluice.dev_resourcesnapshots.yaml
 - bases/fleet.sluice.dev_synctargets.yaml
 - bases/fleet.sluice.dev_updateruns.yaml
 - bases/fleet.sluice.dev_updatestrategies.yaml
+- bases/fleet.sluice.dev_updatewindows.yaml
 - bases/infrastructure.cluster.x-k8s.io_captclusters.yaml
 - bases/infrastructure.cluster.x-k8s.io_captclustertemplates.yaml
 - bases/infrastructure.cluster.x-k8s.io_workspacetemplateapplies.yaml

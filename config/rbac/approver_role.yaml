@@ -5,7 +5,7 @@ metadata:
   name: sluice-approver
 rules:
 - apiGroups: [fleet.sluice.dev]
-  resources: [approvalrequests, deliveries, dryruns, placements, resourcesnapshotparts, resourcesnapshots, synctargets, updateruns, updatestrategies]
+  resources: [approvalrequests, checks, deliveries, dryruns, notifiers, placements, resourcesnapshotparts, resourcesnapshots, synctargets, updateruns, updatestrategies, updatewindows]
   verbs: [get, list, watch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [captclusters, captclustertemplates, workspacetemplateapplies, workspacetemplates]

@@ -5,7 +5,7 @@ metadata:
   name: sluice-operator
 rules:
 - apiGroups: [fleet.sluice.dev]
-  resources: [approvalrequests, deliveries, dryruns, placements, resourcesnapshotparts, resourcesnapshots, synctargets, updateruns, updatestrategies]
+  resources: [approvalrequests, checks, deliveries, dryruns, notifiers, placements, resourcesnapshotparts, resourcesnapshots, synctargets, updateruns, updatestrategies, updatewindows]
   verbs: [get, list, watch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [captclusters, captclustertemplates, workspacetemplateapplies, workspacetemplates]
@@ -17,7 +17,7 @@ rules:
   resources: [events]
   verbs: [get, list, watch]
 - apiGroups: [fleet.sluice.dev]
-  resources: [placements, synctargets, updateruns, updatestrategies]
+  resources: [notifiers, placements, synctargets, updateruns, updatestrategies, updatewindows]
   verbs: [create, update, patch, delete]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [captclusters, captclustertemplates, workspacetemplateapplies, workspacetemplates]

@@ -32,6 +32,7 @@ spec:
   - expression: >-
       !variables.isPlacement ||
       [variables.spec, variables.old].all(spec, spec.all(field, field in ['sources', 'version'] || variables.spec[?field] == variables.old[?field])) &&
+      object.metadata.?labels == oldObject.metadata.?labels &&
       object.metadata.?finalizers == oldObject.metadata.?finalizers &&
       object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
     message: a releaser may change only the sources and the version of a Placement
@@ -69,11 +70,16 @@ spec:
   variables:
   - name: startedBy
     expression: object.metadata.?annotations[?'fleet.sluice.dev/started-by'].orValue('')
-  validations:
-  - expression: >-
-      oldObject != null || !has(object.spec.strategyOverride) ||
+  - name: mayOverride
+    expression: >-
       authorizer.group('fleet.sluice.dev').resource('placements').namespace(request.namespace).name(object.spec.placementName).check('override-strategy').allowed()
+  validations:
+  - expression: oldObject != null || !has(object.spec.strategyOverride) || variables.mayOverride
     message: a strategy other than the Placement's needs the verb override-strategy on that Placement
+    reason: Forbidden
+  - expression: >-
+      !object.spec.?ignoreWindows.orValue(false) || oldObject != null && oldObject.spec.?ignoreWindows.orValue(false) || variables.mayOverride
+    message: ignoreWindows needs the verb override-strategy on the Placement
     reason: Forbidden
   - expression: >-
       variables.startedBy == '' ||

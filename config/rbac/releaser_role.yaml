@@ -6,7 +6,7 @@ metadata:
   name: sluice-releaser
 rules:
 - apiGroups: [fleet.sluice.dev]
-  resources: [approvalrequests, deliveries, dryruns, placements, resourcesnapshotparts, resourcesnapshots, synctargets, updateruns, updatestrategies]
+  resources: [approvalrequests, checks, deliveries, dryruns, notifiers, placements, resourcesnapshotparts, resourcesnapshots, synctargets, updateruns, updatestrategies, updatewindows]
   verbs: [get, list, watch]
 - apiGroups: ["", events.k8s.io]
   resources: [events]

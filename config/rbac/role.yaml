@@ -160,6 +160,30 @@ rules:
 - apiGroups:
   - fleet.sluice.dev
   resources:
+  - checks
+  verbs:
+  - create
+  - delete
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - fleet.sluice.dev
+  resources:
+  - checks/status
+  - deliveries/status
+  - dryruns/status
+  - notifiers/status
+  - placements/status
+  - synctargets/finalizers
+  - synctargets/status
+  - updateruns/status
+  - updatewindows/status
+  verbs:
+  - update
+- apiGroups:
+  - fleet.sluice.dev
+  resources:
   - deliveries
   verbs:
   - create
@@ -172,20 +196,18 @@ rules:
 - apiGroups:
   - fleet.sluice.dev
   resources:
-  - deliveries/status
-  - dryruns/status
-  - placements/status
-  - synctargets/finalizers
-  - synctargets/status
-  - updateruns/status
-  verbs:
-  - update
-- apiGroups:
-  - fleet.sluice.dev
-  resources:
   - dryruns
   verbs:
   - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - fleet.sluice.dev
+  resources:
+  - notifiers
+  - updatestrategies
+  verbs:
   - get
   - list
   - watch
@@ -221,9 +243,8 @@ rules:
 - apiGroups:
   - fleet.sluice.dev
   resources:
-  - updatestrategies
+  - updatewindows
   verbs:
-  - get
   - list
   - watch
 - apiGroups:

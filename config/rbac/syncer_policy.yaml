@@ -10,7 +10,7 @@ spec:
     resourceRules:
     - apiGroups: [fleet.sluice.dev]
       apiVersions: [v1alpha1]
-      resources: [deliveries/status, dryruns/status]
+      resources: [checks/status, deliveries/status, dryruns/status]
       operations: [UPDATE]
   matchConditions:
   - name: from-a-syncer

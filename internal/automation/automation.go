@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/dependency"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/window"
 )
 
 // Facts are everything that the decisions depend on. None of it is changed.
@@ -24,6 +25,8 @@ type Facts struct {
 	// Deliveries are the Placement's, by cluster name.
 	Deliveries map[string]*fleetv1.Delivery
 	Fleet      *dependency.Fleet
+	// Windows may be nil.
+	Windows *window.Set
 	// ReadRelease returns what is needed to ship a release. It is called only if a cluster lacks that.
 	ReadRelease func(*fleetv1.Release) (Shippable, error)
 	Now         time.Time
@@ -54,6 +57,13 @@ func CatchesUp(spec *fleetv1.PlacementSpec) bool {
 // MakesRuns reports whether the manager makes a run for each change of a Placement.
 func MakesRuns(spec *fleetv1.PlacementSpec) bool {
 	return spec.RunPolicy == fleetv1.RunPolicyAutomatic || spec.RunPolicy == fleetv1.RunPolicyPropose
+}
+
+// requeueAt makes sure of a step at a time, unless that is zero.
+func (d *decider) requeueAt(deadline time.Time) {
+	if !deadline.IsZero() && (d.step.Deadline.IsZero() || deadline.Before(d.step.Deadline)) {
+		d.step.Deadline = deadline
+	}
 }
 
 // decider works out one Step.

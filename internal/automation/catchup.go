@@ -111,6 +111,9 @@ func (d *decider) findObstacles(release *fleetv1.Release, snapshot *fleetv1.Reso
 		target := &d.lacking[i]
 		if takesAll || listed[target.Name] != "" {
 			target.obstacle = "it waits for run " + holder
+		} else if windows := d.Windows.Of(target.Object); !windows.IsOpen() {
+			target.obstacle = windows.Why
+			d.requeueAt(windows.Opens)
 		} else if blocker := target.Blocker(); blocker.IsPresent() {
 			target.obstacle = blocker.Message
 		} else if _, err := manifest.Resolve(snapshot, target.Object); err != nil {
@@ -149,7 +152,7 @@ func (d *decider) mayCatchUp() bool {
 		gap = min(max(2*last.Sub(first), minGap), maxGap)
 	}
 	if due := last.Add(gap); d.Now.Before(due) {
-		d.step.Deadline = due
+		d.requeueAt(due)
 		return false
 	}
 	return d.Placement.Status.CatchUpRun == nil

@@ -58,7 +58,7 @@ func (d *decider) upToDate() conditions.State {
 		return conditions.False(fleetv1.ReasonNoTargets, "it is left on %s, since a run needs a selected cluster; to remove it, delete the Placement", conditions.Names(leaving))
 	case len(d.selected) == 0:
 		return conditions.True(fleetv1.ReasonNoTargets, "the targetSelector matches no SyncTarget")
-	case len(behind)+len(leaving) == 0 && !mayGoBack:
+	case len(behind)+len(leaving) == 0 && !mayGoBack && !d.failedOnCheck():
 		return conditions.True(fleetv1.ReasonUpToDate, "%s of %d up to date", conditions.Count(holding, "cluster"), len(d.selected))
 	case d.Placement.Spec.Suspend:
 		return conditions.False(fleetv1.ReasonSuspended, "the Placement is suspended")
@@ -69,6 +69,13 @@ func (d *decider) upToDate() conditions.State {
 func (d *decider) isReleased() bool {
 	release := d.step.Status.LastRelease
 	return release != nil && release.ResourceSnapshotDigest == d.content.Digest
+}
+
+// failedOnCheck reports whether the sources' content is known not to have passed, however healthy its pods are.
+func (d *decider) failedOnCheck() bool {
+	return !d.isReleased() && slices.ContainsFunc(d.runs, func(run *fleetv1.UpdateRun) bool {
+		return run.Status.ResourceSnapshotDigestUsed == d.content.Digest && rollout.FailedOnCheck(run)
+	})
 }
 
 // count returns the schedulable clusters that do not hold the sources' content, and how many do hold it.

@@ -8,13 +8,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice-fleet/sluice/internal/child"
+	"github.com/sluice-fleet/sluice/internal/controller/check"
 	"github.com/sluice-fleet/sluice/internal/controller/dryrun"
+	"github.com/sluice-fleet/sluice/internal/controller/notifier"
 	"github.com/sluice-fleet/sluice/internal/controller/placement"
 	"github.com/sluice-fleet/sluice/internal/controller/registration"
 	"github.com/sluice-fleet/sluice/internal/controller/sourcestatus"
 	"github.com/sluice-fleet/sluice/internal/controller/suspension"
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
 	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
+	"github.com/sluice-fleet/sluice/internal/controller/updatewindow"
 	"github.com/sluice-fleet/sluice/internal/dependency/cached"
 	"github.com/sluice-fleet/sluice/internal/runs"
 	"github.com/sluice-fleet/sluice/internal/source/fetch"
@@ -22,7 +25,7 @@ import (
 )
 
 func fleetControllers() []string {
-	return []string{dryrun.Name, placement.Name, registration.Name, synctarget.Name, updaterun.Name}
+	return []string{dryrun.Name, notifier.Name, placement.Name, registration.Name, synctarget.Name, updaterun.Name}
 }
 
 func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dependencies) error {
@@ -34,6 +37,12 @@ func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dep
 	if o.runs(dryrun.Name) {
 		r := &dryrun.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: d.Clock}
 		if err := r.SetupWithManager(ctx, mgr, controllerOptions(d)); err != nil {
+			return err
+		}
+	}
+	if o.runs(notifier.Name) {
+		r := &notifier.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: d.Clock, Addresses: o.Addresses}
+		if err := r.SetupWithManager(mgr, controllerOptions(d)); err != nil {
 			return err
 		}
 	}
@@ -58,19 +67,24 @@ func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dep
 		}
 	}
 	if o.runs(updaterun.Name) {
-		metrics, err := updaterun.NewMetrics(d.Registry)
-		if err != nil {
-			return err
-		}
-		r := &updaterun.Reconciler{
-			Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + updaterun.Name),
-			Clock: d.Clock, Metrics: metrics, Builder: builder,
-		}
-		if err := r.SetupWithManager(ctx, mgr, controllerOptions(d)); err != nil {
-			return err
-		}
+		return addRunControllers(ctx, mgr, builder, o, d)
 	}
 	return nil
+}
+
+func addRunControllers(ctx context.Context, mgr ctrl.Manager, builder *sourcebuild.Builder, o Options, d Dependencies) error {
+	metrics, err := updaterun.NewMetrics(d.Registry)
+	if err != nil {
+		return err
+	}
+	updateRuns := &updaterun.Reconciler{
+		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Recorder: mgr.GetEventRecorder("sluice.dev/" + updaterun.Name),
+		Clock: d.Clock, Metrics: metrics, Builder: builder, Addresses: o.Addresses,
+	}
+	checks := &check.Reconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}
+	windows := &updatewindow.Reconciler{Client: mgr.GetClient(), Clock: d.Clock}
+	return errors.Join(
+		updateRuns.SetupWithManager(ctx, mgr, controllerOptions(d)), checks.SetupWithManager(mgr, controllerOptions(d)), windows.SetupWithManager(mgr, controllerOptions(d)))
 }
 
 func addPlacementControllers(ctx context.Context, mgr ctrl.Manager, builder *sourcebuild.Builder, d Dependencies) error {

@@ -110,7 +110,7 @@ func cacheOptions(namespace string, d Dependencies) cache.Options {
 // them leaves them as they are, and costs the API server less.
 func stripManagedFields(item any) (any, error) {
 	switch item.(type) {
-	case *fleetv1.Delivery, *fleetv1.SyncTarget:
+	case *fleetv1.Check, *fleetv1.Delivery, *fleetv1.SyncTarget:
 		return cache.TransformStripManagedFields()(item)
 	}
 	return item, nil

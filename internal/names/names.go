@@ -59,6 +59,12 @@ func ApprovalRequest(run, side, stage, nonce string) string {
 	return hashed(run+"-"+side+"-"+stage, nonce)
 }
 
+// Check names that of one task of a run on one SyncTarget, and also its Job. The gate must tell it from all others.
+func Check(run, task, target, gate string) string {
+	// A dot would keep the name of the Job's pod from being a host name.
+	return hashed(strings.ReplaceAll(run+"-"+task+"-"+target, ".", "-"), gate+"/"+task+"/"+target)
+}
+
 // MaxLength is that of a label's value, which most of these names are also used as.
 const MaxLength = 63
 

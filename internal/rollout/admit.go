@@ -90,6 +90,9 @@ func (s *stepper) checkUpdating(stage *Stage, cluster *fleetv1.ClusterStatus) {
 		if s.endApply(cluster) {
 			finish(cluster, fleetv1.ClusterSkipped, why)
 		}
+	case progress == notWritten && s.isBeforeManager(cluster.StartTime) && s.windowBlocker(stage, cluster.ClusterName).IsPresent():
+		// Its window closed while no manager was there to write its Delivery.
+		finish(cluster, fleetv1.ClusterPending, "")
 	case s.wasEnded(cluster) && !s.expired(cluster.StartTime.Add(stage.Timeout)):
 		// The skip was taken back.
 		s.deliver(stage, cluster, s.Deliveries[cluster.ClusterName].Spec.DeliveryContent)

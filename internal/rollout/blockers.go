@@ -3,6 +3,8 @@ package rollout
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"time"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -14,6 +16,8 @@ type Blocker struct {
 	// Message is about the cluster, without its name.
 	Message string
 	Kind    BlockerKind
+	// Until is when it ends, if that is known.
+	Until time.Time
 }
 
 // BlockerKind says what will end a Blocker.
@@ -22,7 +26,7 @@ type BlockerKind int
 const (
 	// Unattended is one that nothing is under way to end. Only these count against a stage's timeout.
 	Unattended BlockerKind = iota
-	// Attended is one that a run will end, or the person who has caused it.
+	// Attended is one that a run or the time will end, or the person who has caused it.
 	Attended
 	// CatchingUp is one that a catch-up run will end. That stops at no gate.
 	CatchingUp
@@ -39,9 +43,9 @@ func (b Blocker) DelaysCatchUp() bool { return b.IsPresent() && b.Kind != Catchi
 func (t Target) Blocker() Blocker {
 	switch {
 	case t.Suspended:
-		return Blocker{fleetv1.ReasonSuspended, "its SyncTarget is suspended", Attended}
+		return Blocker{Reason: fleetv1.ReasonSuspended, Message: "its SyncTarget is suspended", Kind: Attended}
 	case !t.Ready.IsTrue():
-		return Blocker{fleetv1.ReasonWaitingForTargets, "its SyncTarget is not Ready", Unattended}
+		return Blocker{Reason: fleetv1.ReasonWaitingForTargets, Message: "its SyncTarget is not Ready", Kind: Unattended}
 	}
 	return Blocker{}
 }
@@ -52,7 +56,8 @@ type blocked struct {
 }
 
 func (s *stepper) blockerOf(stage *Stage, cluster string) Blocker {
-	if blocker := s.Targets[cluster].Blocker(); blocker.IsPresent() || s.Dependencies == nil {
+	// The window comes first, so that a cluster which is switched off outside it does not time out.
+	if blocker := cmp.Or(s.windowBlocker(stage, cluster), s.Targets[cluster].Blocker()); blocker.IsPresent() || s.Dependencies == nil {
 		return blocker
 	}
 	return s.Dependencies(cluster, stage.deliveryState())
@@ -68,6 +73,7 @@ func (s *stepper) waitForBlocked(stage *Stage, all []blocked) {
 			attended = append(attended, b)
 		}
 	}
+	s.awaitWindows(stage, attended)
 	var reached bool
 	if len(unattended) == 0 {
 		stage.ReadinessWait = nil
@@ -97,6 +103,8 @@ func (s *stepper) describeBlocked(all []blocked) {
 		}
 		clusters[b.Blocker] = append(clusters[b.Blocker], b.cluster)
 	}
+	// What needs a person comes first, and then the next to end.
+	slices.SortStableFunc(causes, func(a, b Blocker) int { return a.Until.Compare(b.Until) })
 	for _, cause := range causes[:min(len(causes), maxCauses)] {
 		wait := conditions.False(cause.Reason, "waiting on %s, where %s", namesOf(clusters[cause]), cause.Message)
 		switch cause.Reason {
@@ -107,6 +115,10 @@ func (s *stepper) describeBlocked(all []blocked) {
 		}
 		s.waits = append(s.waits, wait)
 	}
+}
+
+func (s *stepper) suspendedAmong(list []*fleetv1.ClusterStatus) []*fleetv1.ClusterStatus {
+	return slices.DeleteFunc(slices.Clone(list), func(cluster *fleetv1.ClusterStatus) bool { return !s.Targets[cluster.ClusterName].Suspended })
 }
 
 func waitForResume(suspended []*fleetv1.ClusterStatus) conditions.State {

@@ -89,13 +89,13 @@ func (c *Changes) compareStage(before, after *fleetv1.StageStatus, now time.Time
 	name := after.StageName
 	if before.StartTime == nil && after.StartTime != nil && len(after.Clusters) > 0 {
 		c.Events = append(c.Events, Event{Reason: EventStageStarted, Subject: name,
-			Message: stageTitle(name) + " begins, with " + conditions.Count(len(after.Clusters), "cluster")})
+			Message: StageTitle(name) + " begins, with " + conditions.Count(len(after.Clusters), "cluster")})
 	}
 	c.compareTasks(name, fleetv1.SideBefore, before.BeforeStageTaskStatus, after.BeforeStageTaskStatus)
 	c.compareClusters(before.Clusters, after.Clusters, now)
 	c.compareTasks(name, fleetv1.SideAfter, before.AfterStageTaskStatus, after.AfterStageTaskStatus)
 	if outcome := conditions.Get(after.Conditions, fleetv1.StagedUpdateRunConditionSucceeded); before.EndTime == nil && outcome.IsTrue() {
-		c.Events = append(c.Events, Event{Reason: EventStageSucceeded, Subject: name, Message: stageTitle(name) + ": " + outcome.Message})
+		c.Events = append(c.Events, Event{Reason: EventStageSucceeded, Subject: name, Message: StageTitle(name) + ": " + outcome.Message})
 	}
 }
 

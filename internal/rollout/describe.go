@@ -76,9 +76,9 @@ func (s *stepper) summarize() summary {
 			verb = "removing from"
 		}
 		return summary{phase: fleetv1.RunRunning, started: started, progressing: conditions.True(fleetv1.ReasonUpdating,
-			"%s: %s %s%s", stageTitle(current.StageName), verb, conditions.Names(inFlight), failures(status))}
+			"%s: %s %s%s", StageTitle(current.StageName), verb, conditions.Names(inFlight), failures(status))}
 	}
-	waiting, separator := conditions.False("", "%s", stageTitle(current.StageName)), ": "
+	waiting, separator := conditions.False("", "%s", StageTitle(current.StageName)), ": "
 	for _, wait := range s.waits {
 		waiting.Reason = cmp.Or(waiting.Reason, wait.Reason)
 		waiting.Message, separator = waiting.Message+separator+wait.Message, "; "
@@ -126,7 +126,8 @@ func ended(started, outcome conditions.State) summary {
 	return summary{fleetv1.RunFailed, started, conditions.False(fleetv1.ReasonFailed, "no further cluster will begin"), outcome}
 }
 
-func stageTitle(stage string) string {
+// StageTitle returns, for example, "stage canary".
+func StageTitle(stage string) string {
 	if stage == fleetv1.DeletionStageName {
 		return "the deletion stage"
 	}
@@ -175,5 +176,5 @@ func (s Stage) failure() string {
 	if len(failed) == 1 {
 		return fmt.Sprintf("%s failed: %s", first.ClusterName, why)
 	}
-	return fmt.Sprintf("%d clusters of %s failed, among them %s: %s", len(failed), stageTitle(s.StageName), first.ClusterName, why)
+	return fmt.Sprintf("%d clusters of %s failed, among them %s: %s", len(failed), StageTitle(s.StageName), first.ClusterName, why)
 }

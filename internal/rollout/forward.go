@@ -49,8 +49,9 @@ func (s *stepper) advance(stage, updated *Stage) bool {
 	for cluster := range stage.in(fleetv1.ClusterUpdating) {
 		s.checkUpdating(stage, cluster)
 	}
-	if stage.overBudget() {
+	if s.failByChecks(stage); stage.overBudget() {
 		stage.ReadinessWait, stage.HealthWait = nil, nil
+		stage.resetCheckWaits()
 		return false
 	}
 	if s.waitsForSchedulable(stage) || !stage.entered() && !s.enterStage(stage, updated) {
@@ -79,6 +80,7 @@ func (s *stepper) enterStage(stage, updated *Stage) bool {
 		stage.StartTime = s.timestamp()
 	}
 	if s.runTasks(stage, fleetv1.SideBefore) && stillHealthy {
+		s.skipUnchecked(stage)
 		return true
 	}
 	stage.ReadinessWait = nil

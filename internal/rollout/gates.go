@@ -16,15 +16,12 @@ import (
 
 // taskTypes are those that this binary knows, in the order in which they are checked. Approvals go
 // first, so that the run's reason says when a person is needed.
-var taskTypes = []fleetv1.TaskType{fleetv1.TaskApproval, fleetv1.TaskTimedWait}
+var taskTypes = []fleetv1.TaskType{fleetv1.TaskApproval, fleetv1.TaskMetric, fleetv1.TaskJob, fleetv1.TaskTimedWait}
 
 // runTasks begins the tasks on one side of a stage if they have not begun, and reports whether all
-// have passed. A task that has passed stays so, whatever becomes of its ApprovalRequest.
+// have passed. An approval stays passed, whatever becomes of its ApprovalRequest.
 func (s *stepper) runTasks(stage *Stage, side fleetv1.StageSide) bool {
-	tasks, statuses := stage.BeforeTasks, &stage.BeforeStageTaskStatus
-	if side == fleetv1.SideAfter {
-		tasks, statuses = stage.AfterTasks, &stage.AfterStageTaskStatus
-	}
+	tasks, statuses := stage.tasksOn(side)
 	gate := fleetv1.ApprovalRequestSpec{RunName: s.Run.Name, RunUID: s.Run.UID, StageName: stage.StageName, Side: side}
 	gate.RequireIdentity = slices.ContainsFunc(tasks, func(task fleetv1.StageTask) bool { return task.RequireIdentity })
 	if len(*statuses) == 0 {
@@ -39,10 +36,9 @@ func (s *stepper) runTasks(stage *Stage, side fleetv1.StageSide) bool {
 		}
 	}
 	for _, taskType := range taskTypes {
-		for i := range *statuses {
-			if task := &(*statuses)[i]; task.Type == taskType {
-				s.checkTask(task, gate)
-			}
+		i := slices.IndexFunc(tasks, func(task fleetv1.StageTask) bool { return task.Type == taskType })
+		if status := stage.taskStatus(side, taskType); i >= 0 && status != nil {
+			s.awaitTask(stage, tasks[i], status, gate)
 		}
 	}
 	return !slices.ContainsFunc(*statuses, func(task fleetv1.TaskStatus) bool { return task.State != fleetv1.TaskPassed })
@@ -61,28 +57,30 @@ func (s *stepper) beginTask(task fleetv1.StageTask, gate fleetv1.ApprovalRequest
 	return status
 }
 
-func (s *stepper) checkTask(task *fleetv1.TaskStatus, gate fleetv1.ApprovalRequestSpec) {
-	if task.State != fleetv1.TaskWaiting {
-		return
-	}
+func (s *stepper) awaitTask(stage *Stage, task fleetv1.StageTask, status *fleetv1.TaskStatus, gate fleetv1.ApprovalRequestSpec) {
 	// With no default, the linter asks for a case for each new type.
 	switch task.Type {
 	case fleetv1.TaskApproval:
-		s.checkApproval(task, gate)
+		s.awaitApproval(status, gate)
+	case fleetv1.TaskMetric, fleetv1.TaskJob:
+		s.awaitChecks(checkGate{stage, gate.Side, task}, status)
 	case fleetv1.TaskTimedWait:
-		s.checkTimedWait(task)
+		s.awaitTimer(status)
 	}
 }
 
-func (s *stepper) checkTimedWait(task *fleetv1.TaskStatus) {
-	if task.Until == nil || s.expired(task.Until.Time) {
+func (s *stepper) awaitTimer(task *fleetv1.TaskStatus) {
+	if task.State == fleetv1.TaskPassed || task.Until == nil || s.expired(task.Until.Time) {
 		task.State = fleetv1.TaskPassed
 		return
 	}
 	s.waits = append(s.waits, conditions.False(fleetv1.ReasonWaitingForTimer, "waiting until %s", task.Until.UTC().Format(time.RFC3339)))
 }
 
-func (s *stepper) checkApproval(task *fleetv1.TaskStatus, gate fleetv1.ApprovalRequestSpec) {
+func (s *stepper) awaitApproval(task *fleetv1.TaskStatus, gate fleetv1.ApprovalRequestSpec) {
+	if task.State != fleetv1.TaskWaiting {
+		return
+	}
 	name := task.ApprovalRequestName
 	request, exists := s.Approvals[name]
 	wait := conditions.False(fleetv1.ReasonWaitingForApproval, "waiting for spec.decision of ApprovalRequest %s", name)
@@ -110,7 +108,7 @@ func (s *stepper) recordDecision(task *fleetv1.TaskStatus, state fleetv1.TaskSta
 
 // gateText returns, for example, "after stage canary by release-team: too slow".
 func gateText(stage string, side fleetv1.StageSide, task fleetv1.TaskStatus) string {
-	place := strings.ToLower(string(side)) + " " + stageTitle(stage)
+	place := strings.ToLower(string(side)) + " " + StageTitle(stage)
 	if task.DecidedBy != "" {
 		place += " by " + task.DecidedBy
 	}

@@ -3,7 +3,6 @@ package rollout
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -27,7 +26,7 @@ func (s *stepper) recheckHealth(stage *Stage) bool {
 	}
 
 	// Someone may be at work on it.
-	if suspended := slices.DeleteFunc(slices.Clone(unhealthy), func(c *fleetv1.ClusterStatus) bool { return !s.Targets[c.ClusterName].Suspended }); len(suspended) > 0 {
+	if suspended := s.suspendedAmong(unhealthy); len(suspended) > 0 {
 		s.pauseStopwatch(stage.HealthWait)
 		s.waits = append(s.waits, waitForResume(suspended))
 		return false

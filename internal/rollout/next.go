@@ -6,7 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/check"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/window"
 )
 
 // Facts are everything that the next step of an active run depends on. Only a run that holds the
@@ -20,6 +22,8 @@ type Facts struct {
 	Suspended bool
 	// Dependencies says what other Placements keep a cluster from being given this state. It may be nil.
 	Dependencies func(cluster string, state fleetv1.DeliveryState) Blocker
+	// Windows are the Placement's as they are now. They may be nil.
+	Windows *window.Set
 	// Targets are by name. One that is absent is known to be deleted.
 	Targets map[string]Target
 	// Deliveries are the Placement's, by cluster name. Those that [WrittenClusters] names are at least as
@@ -27,6 +31,8 @@ type Facts struct {
 	Deliveries map[string]*fleetv1.Delivery
 	// Approvals are the ApprovalRequests that [PendingApprovals] names, where they exist.
 	Approvals map[string]fleetv1.ApprovalRequestSpec
+	// Checks are this run's.
+	Checks map[check.Key]*fleetv1.Check
 	// Resolve returns what the run's snapshot means for a cluster.
 	Resolve func(cluster string) (fleetv1.DeliveryContent, error)
 	Now     time.Time
@@ -43,6 +49,8 @@ type Step struct {
 	Deliveries []fleetv1.DeliverySpec
 	// ApprovalRequests are the ApprovalRequests that must then be created, by name.
 	ApprovalRequests map[string]fleetv1.ApprovalRequestSpec
+	// Checks are the Checks that must then be created.
+	Checks []fleetv1.CheckSpec
 	// Deadline is when to look again if nothing happens. It is zero when there is no need.
 	Deadline time.Time
 }
@@ -60,6 +68,9 @@ func Next(facts Facts) Step {
 	s.Now = s.Now.Truncate(time.Microsecond)
 	status := &s.step.Status
 	s.stages = Stages(status)
+	for _, stage := range s.stages {
+		stage.NextWindowTime = nil // The stage that still waits for one sets it again.
+	}
 
 	switch {
 	case s.Lock.State == MustAbort:

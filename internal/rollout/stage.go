@@ -94,6 +94,22 @@ func (s Stage) in(phases ...fleetv1.ClusterPhase) iter.Seq[*fleetv1.ClusterStatu
 	}
 }
 
+func (s Stage) tasksOn(side fleetv1.StageSide) ([]fleetv1.StageTask, *[]fleetv1.TaskStatus) {
+	if side == fleetv1.SideAfter {
+		return s.AfterTasks, &s.AfterStageTaskStatus
+	}
+	return s.BeforeTasks, &s.BeforeStageTaskStatus
+}
+
+// taskStatus returns nil for a task that has not begun.
+func (s Stage) taskStatus(side fleetv1.StageSide, t fleetv1.TaskType) *fleetv1.TaskStatus {
+	_, statuses := s.tasksOn(side)
+	if i := slices.IndexFunc(*statuses, func(status fleetv1.TaskStatus) bool { return status.Type == t }); i >= 0 {
+		return &(*statuses)[i]
+	}
+	return nil
+}
+
 func (s Stage) recount() fleetv1.ClusterCounts {
 	s.Counts = fleetv1.ClusterCounts{}
 	countPhases(&s.Counts, s.Clusters)

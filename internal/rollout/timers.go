@@ -49,6 +49,15 @@ func (s *stepper) pauseStopwatch(watch *fleetv1.Stopwatch) {
 	}
 }
 
+// beganBeforeManager reports whether a stopwatch has been running since before this manager acted.
+func (s *stepper) beganBeforeManager(watch *fleetv1.Stopwatch) bool {
+	return watch != nil && s.isBeforeManager(watch.Since)
+}
+
+func (s *stepper) isBeforeManager(t *metav1.MicroTime) bool {
+	return t != nil && t.Time.Before(s.ManagerStart.Truncate(time.Microsecond))
+}
+
 // StopwatchDeadline returns when a stopwatch that is running reaches limit.
 func StopwatchDeadline(watch *fleetv1.Stopwatch, limit time.Duration) time.Time {
 	return watch.Since.Add(limit - time.Duration(watch.ElapsedMilliseconds)*time.Millisecond)
@@ -57,7 +66,7 @@ func StopwatchDeadline(watch *fleetv1.Stopwatch, limit time.Duration) time.Time 
 // timedOut reports whether a cluster in flight has had its time. One admitted just before a crash,
 // and not yet written, is not charged for the time that the manager was down.
 func (s *stepper) timedOut(cluster *fleetv1.ClusterStatus, progress deliveryProgress, timeout time.Duration) bool {
-	if cluster.StartTime == nil || progress == notWritten && cluster.StartTime.Time.Before(s.ManagerStart.Truncate(time.Microsecond)) {
+	if cluster.StartTime == nil || progress == notWritten && s.isBeforeManager(cluster.StartTime) {
 		cluster.StartTime = new(metav1.NewMicroTime(s.Now))
 	}
 	return s.expired(cluster.StartTime.Add(timeout))

@@ -28,6 +28,7 @@ func (s *stepper) waitsForSchedulable(stage *Stage) bool {
 		return false
 	}
 	stage.ReadinessWait = nil
+	stage.resetCheckWaits()
 	s.waits = append(s.waits, conditions.False(fleetv1.ReasonWaitingForTargets,
 		"it has updated no cluster, because each is unschedulable or deleted; make one schedulable, or name %s in spec.skipTargets", namesOf(unnamed)))
 	return true

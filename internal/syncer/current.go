@@ -27,6 +27,13 @@ func (c *currentCluster) get() (*Cluster, conditions.State) {
 	return c.cluster, c.status.Connected
 }
 
+// client returns nil without a usable kubeconfig.
+func (c *currentCluster) client() *member.Client {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.status.Client
+}
+
 // set replaces the Cluster if the credentials have changed.
 func (c *currentCluster) set(ctx context.Context, status member.Status) {
 	c.mutex.Lock()

@@ -34,6 +34,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/heartbeat"
 	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/syncer/charts"
+	"github.com/sluice-fleet/sluice/internal/syncer/checks"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
 
@@ -156,6 +157,11 @@ func serve(ctx context.Context, mgr ctrl.Manager, holder *heartbeat.Holder, o Op
 	if err != nil {
 		return err
 	}
+	checker, err := (&checks.Reconciler{Hub: mgr.GetClient(), Live: mgr.GetAPIReader(), Member: current.client, Clock: clock.RealClock{}}).Controller(mgr)
+	if err != nil {
+		return err
+	}
+	group.Go(func() error { return checker.Start(ctx) })
 	group.Go(func() error { return holder.Keep(ctx, reports) })
 	group.Go(func() error { return connection.Start(ctx) })
 	group.Go(func() error { return deliveries.Start(ctx) })

@@ -17,6 +17,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/controller/notifier"
 	"github.com/sluice-fleet/sluice/internal/controller/sourcestatus"
 	"github.com/sluice-fleet/sluice/internal/controller/suspension"
 	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
@@ -26,6 +27,10 @@ import (
 var reconciledKinds = map[string]schema.GroupVersionKind{
 	"captcluster":             infrav1.GroupVersion.WithKind("CAPTCluster"),
 	"captcontrolplane":        controlplanev1.GroupVersion.WithKind("CAPTControlPlane"),
+	"check":                   fleetv1.GroupVersion.WithKind("Check"),
+	"notifier":                fleetv1.GroupVersion.WithKind("Notifier"),
+	notifier.SenderName:       fleetv1.GroupVersion.WithKind("Notifier"),
+	"updatewindow":            fleetv1.GroupVersion.WithKind("UpdateWindow"),
 	"dryrun":                  fleetv1.GroupVersion.WithKind("DryRun"),
 	"placement":               fleetv1.GroupVersion.WithKind("Placement"),
 	sourcestatus.Name:         fleetv1.GroupVersion.WithKind("Placement"),

@@ -13,10 +13,13 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sluice-fleet/sluice/internal/controller/check"
+	"github.com/sluice-fleet/sluice/internal/controller/notifier"
 	"github.com/sluice-fleet/sluice/internal/controller/placement"
 	"github.com/sluice-fleet/sluice/internal/controller/sourcestatus"
 	"github.com/sluice-fleet/sluice/internal/controller/suspension"
 	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
+	"github.com/sluice-fleet/sluice/internal/controller/updatewindow"
 	"github.com/sluice-fleet/sluice/internal/manager"
 	"github.com/sluice-fleet/sluice/test/controlplane"
 	"github.com/sluice-fleet/sluice/test/sandbox"
@@ -75,7 +78,10 @@ func (m *Manager) Start(args ...string) {
 
 	controllers := options.Controllers
 	if slices.Contains(controllers, updaterun.Name) {
-		controllers = append(slices.Clone(controllers), updaterun.InitializerName)
+		controllers = append(slices.Clone(controllers), updaterun.InitializerName, check.Name, updatewindow.Name)
+	}
+	if slices.Contains(controllers, notifier.Name) {
+		controllers = append(slices.Clone(controllers), notifier.SenderName)
 	}
 	if slices.Contains(controllers, placement.Name) {
 		controllers = append(slices.Clone(controllers), sourcestatus.Name, suspension.Name)

@@ -24,14 +24,17 @@ var (
 func addKnownTypes(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&ApprovalRequest{}, &ApprovalRequestList{},
+		&Check{}, &CheckList{},
 		&Delivery{}, &DeliveryList{},
 		&DryRun{}, &DryRunList{},
+		&Notifier{}, &NotifierList{},
 		&Placement{}, &PlacementList{},
 		&ResourceSnapshot{}, &ResourceSnapshotList{},
 		&ResourceSnapshotPart{}, &ResourceSnapshotPartList{},
 		&SyncTarget{}, &SyncTargetList{},
 		&UpdateRun{}, &UpdateRunList{},
 		&UpdateStrategy{}, &UpdateStrategyList{},
+		&UpdateWindow{}, &UpdateWindowList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -81,6 +81,8 @@ const (
 	SaltAnnotation = "fleet.sluice.dev/digest-salt"
 	// HookRunAnnotation tells one run of a hook from another.
 	HookRunAnnotation = "fleet.sluice.dev/hook-run"
+	// CheckAnnotation, on the Job of a Check, has the Check's UID.
+	CheckAnnotation = "fleet.sluice.dev/check"
 	// CRDsFolderAnnotation is "true" on an object from a chart's crds folder, which is applied first.
 	CRDsFolderAnnotation = "fleet.sluice.dev/from-crds-folder"
 )

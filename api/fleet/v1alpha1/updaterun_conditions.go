@@ -12,7 +12,7 @@ const (
 	StagedUpdateRunConditionSucceeded = "Succeeded"
 )
 
-// Reasons for Initialized.
+// Reasons for Initialized, which also uses InvalidCheck.
 const (
 	ReasonInitialized         = "Initialized"
 	ReasonPlacementNotFound   = "PlacementNotFound"
@@ -56,6 +56,8 @@ const (
 	ReasonWaitingForTargets      = "WaitingForTargets"
 	ReasonWaitingForApproval     = "WaitingForApproval"
 	ReasonWaitingForTimer        = "WaitingForTimer"
+	ReasonWaitingForChecks       = "WaitingForChecks"
+	ReasonWaitingForWindow       = "WaitingForWindow"
 	ReasonWaitingForHealth       = "WaitingForHealth"
 	ReasonWaitingForDependencies = "WaitingForDependencies"
 	ReasonWaitingForDependents   = "WaitingForDependents"
@@ -63,13 +65,14 @@ const (
 	ReasonFailed                 = "Failed"
 )
 
-// Reasons for Succeeded, which also uses PlacementNotFound and SnapshotNotFound.
+// Reasons for Succeeded, which also uses PlacementNotFound, SnapshotNotFound, InvalidCheck and JobLost.
 const (
 	ReasonSucceeded          = "Succeeded"
 	ReasonClustersFailed     = "ClustersFailed"
 	ReasonRolledBack         = "RolledBack"
 	ReasonRollbackIncomplete = "RollbackIncomplete"
 	ReasonRejected           = "Rejected"
+	ReasonCheckTimedOut      = "CheckTimedOut"
 	ReasonSuperseded         = "Superseded"
 	ReasonStale              = "Stale"
 	ReasonStatusLost         = "StatusLost"

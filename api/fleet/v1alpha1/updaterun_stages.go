@@ -42,6 +42,10 @@ type StageStatus struct {
 	// +optional
 	HealthWait *Stopwatch `json:"healthWait,omitempty"`
 
+	// nextWindowTime is when the first of the clusters that wait for an UpdateWindow may be admitted.
+	// +optional
+	NextWindowTime *metav1.Time `json:"nextWindowTime,omitempty"`
+
 	// beforeStageTaskStatus appears when the run reaches the stage's beforeStageTasks.
 	// +optional
 	// +listType=atomic
@@ -121,9 +125,36 @@ type TaskStatus struct {
 	// decisionTime is when the run saw the decision.
 	// +optional
 	DecisionTime *metav1.Time `json:"decisionTime,omitempty"`
+
+	// checks sums up those of a Metric or a Job task.
+	// +optional
+	Checks CheckProgress `json:"checks,omitzero"`
 }
 
-// TaskState is Waiting, Passed or Rejected.
+// CheckProgress sums up the Checks of one task. There is one for each cluster.
+type CheckProgress struct {
+	// passed is how many clusters have.
+	// +optional
+	Passed int32 `json:"passed,omitempty"`
+
+	// failed is how many clusters have.
+	// +optional
+	Failed int32 `json:"failed,omitempty"`
+
+	// waiting is how many have no result yet.
+	// +optional
+	Waiting int32 `json:"waiting,omitempty"`
+
+	// creating is true while some of those have no Check.
+	// +optional
+	Creating bool `json:"creating,omitempty"`
+
+	// wait is present while some have no result. The time in which a Check is at work is added to the stage's timeout.
+	// +optional
+	Wait *Stopwatch `json:"wait,omitempty"`
+}
+
+// TaskState is Waiting, Passed, Rejected or Failed.
 type TaskState string
 
 // The states of a task.
@@ -131,6 +162,7 @@ const (
 	TaskWaiting  TaskState = "Waiting"
 	TaskPassed   TaskState = "Passed"
 	TaskRejected TaskState = "Rejected"
+	TaskFailed   TaskState = "Failed"
 )
 
 // Stopwatch times a wait that ends at the stage's timeout. Stopped time does not count.

@@ -34,7 +34,7 @@ type UpdateRun struct {
 	Status UpdateRunStatus `json:"status,omitzero"`
 }
 
-// UpdateRunSpec says what to roll out. Only started, skipTargets and supersedes can change.
+// UpdateRunSpec says what to roll out. Only started, skipTargets, supersedes and ignoreWindows can change.
 // +kubebuilder:validation:XValidation:rule="has(self.strategyName) == has(oldSelf.strategyName) && (!has(self.strategyName) || self.strategyName == oldSelf.strategyName)",message="cannot be changed, added or removed; create a new run",fieldPath=".strategyName"
 // +kubebuilder:validation:XValidation:rule="has(self.resourceSnapshotIndex) == has(oldSelf.resourceSnapshotIndex) && (!has(self.resourceSnapshotIndex) || self.resourceSnapshotIndex == oldSelf.resourceSnapshotIndex)",message="cannot be changed, added or removed; create a new run",fieldPath=".resourceSnapshotIndex"
 // +kubebuilder:validation:XValidation:rule="has(self.version) == has(oldSelf.version) && (!has(self.version) || self.version == oldSelf.version)",message="cannot be changed, added or removed; create a new run",fieldPath=".version"
@@ -42,7 +42,7 @@ type UpdateRun struct {
 // +kubebuilder:validation:XValidation:rule="self.?catchUp.orValue(false) == oldSelf.?catchUp.orValue(false)",message="cannot be changed, added or removed; create a new run",fieldPath=".catchUp"
 // +kubebuilder:validation:XValidation:rule="!has(self.version) || !has(self.resourceSnapshotIndex)",message="set only one of version and resourceSnapshotIndex",fieldPath=".version"
 // +kubebuilder:validation:XValidation:rule="!has(self.strategyOverride) || !has(self.strategyName)",message="set only one of strategyOverride and strategyName",fieldPath=".strategyOverride"
-// +kubebuilder:validation:XValidation:rule="!self.?catchUp.orValue(false) || !(has(self.resourceSnapshotIndex) || has(self.version) || has(self.strategyName) || has(self.strategyOverride) || has(self.supersedes))",message="a catch-up run ships the last release with its strategy, and supersedes no run",fieldPath=".catchUp"
+// +kubebuilder:validation:XValidation:rule="!self.?catchUp.orValue(false) || !(has(self.resourceSnapshotIndex) || has(self.version) || has(self.strategyName) || has(self.strategyOverride) || has(self.supersedes) || self.?ignoreWindows.orValue(false))",message="a catch-up run ships the last release with its strategy, keeps to windows, and supersedes no run",fieldPath=".catchUp"
 type UpdateRunSpec struct {
 	// placementName is the Placement to roll out.
 	// +required
@@ -103,6 +103,11 @@ type UpdateRunSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
 	Supersedes string `json:"supersedes,omitempty"`
+
+	// ignoreWindows admits clusters whatever their UpdateWindows say. Setting it needs the verb
+	// `override-strategy` on the Placement.
+	// +optional
+	IgnoreWindows bool `json:"ignoreWindows,omitempty"`
 }
 
 // RunPhase sums up a run's conditions in one word: Pending, Initialized, Running, Waiting,

@@ -99,7 +99,7 @@ type Stage struct {
 	MaxFailures *intstr.IntOrString `json:"maxFailures,omitempty"`
 
 	// timeout is how long each cluster has to turn healthy. It is also how long the run waits for a
-	// cluster that is not Ready, or that has turned unhealthy before the next stage.
+	// cluster that is not Ready, that has turned unhealthy before the next stage, or whose check has no answer.
 	// +optional
 	// +kubebuilder:default="10m"
 	// +kubebuilder:validation:Type=string
@@ -118,7 +118,7 @@ type Stage struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	// +kubebuilder:validation:MaxItems=2
+	// +kubebuilder:validation:MaxItems=4
 	BeforeStageTasks []StageTask `json:"beforeStageTasks,omitempty"`
 
 	// afterStageTasks must all pass once the stage's clusters have finished, before the run goes
@@ -126,7 +126,7 @@ type Stage struct {
 	// +optional
 	// +listType=map
 	// +listMapKey=type
-	// +kubebuilder:validation:MaxItems=2
+	// +kubebuilder:validation:MaxItems=4
 	AfterStageTasks []StageTask `json:"afterStageTasks,omitempty"`
 }
 
@@ -134,6 +134,8 @@ type Stage struct {
 // +kubebuilder:validation:XValidation:rule="self.type != 'TimedWait' || has(self.waitTime)",message="a TimedWait needs one, such as 10m",fieldPath=".waitTime",reason=FieldValueRequired
 // +kubebuilder:validation:XValidation:rule="self.type == 'TimedWait' || !has(self.waitTime)",message="only a TimedWait takes one",fieldPath=".waitTime",reason=FieldValueForbidden
 // +kubebuilder:validation:XValidation:rule="self.type == 'Approval' || !has(self.requireIdentity)",message="only an Approval takes it",fieldPath=".requireIdentity",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="(self.type == 'Metric') == has(self.metric)",message="a Metric task needs it, and no other takes it",fieldPath=".metric"
+// +kubebuilder:validation:XValidation:rule="(self.type == 'Job') == has(self.job)",message="a Job task needs it, and no other takes it",fieldPath=".job"
 type StageTask struct {
 	// type says what to wait for.
 	// +required
@@ -149,10 +151,19 @@ type StageTask struct {
 	// requireIdentity makes an Approval refuse a decision that does not say who made it.
 	// +optional
 	RequireIdentity bool `json:"requireIdentity,omitempty"`
+
+	// metric has the queries of a Metric task.
+	// +optional
+	Metric *MetricTask `json:"metric,omitempty"`
+
+	// job has the Job of a Job task.
+	// +optional
+	Job *JobTask `json:"job,omitempty"`
 }
 
-// TaskType is TimedWait, which lets time pass, or Approval, which asks through an ApprovalRequest.
-// +kubebuilder:validation:Enum=TimedWait;Approval
+// TaskType is TimedWait, which lets time pass; Approval, which asks through an ApprovalRequest; or Metric
+// or Job, which ask each cluster's syncer through a Check.
+// +kubebuilder:validation:Enum=TimedWait;Approval;Metric;Job
 // +kubebuilder:validation:MaxLength=32
 type TaskType string
 
@@ -160,6 +171,8 @@ type TaskType string
 const (
 	TaskTimedWait TaskType = "TimedWait"
 	TaskApproval  TaskType = "Approval"
+	TaskMetric    TaskType = "Metric"
+	TaskJob       TaskType = "Job"
 )
 
 // UpdateStrategyList is a list of UpdateStrategies.

@@ -15,7 +15,7 @@ spec:
       annotations:
         summary: No Sluice manager leads, so no run moves and no other Sluice alert can fire.
     - alert: SluiceRunStuck
-      expr: max by (namespace, name) (sluice_updaterun_waiting{reason!~"WaitingFor(Approval|Placement|Timer)"})
+      expr: max by (namespace, name) (sluice_updaterun_waiting{reason!~"WaitingFor(Approval|Checks|Placement|Timer|Window)"})
       for: 15m
       labels: {severity: warning}
       annotations:

@@ -31,6 +31,10 @@ spec:
     - jsonPath: .spec.location
       name: Location
       type: string
+    - jsonPath: .spec.timeZone
+      name: Time Zone
+      priority: 1
+      type: string
     - jsonPath: .spec.unschedulable
       name: Unschedulable
       priority: 1
@@ -233,6 +237,11 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              timeZone:
+                description: timeZone is the one in which UpdateWindows open and close
+                  for this cluster. The default is UTC.
+                maxLength: 64
+                type: string
               unschedulable:
                 description: unschedulable makes runs skip this cluster. It keeps
                   what it has.

@@ -76,6 +76,11 @@ spec:
                   catchUp ships the last release that succeeded, without any stage's tasks, to the selected clusters
                   that lack it.
                 type: boolean
+              ignoreWindows:
+                description: |-
+                  ignoreWindows admits clusters whatever their UpdateWindows say. Setting it needs the verb
+                  `override-strategy` on the Placement.
+                type: boolean
               placementName:
                 description: placementName is the Placement to roll out.
                 maxLength: 63
@@ -166,11 +171,11 @@ spec:
               message: set only one of strategyOverride and strategyName
               rule: '!has(self.strategyOverride) || !has(self.strategyName)'
             - fieldPath: .catchUp
-              message: a catch-up run ships the last release with its strategy, and
-                supersedes no run
+              message: a catch-up run ships the last release with its strategy, keeps
+                to windows, and supersedes no run
               rule: '!self.?catchUp.orValue(false) || !(has(self.resourceSnapshotIndex)
                 || has(self.version) || has(self.strategyName) || has(self.strategyOverride)
-                || has(self.supersedes))'
+                || has(self.supersedes) || self.?ignoreWindows.orValue(false))'
           status:
             default: {}
             description: status is the run's plan and how far it has come.
@@ -275,6 +280,43 @@ spec:
                           description: approvalRequestName is the ApprovalRequest
                             that decides an Approval.
                           type: string
+                        checks:
+                          description: checks sums up those of a Metric or a Job task.
+                          properties:
+                            creating:
+                              description: creating is true while some of those have
+                                no Check.
+                              type: boolean
+                            failed:
+                              description: failed is how many clusters have.
+                              format: int32
+                              type: integer
+                            passed:
+                              description: passed is how many clusters have.
+                              format: int32
+                              type: integer
+                            wait:
+                              description: wait is present while some have no result.
+                                The time in which a Check is at work is added to the
+                                stage's timeout.
+                              properties:
+                                elapsedMilliseconds:
+                                  description: elapsedMilliseconds is how long the
+                                    stage waited before that.
+                                  format: int64
+                                  type: integer
+                                since:
+                                  description: since is when the wait began or resumed.
+                                    It is absent while the run is stopped.
+                                  format: date-time
+                                  pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                                  type: string
+                              type: object
+                            waiting:
+                              description: waiting is how many have no result yet.
+                              format: int32
+                              type: integer
+                          type: object
                         comment:
                           description: comment is the approver's.
                           type: string
@@ -295,6 +337,8 @@ spec:
                           enum:
                           - TimedWait
                           - Approval
+                          - Metric
+                          - Job
                           maxLength: 32
                           type: string
                         until:
@@ -318,6 +362,43 @@ spec:
                           description: approvalRequestName is the ApprovalRequest
                             that decides an Approval.
                           type: string
+                        checks:
+                          description: checks sums up those of a Metric or a Job task.
+                          properties:
+                            creating:
+                              description: creating is true while some of those have
+                                no Check.
+                              type: boolean
+                            failed:
+                              description: failed is how many clusters have.
+                              format: int32
+                              type: integer
+                            passed:
+                              description: passed is how many clusters have.
+                              format: int32
+                              type: integer
+                            wait:
+                              description: wait is present while some have no result.
+                                The time in which a Check is at work is added to the
+                                stage's timeout.
+                              properties:
+                                elapsedMilliseconds:
+                                  description: elapsedMilliseconds is how long the
+                                    stage waited before that.
+                                  format: int64
+                                  type: integer
+                                since:
+                                  description: since is when the wait began or resumed.
+                                    It is absent while the run is stopped.
+                                  format: date-time
+                                  pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                                  type: string
+                              type: object
+                            waiting:
+                              description: waiting is how many have no result yet.
+                              format: int32
+                              type: integer
+                          type: object
                         comment:
                           description: comment is the approver's.
                           type: string
@@ -338,6 +419,8 @@ spec:
                           enum:
                           - TimedWait
                           - Approval
+                          - Metric
+                          - Job
                           maxLength: 32
                           type: string
                         until:
@@ -510,6 +593,11 @@ spec:
                         pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
                         type: string
                     type: object
+                  nextWindowTime:
+                    description: nextWindowTime is when the first of the clusters
+                      that wait for an UpdateWindow may be admitted.
+                    format: date-time
+                    type: string
                   readinessWait:
                     description: |-
                       readinessWait is present while every cluster that is left must wait, and some of them are not
@@ -642,6 +730,44 @@ spec:
                             description: approvalRequestName is the ApprovalRequest
                               that decides an Approval.
                             type: string
+                          checks:
+                            description: checks sums up those of a Metric or a Job
+                              task.
+                            properties:
+                              creating:
+                                description: creating is true while some of those
+                                  have no Check.
+                                type: boolean
+                              failed:
+                                description: failed is how many clusters have.
+                                format: int32
+                                type: integer
+                              passed:
+                                description: passed is how many clusters have.
+                                format: int32
+                                type: integer
+                              wait:
+                                description: wait is present while some have no result.
+                                  The time in which a Check is at work is added to
+                                  the stage's timeout.
+                                properties:
+                                  elapsedMilliseconds:
+                                    description: elapsedMilliseconds is how long the
+                                      stage waited before that.
+                                    format: int64
+                                    type: integer
+                                  since:
+                                    description: since is when the wait began or resumed.
+                                      It is absent while the run is stopped.
+                                    format: date-time
+                                    pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                                    type: string
+                                type: object
+                              waiting:
+                                description: waiting is how many have no result yet.
+                                format: int32
+                                type: integer
+                            type: object
                           comment:
                             description: comment is the approver's.
                             type: string
@@ -662,6 +788,8 @@ spec:
                             enum:
                             - TimedWait
                             - Approval
+                            - Metric
+                            - Job
                             maxLength: 32
                             type: string
                           until:
@@ -685,6 +813,44 @@ spec:
                             description: approvalRequestName is the ApprovalRequest
                               that decides an Approval.
                             type: string
+                          checks:
+                            description: checks sums up those of a Metric or a Job
+                              task.
+                            properties:
+                              creating:
+                                description: creating is true while some of those
+                                  have no Check.
+                                type: boolean
+                              failed:
+                                description: failed is how many clusters have.
+                                format: int32
+                                type: integer
+                              passed:
+                                description: passed is how many clusters have.
+                                format: int32
+                                type: integer
+                              wait:
+                                description: wait is present while some have no result.
+                                  The time in which a Check is at work is added to
+                                  the stage's timeout.
+                                properties:
+                                  elapsedMilliseconds:
+                                    description: elapsedMilliseconds is how long the
+                                      stage waited before that.
+                                    format: int64
+                                    type: integer
+                                  since:
+                                    description: since is when the wait began or resumed.
+                                      It is absent while the run is stopped.
+                                    format: date-time
+                                    pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                                    type: string
+                                type: object
+                              waiting:
+                                description: waiting is how many have no result yet.
+                                format: int32
+                                type: integer
+                            type: object
                           comment:
                             description: comment is the approver's.
                             type: string
@@ -705,6 +871,8 @@ spec:
                             enum:
                             - TimedWait
                             - Approval
+                            - Metric
+                            - Job
                             maxLength: 32
                             type: string
                           until:
@@ -877,6 +1045,11 @@ spec:
                           pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
                           type: string
                       type: object
+                    nextWindowTime:
+                      description: nextWindowTime is when the first of the clusters
+                        that wait for an UpdateWindow may be admitted.
+                      format: date-time
+                      type: string
                     readinessWait:
                       description: |-
                         readinessWait is present while every cluster that is left must wait, and some of them are not
@@ -944,6 +1117,193 @@ spec:
                             description: StageTask is one condition for passing a
                               gate.
                             properties:
+                              job:
+                                description: job has the Job of a Job task.
+                                properties:
+                                  namespace:
+                                    description: namespace is where the Job runs.
+                                      It must exist on the cluster.
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  template:
+                                    description: |-
+                                      template is the Job's spec, and may use variables such as `${target.name}`. Its backoffLimit defaults to 0, and its
+                                      pod's restartPolicy to Never.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  timeout:
+                                    default: 5m
+                                    description: timeout is how long the Job has.
+                                      After it, the cluster fails.
+                                    maxLength: 32
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a duration of at least 1s,
+                                        such as 90s, 10m or 1h30m
+                                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                        && duration(self) >= duration('1s')
+                                required:
+                                - namespace
+                                - template
+                                type: object
+                              metric:
+                                description: metric has the queries of a Metric task.
+                                properties:
+                                  address:
+                                    description: address is the URL of a server with
+                                      Prometheus' query API, as the syncer's pod reaches
+                                      it.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a URL such as https://thanos.example.com,
+                                        without a password or a query
+                                      rule: self.matches('^https?://[^/@?# ]+(/[^?#
+                                        ]*)?$') && isURL(self)
+                                  duration:
+                                    description: |-
+                                      duration is how long the samples must pass. Time without an answer does not count. Without it,
+                                      one sample decides.
+                                    maxLength: 32
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a duration of at least 1s,
+                                        such as 90s, 10m or 1h30m
+                                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                        && duration(self) >= duration('1s')
+                                  failureLimit:
+                                    description: failureLimit is how many samples
+                                      may fail without failing the cluster. The default
+                                      is 0.
+                                    format: int32
+                                    maximum: 10000
+                                    minimum: 0
+                                    type: integer
+                                  interval:
+                                    default: 30s
+                                    description: interval is the time from one sample
+                                      to the next.
+                                    maxLength: 32
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a duration of at least 1s,
+                                        such as 90s, 10m or 1h30m
+                                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                        && duration(self) >= duration('1s')
+                                  noData:
+                                    description: noData says what a query counts as
+                                      that returns no series. The default is Wait.
+                                    enum:
+                                    - Wait
+                                    - Pass
+                                    type: string
+                                  queries:
+                                    description: queries make up one sample. It passes
+                                      if all of them do.
+                                    items:
+                                      description: MetricQuery is a query, and the
+                                        range that each of its series must be in.
+                                      properties:
+                                        max:
+                                          description: max is the highest value that
+                                            passes.
+                                          maxLength: 32
+                                          pattern: ^-?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?$
+                                          type: string
+                                        min:
+                                          description: min is the lowest value that
+                                            passes.
+                                          maxLength: 32
+                                          pattern: ^-?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?$
+                                          type: string
+                                        name:
+                                          description: name tells the query from the
+                                            others in messages.
+                                          maxLength: 63
+                                          pattern: ^[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?$
+                                          type: string
+                                        query:
+                                          description: |-
+                                            query is PromQL that returns a number, or one for each series. A variable such as `${target.name}`
+                                            is escaped for the string or the regular expression that it is in.
+                                          maxLength: 4096
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - name
+                                      - query
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: 'needs a threshold: set min, max
+                                          or both'
+                                        rule: has(self.min) || has(self.max)
+                                      - fieldPath: .min
+                                        message: must not be above max
+                                        rule: '!has(self.min) || !has(self.max) ||
+                                          double(self.min) <= double(self.max)'
+                                    maxItems: 10
+                                    minItems: 1
+                                    type: array
+                                    x-kubernetes-list-map-keys:
+                                    - name
+                                    x-kubernetes-list-type: map
+                                  secretRef:
+                                    description: |-
+                                      secretRef names a Secret with credentials for address: username and password, or bearerToken, and
+                                      ca.crt, tls.crt and tls.key. They are sent to the syncer of each cluster that is checked.
+                                    properties:
+                                      name:
+                                        description: name of the Secret.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  service:
+                                    description: service is a Prometheus on the cluster
+                                      itself. It is reached through the cluster's
+                                      API server.
+                                    properties:
+                                      name:
+                                        description: name of the Service.
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      namespace:
+                                        description: namespace of the Service.
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      path:
+                                        description: path comes before `/api/v1/query`,
+                                          such as `/prometheus`.
+                                        maxLength: 256
+                                        pattern: ^(/[-_A-Za-z0-9]+)*/?$
+                                        type: string
+                                      port:
+                                        default: 9090
+                                        description: port is one of the Service's,
+                                          which serves plain HTTP.
+                                        format: int32
+                                        maximum: 65535
+                                        minimum: 1
+                                        type: integer
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                required:
+                                - queries
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set exactly one of service and address
+                                  rule: has(self.service) != has(self.address)
+                                - fieldPath: .secretRef
+                                  message: goes with address; a service is reached
+                                    with the cluster's own credentials
+                                  rule: has(self.address) || !has(self.secretRef)
                               requireIdentity:
                                 description: requireIdentity makes an Approval refuse
                                   a decision that does not say who made it.
@@ -953,6 +1313,8 @@ spec:
                                 enum:
                                 - TimedWait
                                 - Approval
+                                - Metric
+                                - Job
                                 maxLength: 32
                                 type: string
                               waitTime:
@@ -982,7 +1344,14 @@ spec:
                               message: only an Approval takes it
                               reason: FieldValueForbidden
                               rule: self.type == 'Approval' || !has(self.requireIdentity)
-                          maxItems: 2
+                            - fieldPath: .metric
+                              message: a Metric task needs it, and no other takes
+                                it
+                              rule: (self.type == 'Metric') == has(self.metric)
+                            - fieldPath: .job
+                              message: a Job task needs it, and no other takes it
+                              rule: (self.type == 'Job') == has(self.job)
+                          maxItems: 4
                           type: array
                           x-kubernetes-list-map-keys:
                           - type
@@ -1001,6 +1370,193 @@ spec:
                             description: StageTask is one condition for passing a
                               gate.
                             properties:
+                              job:
+                                description: job has the Job of a Job task.
+                                properties:
+                                  namespace:
+                                    description: namespace is where the Job runs.
+                                      It must exist on the cluster.
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  template:
+                                    description: |-
+                                      template is the Job's spec, and may use variables such as `${target.name}`. Its backoffLimit defaults to 0, and its
+                                      pod's restartPolicy to Never.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  timeout:
+                                    default: 5m
+                                    description: timeout is how long the Job has.
+                                      After it, the cluster fails.
+                                    maxLength: 32
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a duration of at least 1s,
+                                        such as 90s, 10m or 1h30m
+                                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                        && duration(self) >= duration('1s')
+                                required:
+                                - namespace
+                                - template
+                                type: object
+                              metric:
+                                description: metric has the queries of a Metric task.
+                                properties:
+                                  address:
+                                    description: address is the URL of a server with
+                                      Prometheus' query API, as the syncer's pod reaches
+                                      it.
+                                    maxLength: 512
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a URL such as https://thanos.example.com,
+                                        without a password or a query
+                                      rule: self.matches('^https?://[^/@?# ]+(/[^?#
+                                        ]*)?$') && isURL(self)
+                                  duration:
+                                    description: |-
+                                      duration is how long the samples must pass. Time without an answer does not count. Without it,
+                                      one sample decides.
+                                    maxLength: 32
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a duration of at least 1s,
+                                        such as 90s, 10m or 1h30m
+                                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                        && duration(self) >= duration('1s')
+                                  failureLimit:
+                                    description: failureLimit is how many samples
+                                      may fail without failing the cluster. The default
+                                      is 0.
+                                    format: int32
+                                    maximum: 10000
+                                    minimum: 0
+                                    type: integer
+                                  interval:
+                                    default: 30s
+                                    description: interval is the time from one sample
+                                      to the next.
+                                    maxLength: 32
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a duration of at least 1s,
+                                        such as 90s, 10m or 1h30m
+                                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                        && duration(self) >= duration('1s')
+                                  noData:
+                                    description: noData says what a query counts as
+                                      that returns no series. The default is Wait.
+                                    enum:
+                                    - Wait
+                                    - Pass
+                                    type: string
+                                  queries:
+                                    description: queries make up one sample. It passes
+                                      if all of them do.
+                                    items:
+                                      description: MetricQuery is a query, and the
+                                        range that each of its series must be in.
+                                      properties:
+                                        max:
+                                          description: max is the highest value that
+                                            passes.
+                                          maxLength: 32
+                                          pattern: ^-?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?$
+                                          type: string
+                                        min:
+                                          description: min is the lowest value that
+                                            passes.
+                                          maxLength: 32
+                                          pattern: ^-?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?$
+                                          type: string
+                                        name:
+                                          description: name tells the query from the
+                                            others in messages.
+                                          maxLength: 63
+                                          pattern: ^[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?$
+                                          type: string
+                                        query:
+                                          description: |-
+                                            query is PromQL that returns a number, or one for each series. A variable such as `${target.name}`
+                                            is escaped for the string or the regular expression that it is in.
+                                          maxLength: 4096
+                                          minLength: 1
+                                          type: string
+                                      required:
+                                      - name
+                                      - query
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: 'needs a threshold: set min, max
+                                          or both'
+                                        rule: has(self.min) || has(self.max)
+                                      - fieldPath: .min
+                                        message: must not be above max
+                                        rule: '!has(self.min) || !has(self.max) ||
+                                          double(self.min) <= double(self.max)'
+                                    maxItems: 10
+                                    minItems: 1
+                                    type: array
+                                    x-kubernetes-list-map-keys:
+                                    - name
+                                    x-kubernetes-list-type: map
+                                  secretRef:
+                                    description: |-
+                                      secretRef names a Secret with credentials for address: username and password, or bearerToken, and
+                                      ca.crt, tls.crt and tls.key. They are sent to the syncer of each cluster that is checked.
+                                    properties:
+                                      name:
+                                        description: name of the Secret.
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  service:
+                                    description: service is a Prometheus on the cluster
+                                      itself. It is reached through the cluster's
+                                      API server.
+                                    properties:
+                                      name:
+                                        description: name of the Service.
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      namespace:
+                                        description: namespace of the Service.
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      path:
+                                        description: path comes before `/api/v1/query`,
+                                          such as `/prometheus`.
+                                        maxLength: 256
+                                        pattern: ^(/[-_A-Za-z0-9]+)*/?$
+                                        type: string
+                                      port:
+                                        default: 9090
+                                        description: port is one of the Service's,
+                                          which serves plain HTTP.
+                                        format: int32
+                                        maximum: 65535
+                                        minimum: 1
+                                        type: integer
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                required:
+                                - queries
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set exactly one of service and address
+                                  rule: has(self.service) != has(self.address)
+                                - fieldPath: .secretRef
+                                  message: goes with address; a service is reached
+                                    with the cluster's own credentials
+                                  rule: has(self.address) || !has(self.secretRef)
                               requireIdentity:
                                 description: requireIdentity makes an Approval refuse
                                   a decision that does not say who made it.
@@ -1010,6 +1566,8 @@ spec:
                                 enum:
                                 - TimedWait
                                 - Approval
+                                - Metric
+                                - Job
                                 maxLength: 32
                                 type: string
                               waitTime:
@@ -1039,7 +1597,14 @@ spec:
                               message: only an Approval takes it
                               reason: FieldValueForbidden
                               rule: self.type == 'Approval' || !has(self.requireIdentity)
-                          maxItems: 2
+                            - fieldPath: .metric
+                              message: a Metric task needs it, and no other takes
+                                it
+                              rule: (self.type == 'Metric') == has(self.metric)
+                            - fieldPath: .job
+                              message: a Job task needs it, and no other takes it
+                              rule: (self.type == 'Job') == has(self.job)
+                          maxItems: 4
                           type: array
                           x-kubernetes-list-map-keys:
                           - type
@@ -1149,7 +1714,7 @@ spec:
                           default: 10m
                           description: |-
                             timeout is how long each cluster has to turn healthy. It is also how long the run waits for a
-                            cluster that is not Ready, or that has turned unhealthy before the next stage.
+                            cluster that is not Ready, that has turned unhealthy before the next stage, or whose check has no answer.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
+	cachedwindows "github.com/sluice-fleet/sluice/internal/window/cached"
 )
 
 // ByPlacement is a field of UpdateRuns that the API server selects by. A cache needs an index of this name.
@@ -41,11 +42,12 @@ func (r Reader) Facts(ctx context.Context, placement *fleetv1.Placement, now tim
 	targetsErr := r.Lists.List(ctx, targets, in, client.UnsafeDisableDeepCopy)
 	deliveriesErr := r.Lists.List(ctx, deliveries, in, client.MatchingLabels{fleetv1.PlacementLabel: placement.Name}, client.UnsafeDisableDeepCopy)
 	fleet, err := cached.Fleet(ctx, r.Cache, placement)
-	if err := errors.Join(runsErr, targetsErr, deliveriesErr, err); err != nil {
+	windows, windowsErr := cachedwindows.Windows(ctx, r.Cache, placement, now)
+	if err := errors.Join(runsErr, targetsErr, deliveriesErr, err, windowsErr); err != nil {
 		return automation.Facts{}, fmt.Errorf("reading the Placement's runs and clusters: %w", err)
 	}
 	facts := automation.Facts{
-		Placement: placement, Runs: runs.Items, Targets: rollout.TargetsByName(targets.Items), Fleet: fleet, Now: now,
+		Placement: placement, Runs: runs.Items, Targets: rollout.TargetsByName(targets.Items), Fleet: fleet, Windows: windows, Now: now,
 		Deliveries: make(map[string]*fleetv1.Delivery, len(deliveries.Items)),
 		ReadRelease: func(release *fleetv1.Release) (automation.Shippable, error) {
 			return r.shippable(ctx, placement, release)

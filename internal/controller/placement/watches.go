@@ -48,6 +48,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		Watches(&fleetv1.Delivery{}, enqueue(r.placementsOfDelivery), builder.WithPredicates(deliveryChanged)).
 		Watches(&fleetv1.SyncTarget{}, enqueue(r.placementsWith(func(*fleetv1.Placement) bool { return true })), builder.WithPredicates(targetChanged)).
 		Watches(&fleetv1.UpdateStrategy{}, enqueue(r.placementsWith(catchesUp))).
+		Watches(&fleetv1.UpdateWindow{}, enqueue(r.placementsWith(catchesUp))).
 		WatchesMetadata(&fleetv1.ResourceSnapshot{}, enqueue(r.placementOfSnapshot)).
 		Complete(r)
 }

@@ -11,8 +11,8 @@ import (
 )
 
 // The manager has every right that it grants, so that it needs neither escalate nor bind.
-// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=dryruns,verbs=list;watch
-// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=deliveries/status;dryruns/status,verbs=update
+// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=checks;dryruns,verbs=list;watch
+// +kubebuilder:rbac:groups=fleet.sluice.dev,resources=checks/status;deliveries/status;dryruns/status,verbs=update
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=resourcesnapshots;resourcesnapshotparts,verbs=get
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;create;delete
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=update
@@ -22,8 +22,8 @@ import (
 func role(target *fleetv1.SyncTarget) *rbacv1ac.RoleApplyConfiguration {
 	name, fleet := names.Syncer(target.Name), fleetv1.GroupVersion.Group
 	return rbacv1ac.Role(name, target.Namespace).WithRules(
-		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("deliveries", "dryruns").WithVerbs("list", "watch"),
-		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("deliveries/status", "dryruns/status").WithVerbs("update"),
+		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("checks", "deliveries", "dryruns").WithVerbs("list", "watch"),
+		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("checks/status", "deliveries/status", "dryruns/status").WithVerbs("update"),
 		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("resourcesnapshots", "resourcesnapshotparts").WithVerbs("get"),
 		rbacv1ac.PolicyRule().WithAPIGroups(corev1.GroupName).WithResources("secrets").WithResourceNames(names.TargetKey(target.Name)).WithVerbs("get"),
 		rbacv1ac.PolicyRule().WithAPIGroups(coordinationv1.GroupName).WithResources("leases").WithResourceNames(name).

@@ -42,14 +42,7 @@ func (r *Reconciler) approvals(ctx context.Context, run *fleetv1.UpdateRun) (map
 // createRequests creates ApprovalRequests, which go when their run does.
 func (r *Reconciler) createRequests(ctx context.Context, run *fleetv1.UpdateRun, specs map[string]fleetv1.ApprovalRequestSpec) error {
 	for name, spec := range specs {
-		request := &fleetv1.ApprovalRequest{Spec: spec, ObjectMeta: metav1.ObjectMeta{
-			Namespace: run.Namespace,
-			Name:      name,
-			Labels:    map[string]string{fleetv1.PlacementLabel: run.Spec.PlacementName, fleetv1.RunLabel: run.Name},
-			OwnerReferences: []metav1.OwnerReference{{
-				APIVersion: fleetv1.GroupVersion.String(), Kind: "UpdateRun", Name: run.Name, UID: run.UID, Controller: new(true),
-			}},
-		}}
+		request := &fleetv1.ApprovalRequest{ObjectMeta: childMeta(run, name), Spec: spec}
 		if err := client.IgnoreAlreadyExists(r.Client.Create(ctx, request)); err != nil {
 			err = fmt.Errorf("creating ApprovalRequest %s: %w", name, err)
 			r.Recorder.Eventf(run, nil, corev1.EventTypeWarning, eventApprovalRequestRefused, "Ask", "%s",

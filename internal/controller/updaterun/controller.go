@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/address"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/sourcebuild"
@@ -40,6 +41,8 @@ type Reconciler struct {
 	Metrics  *Metrics
 	Clock    clock.PassiveClock
 	Builder  *sourcebuild.Builder
+	// Addresses is passed on to the syncers, in each Check.
+	Addresses address.Policy
 
 	// managerStart is the time of the first reconcile, which follows leader election.
 	managerStart func() time.Time
@@ -97,7 +100,7 @@ func (r *Reconciler) advance(ctx context.Context, run *fleetv1.UpdateRun) (deadl
 		if err = r.writeStatus(ctx, run, step.Status); err == nil && run.ResourceVersion != version {
 			r.caches.of(run).replacedVersion = version
 		}
-	} else if len(step.Deliveries)+len(step.ApprovalRequests) > 0 {
+	} else if len(step.Deliveries)+len(step.ApprovalRequests)+len(step.Checks) > 0 {
 		err = r.confirmCurrent(ctx, run)
 	}
 	if err != nil {
@@ -107,7 +110,7 @@ func (r *Reconciler) advance(ctx context.Context, run *fleetv1.UpdateRun) (deadl
 		r.caches.forget(client.ObjectKeyFromObject(run))
 		return time.Time{}, r.deleteOpenRequests(ctx, run)
 	}
-	err = errors.Join(r.deliver(ctx, run, step.Deliveries), r.createRequests(ctx, run, step.ApprovalRequests))
+	err = errors.Join(r.deliver(ctx, run, step.Deliveries), r.createRequests(ctx, run, step.ApprovalRequests), r.createChecks(ctx, run, step.Checks))
 	return r.caches.of(run).recheck(step.Deadline, r.Clock.Now()), err
 }
 
@@ -162,4 +165,16 @@ func (r *Reconciler) confirmCurrent(ctx context.Context, run *fleetv1.UpdateRun)
 		return kubeapi.ErrStale
 	}
 	return nil
+}
+
+// childMeta is for an object that goes when its run does.
+func childMeta(run *fleetv1.UpdateRun, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: run.Namespace,
+		Name:      name,
+		Labels:    map[string]string{fleetv1.PlacementLabel: run.Spec.PlacementName, fleetv1.RunLabel: run.Name},
+		OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: fleetv1.GroupVersion.String(), Kind: "UpdateRun", Name: run.Name, UID: run.UID, Controller: new(true),
+		}},
+	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
+	cachedwindows "github.com/sluice-fleet/sluice/internal/window/cached"
 )
 
 // gather collects what an active run's next step depends on. It only reads.
@@ -41,6 +42,12 @@ func (r *Reconciler) gather(ctx context.Context, run *fleetv1.UpdateRun, placeme
 		return facts, err
 	}
 	if facts.Approvals, err = r.approvals(ctx, run); err != nil {
+		return facts, err
+	}
+	if facts.Checks, err = r.checks(ctx, run); err != nil {
+		return facts, err
+	}
+	if facts.Windows, err = cachedwindows.Windows(ctx, r.Client, placement, facts.Now); err != nil {
 		return facts, err
 	}
 	spec, unusable := r.snapshotUsed(ctx, run)

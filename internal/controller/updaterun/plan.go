@@ -49,6 +49,10 @@ func (r *Reconciler) planStages(ctx context.Context, run *fleetv1.UpdateRun) (pl
 	if plan.stages, err = rollout.Plan(plan.placement.Spec.TargetSelector, plan.strategy, fleet, run.Spec.SkipTargets); err != nil {
 		return plan, err
 	}
+	stages := &fleetv1.UpdateRunStatus{StrategyUsed: &plan.strategy, StagesStatus: plan.stages}
+	if err := rollout.ValidateChecks(stages, rollout.SkipsOf(run, plan.targets)); err != nil {
+		return plan, err
+	}
 	plan.deletion, err = r.deletionStage(ctx, plan.placement, fleet)
 	return plan, err
 }

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/check"
 	"github.com/sluice-fleet/sluice/internal/dependency/cached"
 	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/rollout"
@@ -37,6 +38,7 @@ const (
 	// byPlacement indexes Deliveries, and runs that have not finished: no event concerns the others.
 	byPlacement = "updaterun.placementName"
 	byActiveRun = "status.activeRun"
+	byRunUID    = "spec.runUID"
 )
 
 // SetupWithManager registers the reconciler, with a watch for everything that a run waits for.
@@ -57,6 +59,9 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Placement{}, byActiveRun, func(object client.Object) []string {
 			return rollout.LockHolders(object.(*fleetv1.Placement))
 		}),
+		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Check{}, byRunUID, func(object client.Object) []string {
+			return []string{string(object.(*fleetv1.Check).Spec.RunUID)}
+		}),
 		newInitializer(r).setupWithManager(mgr, options),
 	)
 	if err != nil {
@@ -74,6 +79,8 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		Watches(&fleetv1.Placement{}, enqueue(r.activeRuns), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&fleetv1.Delivery{}, enqueue(r.runsOfDelivery)).
 		Watches(&fleetv1.ApprovalRequest{}, enqueue(runOfRequest)).
+		Watches(&fleetv1.Check{}, enqueue(runOfCheck), builder.WithPredicates(checkChanged)).
+		Watches(&fleetv1.UpdateWindow{}, enqueue(r.activeRuns), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&fleetv1.SyncTarget{}, enqueue(r.activeRuns), builder.WithPredicates(targetChanged)).
 		Watches(&coordinationv1.Lease{}, enqueue(r.activeRuns), builder.WithPredicates(r.staleHeartbeatRenewed())).
 		Complete(r)
@@ -143,6 +150,16 @@ var releaseChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool 
 var targetChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return rollout.TargetChanged(e.ObjectOld.(*fleetv1.SyncTarget), e.ObjectNew.(*fleetv1.SyncTarget))
 }}
+
+// checkChanged leaves out a sample that only goes on as before. The run reads the time sampled at its deadline.
+var checkChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	was, is := e.ObjectOld.(*fleetv1.Check), e.ObjectNew.(*fleetv1.Check)
+	return check.State(was).Reason != check.State(is).Reason || check.Obstacle(was) != check.Obstacle(is)
+}}
+
+func runOfCheck(_ context.Context, object client.Object) []ctrl.Request {
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: object.(*fleetv1.Check).Spec.RunName}}}
+}
 
 func (r *Reconciler) peersOfRun(ctx context.Context, object client.Object) []ctrl.Request {
 	return r.runsOf(ctx, object.GetNamespace(), object.(*fleetv1.UpdateRun).Spec.PlacementName, rollout.Active)

@@ -3,10 +3,12 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -40,6 +42,7 @@ type Client struct {
 	objects, watcher dynamic.Interface
 	metadata         metadata.Interface
 	discovery        *discovery.DiscoveryClient
+	transport        http.RoundTripper
 }
 
 // NewClient sends no request.
@@ -52,7 +55,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 
-	c := &Client{}
+	c := &Client{transport: streaming.Transport}
 	bounded := &http.Client{Transport: streaming.Transport, Timeout: requestTimeout}
 	if c.objects, err = dynamic.NewForConfigAndClient(config, bounded); err != nil {
 		return nil, err
@@ -81,6 +84,14 @@ func (c *Client) Resource(at Endpoint, namespace string) dynamic.ResourceInterfa
 // Watcher is like Resource, but its requests do not time out.
 func (c *Client) Watcher(at Endpoint, namespace string) dynamic.ResourceInterface {
 	return c.watcher.Resource(at.Resource).Namespace(namespace)
+}
+
+// ServiceProxy returns the URL at which the member's API server passes requests on to a Service, and the transport
+// for it. That adds the member's credentials to every request, so no redirect may be followed with it.
+func (c *Client) ServiceProxy(namespace, name string, port int32) (*url.URL, http.RoundTripper) {
+	proxy := c.Core.RESTClient().Get().Namespace(namespace).Resource("services").Name(fmt.Sprintf("%s:%d", name, port)).SubResource("proxy").URL()
+	proxy.RawQuery = ""
+	return proxy, cmp.Or(c.transport, http.DefaultTransport)
 }
 
 // Get reads an object through the given API version or, since an upgrade may have removed that, any
