@@ -35,11 +35,11 @@ demo: sandbox-parts ## Start, stop, resume and roll back. MANIFESTS=file rolls o
 
 .PHONY: demo-gitops
 demo-gitops: sandbox-parts ## Ship commits without a command, roll a bad one back, and join a cluster.
-	@$(SANDBOX) --members 3 --unregistered 1 --git --run hack/demo-gitops.sh
+	@$(SANDBOX) --members 3 --unregistered 1 --git --prometheus --run hack/demo-gitops.sh
 
 .PHONY: sandbox
 sandbox: sandbox-parts ## Run a hub and MEMBERS clusters until Ctrl-C, or for RUN='command'.
-	@$(SANDBOX) --members $(MEMBERS) --run "$$RUN"
+	@$(SANDBOX) --members $(MEMBERS) $(if $(PROMETHEUS),--prometheus) --run "$$RUN"
 
 # The suites spend much of their time waiting, so four run at once. GOGC saves their API servers some work.
 .PHONY: test

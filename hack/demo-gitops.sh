@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Ships commits from a local repository without a command, and lets a new cluster catch up. It checks
-# each thing that it shows. `make demo-gitops` runs it.
+# Ships commits from a local repository without a command, rolls one back on its error rate, and lets a new
+# cluster catch up. It checks each thing that it shows. `make demo-gitops` runs it.
 set -euo pipefail
 source hack/demo-lib.sh
 
@@ -11,15 +11,14 @@ git() { command git -C "$clone" -c user.name=demo -c user.email=demo@example.com
 git init --quiet --initial-branch=main
 git remote add origin "$SANDBOX_GIT_DIR"
 
-# write_app NAME IMAGE
+# write_app NAME IMAGE [ERROR_RATE]. The sandbox makes up requests to it, of which that share fails.
 write_app() {
   mkdir -p "$clone/$1"
   cat >"$clone/$1/deployment.yaml" <<YAML
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: $1}
+metadata: {name: $1, annotations: {sandbox.sluice.dev/error-rate: "${3:-0.001}"}}
 spec:
-  progressDeadlineSeconds: 3
   selector: {matchLabels: {app: $1}}
   template:
     metadata: {labels: {app: $1}}
@@ -70,9 +69,21 @@ spec:
   - name: canary
     labelSelector: {matchLabels: {env: canary}}
     afterStageTasks:
-    - {type: Approval}
+    - type: Metric
+      metric:
+        address: $SANDBOX_PROMETHEUS_URL
+        duration: 4s
+        interval: 1s
+        queries:
+        - name: errors
+          query: >-
+            sum(rate(http_requests_total{cluster="\${target.name}", deployment="shop", code="500"}[5s]))
+            / sum(rate(http_requests_total{cluster="\${target.name}", deployment="shop"}[5s]))
+          max: "0.01"
   - name: prod
     labelSelector: {}
+    beforeStageTasks:
+    - {type: Approval}
 $(placement certificates)
 $(placement ingress 'dependsOn: [{name: certificates}]')
 $(placement shop 'dependsOn: [{name: ingress}]' 'strategyName: gated')
@@ -81,7 +92,7 @@ await_reason shop WaitingForApproval
 show kubectl sluice approve "$(active_run)"
 show kubectl wait placements --all --for=condition=Ready --timeout=2m
 
-say "Push a commit. It reaches the canary by itself, and waits at the gate."
+say "Push a commit. It reaches the canary by itself, passes its check, and waits for an approval."
 write_app shop shop:2
 push "Upgrade the shop"
 await_reason shop WaitingForApproval
@@ -92,11 +103,13 @@ await_reason shop UpToDate
 expect "both clusters have it" "shop:2 shop:2 " "$(images member-1 member-2)"
 expect "the add-ons, whose folders are unchanged, had no run" "1 1" "$(runs_of certificates) $(runs_of ingress)"
 
-say "Push a bad commit. The canary catches it, and goes back."
-write_app shop shop:broken
+say "Push a bad commit. Its pods turn Ready, but a fifth of its requests fail. The canary goes back."
+write_app shop shop:3 0.2
 push "Break the shop"
 await_reason shop RunFailed
-show kubectl sluice fleet --problems
+show kubectl sluice status shop-3
+expect "the canary had turned Ready, and its error rate failed the check" "ThresholdExceeded" \
+  "$(kubectl get checks --field-selector spec.runName=shop-3 -o 'jsonpath={..reason}')"
 expect "both clusters have the last good commit" "shop:2 shop:2 " "$(images member-1 member-2)"
 
 say "A cluster joins. It gets the last good release of each Placement, in order, and not the bad commit."

@@ -4,6 +4,7 @@ RUNNER_TAG = $(or $(RUNNER_IMG),$(shell echo '$(IMG)' | sed -E 's/(:[^:\/]+)?$$/
 CONTAINER_TOOL ?= docker
 E2E_WORKLOAD_IMG ?= registry.k8s.io/pause:3.10
 E2E_SHELL_IMG ?= busybox:1.37
+E2E_PROMETHEUS_IMG ?= prom/prometheus:v2.42.0
 PROVIDER = dist/infrastructure-sluice/$(VERSION)
 CLUSTER_API_MANAGER := bin/cluster-api-manager
 
@@ -63,10 +64,10 @@ test-go-install: build-installer kubernetes ## Run a rollout with the binary fro
 	$(GO_TEST) -count=1 ./test/goinstall -installer=$(abspath dist/install.yaml)
 
 .PHONY: test-alerts
-test-alerts: ## Test the alerts. It needs promtool.
+test-alerts: ## Test the alerts, with promtool.
 	@mkdir -p bin
 	sed '1,/^spec:/d' config/components/prometheus/alerts.yaml >bin/alerts.yaml
-	promtool test rules test/alerts/alerts_test.yaml
+	PATH="$$PATH:$(CURDIR)/bin/prometheus" promtool test rules test/alerts/alerts_test.yaml
 
 ifneq ($(filter test-e2e,$(MAKECMDGOALS)),)
 ifeq ($(E2E_CONTEXT),)
@@ -78,7 +79,7 @@ endif
 test-e2e: e2e-parts $(KUBECTL) ## Test IMG with real pods, on the cluster E2E_CONTEXT, which it changes.
 	$(WITH_KUBECTL) bin/ginkgo --procs=4 --timeout=20m $(E2E_FLAGS) bin/e2e.test -- \
 		-change-context='$(E2E_CONTEXT)' -image='$(IMG)' -runner-image='$(RUNNER_IMG)' -workload-image='$(E2E_WORKLOAD_IMG)' -shell-image='$(E2E_SHELL_IMG)' \
-		-cluster-api-manager=$(abspath $(CLUSTER_API_MANAGER)) -cluster-api-crds=$(realpath $(CLUSTER_API_CRDS))
+		-prometheus-image='$(E2E_PROMETHEUS_IMG)' -cluster-api-manager=$(abspath $(CLUSTER_API_MANAGER)) -cluster-api-crds=$(realpath $(CLUSTER_API_CRDS))
 
 .PHONY: e2e-parts
 e2e-parts: $(CLUSTER_API_MANAGER) $(CLUSTER_API_CRDS)
@@ -87,5 +88,6 @@ e2e-parts: $(CLUSTER_API_MANAGER) $(CLUSTER_API_CRDS)
 
 .PHONY: image-roots
 image-roots: build opentofu
-	hack/image-root.sh bin/image/manager
-	hack/image-root.sh bin/image/runner bin/opentofu/tofu
+	hack/image-root.sh bin/image/manager bin/manager
+	hack/image-root.sh bin/image/runner bin/manager bin/opentofu/tofu
+	hack/image-root.sh bin/image/prometheus bin/prometheus/prometheus

@@ -22,6 +22,7 @@ import (
 	"github.com/sluice-fleet/sluice/test/controlplane"
 	"github.com/sluice-fleet/sluice/test/sandbox"
 	"github.com/sluice-fleet/sluice/test/servers"
+	"github.com/sluice-fleet/sluice/test/standin"
 	"github.com/sluice-fleet/sluice/test/subprocess"
 )
 
@@ -29,14 +30,15 @@ import (
 type settings struct {
 	sandbox.Options
 
-	unregistered int
-	git          bool
+	unregistered    int
+	git, prometheus bool
 }
 
 func main() {
 	var options settings
 	flag.IntVar(&options.unregistered, "unregistered", 0, "How many of the members to leave unregistered.")
 	flag.BoolVar(&options.git, "git", false, "Serve a Git repository to the command, at $SANDBOX_GIT_URL. Push to $SANDBOX_GIT_DIR.")
+	flag.BoolVar(&options.prometheus, "prometheus", false, "Run Prometheus, at $SANDBOX_PROMETHEUS_URL, with made-up requests to the members' Deployments.")
 	flag.BoolVar(&options.ClusterAPI, "cluster-api", false, "Run Cluster API's manager for the hub.")
 	flag.IntVar(&options.Members, "members", 3, "How many member clusters to start.")
 	flag.DurationVar(&options.ReadyAfter, "ready-after", time.Second, "How long a workload without an annotation takes to become available.")
@@ -97,13 +99,22 @@ func run(options settings, command string) (err error) {
 		defer server.Close()
 		env = append(env, "SANDBOX_GIT_URL="+server.URL, "SANDBOX_GIT_DIR="+dir)
 	}
+	exports := fmt.Sprintf(`KUBECONFIG=%q PATH="%s:$PATH"`, s.Kubeconfig, path)
+	if options.prometheus {
+		server, err := servers.NewPrometheus(ctx, filepath.Join(options.Dir, "prometheus"), standin.NewTraffic(s.Members))
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		env, exports = append(env, "SANDBOX_PROMETHEUS_URL="+server.URL), exports+" SANDBOX_PROMETHEUS_URL="+server.URL
+	}
 	if command != "" {
 		return execute(ctx, options.Dir, command, env...)
 	}
 	fmt.Printf(`
 Every target is Ready. In another terminal:
 
-  export KUBECONFIG=%q PATH="%s:$PATH"
+  export %s
   kubectl get sluice
   kubectl --context member-1 get namespaces
 
@@ -111,7 +122,7 @@ Logs:    %s
 Metrics: http://%s/metrics
 
 Ctrl-C ends the sandbox.
-`, s.Kubeconfig, path, filepath.Join(options.Dir, "logs"), s.Pods.Address(sandbox.Manager, sandbox.ManagerMetricsPort))
+`, exports, filepath.Join(options.Dir, "logs"), s.Pods.Address(sandbox.Manager, sandbox.ManagerMetricsPort))
 	<-ctx.Done()
 	return nil
 }

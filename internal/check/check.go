@@ -140,11 +140,18 @@ func Allowance(c *fleetv1.Check) time.Duration {
 	case c.Spec.Job != nil && c.Status.Job.UID != "":
 		return c.Spec.Job.Timeout.Duration
 	}
-	sampled := time.Duration(c.Status.Metric.SampledMilliseconds) * time.Millisecond
-	if c.Spec.Metric != nil && State(c).Reason == fleetv1.ReasonSampling {
-		return sampled + MaxSampleGap(c.Spec.Metric) + SampleTimeout
+	task, status := c.Spec.Metric, &c.Status.Metric
+	if task == nil {
+		return 0
 	}
-	return sampled
+	allowance := time.Duration(status.SampledMilliseconds) * time.Millisecond
+	if task.InitialDelay != nil && status.StartTime != nil {
+		allowance += task.InitialDelay.Duration
+	}
+	if State(c).Reason == fleetv1.ReasonSampling {
+		allowance += MaxSampleGap(task) + SampleTimeout
+	}
+	return allowance
 }
 
 // Margin is how far a value is within a query's thresholds. It is negative for one that fails.

@@ -23,24 +23,33 @@ import (
 
 // runOptions are the flags of every command that makes a run.
 type runOptions struct {
-	start    bool
-	skip     []string
-	onceWith string
-	timeout  time.Duration
+	start         bool
+	skip          []string
+	onceWith      string
+	ignoreWindows bool
+	timeout       time.Duration
 }
+
+// isUrgent reports whether a release gets a run of its own, which takes over from one that is under way.
+func (o runOptions) isUrgent() bool { return o.onceWith != "" || o.ignoreWindows }
 
 func (s *session) bindRunFlags(command *cobra.Command, o *runOptions, start bool) {
 	command.Flags().BoolVar(&o.start, "start", start, "Start the run once it has initialized")
 	command.Flags().StringSliceVar(&o.skip, "skip", nil, "SyncTargets to pass over")
 	command.Flags().DurationVar(&o.timeout, "timeout", time.Minute, "How long to wait for the run to initialize")
 	command.Flags().StringVar(&o.onceWith, "once-with", "", "An UpdateStrategy for this run only, in place of the Placement's")
+	bindIgnoreWindows(command, &o.ignoreWindows)
 	completeFlag(command, "skip", s.completeNames(targetList))
 	completeFlag(command, "once-with", s.completeNames(strategyList))
 }
 
+func bindIgnoreWindows(command *cobra.Command, ignore *bool) {
+	command.Flags().BoolVar(ignore, "ignore-windows", false, "Update clusters outside their UpdateWindows, and in freezes")
+}
+
 // checkRunOptions refuses, before anything is written, what the hub would refuse of the run.
 func (s *session) checkRunOptions(ctx context.Context, placement string, o runOptions) error {
-	if err := s.runs.CheckTargets(ctx, s.hub.Namespace, o.skip); err != nil || o.onceWith == "" && len(o.skip) == 0 {
+	if err := s.runs.CheckTargets(ctx, s.hub.Namespace, o.skip); err != nil || o.onceWith == "" && len(o.skip) == 0 && !o.ignoreWindows {
 		return err
 	}
 	if o.onceWith != "" {
@@ -48,7 +57,9 @@ func (s *session) checkRunOptions(ctx context.Context, placement string, o runOp
 			return err
 		}
 	}
-	run := &fleetv1.UpdateRun{ObjectMeta: s.metaFor(placement), Spec: fleetv1.UpdateRunSpec{PlacementName: placement, SkipTargets: sets.List(sets.New(o.skip...)), StrategyOverride: o.onceWith}}
+	run := &fleetv1.UpdateRun{ObjectMeta: s.metaFor(placement), Spec: fleetv1.UpdateRunSpec{
+		PlacementName: placement, SkipTargets: sets.List(sets.New(o.skip...)), StrategyOverride: o.onceWith, IgnoreWindows: o.ignoreWindows,
+	}}
 	run.GenerateName = "check-"
 	return s.hub.Create(ctx, run, client.DryRunAll)
 }
@@ -56,6 +67,7 @@ func (s *session) checkRunOptions(ctx context.Context, placement string, o runOp
 // createRun creates a run that is not started, and waits for the manager to give it a phase.
 func (s *session) createRun(ctx context.Context, history runs.History, run *fleetv1.UpdateRun, o runOptions) (*fleetv1.UpdateRun, error) {
 	run.Spec.SkipTargets = sets.List(sets.New(run.Spec.SkipTargets...).Insert(o.skip...))
+	run.Spec.IgnoreWindows = o.ignoreWindows
 	if o.onceWith != "" {
 		run.Spec.StrategyName, run.Spec.StrategyOverride = "", o.onceWith
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/runs"
+	"github.com/sluice-fleet/sluice/internal/window"
 )
 
 // Annotations of a kubeconfig Secret.
@@ -32,9 +33,9 @@ const (
 )
 
 type registerOptions struct {
-	context, address, clusterRole, location string
-	labels                                  map[string]string
-	timeout                                 time.Duration
+	context, address, clusterRole, location, timeZone string
+	labels                                            map[string]string
+	timeout                                           time.Duration
 }
 
 func (s *session) registerCommand() *cobra.Command {
@@ -66,13 +67,15 @@ func (s *session) registerCommand() *cobra.Command {
 	flags.StringVar(&o.clusterRole, "cluster-role", "cluster-admin", "The ClusterRole to grant on the cluster")
 	flags.StringToStringVar(&o.labels, "labels", nil, "Labels for the SyncTarget, such as env=prod,region=eu")
 	flags.StringVar(&o.location, "location", "", "Where the cluster is, such as a region")
+	flags.StringVar(&o.timeZone, "time-zone", "", "The cluster's time zone for UpdateWindows, such as Europe/Berlin")
 	flags.DurationVar(&o.timeout, "timeout", 3*time.Minute, "How long to wait for the SyncTarget to be Ready")
 	completeFlag(command, "from-context", s.completeContexts)
 	return command
 }
 
 func (s *session) register(ctx context.Context, name string, o registerOptions) error {
-	if err := cmp.Or(checkName("SyncTarget", name), checkAddress(o.address)); err != nil {
+	_, zoneErr := window.LoadZone(fleetv1.TimeZone(o.timeZone))
+	if err := cmp.Or(checkName("SyncTarget", name), checkAddress(o.address), conditions.Prefix("--time-zone", zoneErr)); err != nil {
 		return err
 	}
 	if problems := metav1validation.ValidateLabels(o.labels, field.NewPath("--labels")); len(problems) > 0 {
@@ -141,6 +144,7 @@ func (s *session) readRegistration(ctx context.Context, name string, o registerO
 	r.target = r.found.DeepCopy()
 	r.target.Labels = labels.Merge(r.target.Labels, o.labels)
 	r.target.Spec.Location = cmp.Or(o.location, r.target.Spec.Location)
+	r.target.Spec.TimeZone = cmp.Or(fleetv1.TimeZone(o.timeZone), r.target.Spec.TimeZone)
 
 	reference := r.target.Spec.KubeconfigSecretRef
 	r.key = cmp.Or(reference.Key, "value")

@@ -98,7 +98,7 @@ func (s *session) release(ctx context.Context, name string, o releaseOptions) er
 		decided, err := s.awaitAutomation(ctx, placement, o.timeout)
 		if err != nil {
 			return err
-		} else if o.onceWith == "" {
+		} else if !o.isUrgent() {
 			return s.useManagersRun(ctx, placement, decided, o.runOptions)
 		}
 	}
@@ -118,7 +118,7 @@ func (s *session) release(ctx context.Context, name string, o releaseOptions) er
 	if !equality.Semantic.DeepEqual(now.Spec.Sources, placement.Spec.Sources) {
 		return errors.Join(fmt.Errorf("someone else changed Placement %s during this release, so its run is withdrawn; release again", name), s.hub.Delete(ctx, run))
 	}
-	return s.describeAndStart(ctx, run, o.start, o.onceWith != "")
+	return s.describeAndStart(ctx, run, o.start, o.isUrgent())
 }
 
 // checkRelease returns the content, once all is known to be right that can be known without a write.

@@ -16,7 +16,7 @@ import (
 )
 
 func (s *session) startCommand() *cobra.Command {
-	var takeOver bool
+	var takeOver, ignoreWindows bool
 	command := &cobra.Command{
 		Use:   "start RUN",
 		Short: "Start a run, or resume a stopped one",
@@ -28,6 +28,9 @@ func (s *session) startCommand() *cobra.Command {
 		ValidArgsFunction: s.completeArguments(runList),
 		RunE: func(command *cobra.Command, args []string) error {
 			run, err := s.unfinishedRun(command.Context(), args[0])
+			if err == nil && ignoreWindows {
+				err = s.runs.IgnoreWindows(command.Context(), run)
+			}
 			if err != nil {
 				return err
 			}
@@ -35,6 +38,7 @@ func (s *session) startCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&takeOver, "take-over", false, "Stop the run that holds the Placement, and take its place")
+	bindIgnoreWindows(command, &ignoreWindows)
 	return command
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -84,7 +86,9 @@ type statusWatch struct {
 	runs       *kube.Cache[*fleetv1.UpdateRun]
 	deliveries *kube.Cache[*fleetv1.Delivery]
 	targets    *kube.Cache[*fleetv1.SyncTarget]
-	commands   view.Commands
+	// checks is nil if they cannot be read.
+	checks   *kube.Cache[*fleetv1.Check]
+	commands view.Commands
 }
 
 func (s *session) newStatusWatch(ctx context.Context, object client.Object) (_ *statusWatch, err error) {
@@ -102,7 +106,14 @@ func (s *session) newStatusWatch(ctx context.Context, object client.Object) (_ *
 	if w.runs, err = kube.List(ctx, s.hub, &fleetv1.UpdateRun{}, s.hub.In(), runs); err != nil {
 		return nil, err
 	}
-	w.deliveries, err = kube.List(ctx, s.hub, &fleetv1.Delivery{}, s.hub.In(), client.MatchingLabels{fleetv1.PlacementLabel: placement})
+	ofPlacement := client.MatchingLabels{fleetv1.PlacementLabel: placement}
+	// A hub, or a role, from before there were Checks shows all else.
+	if checks, err := kube.List(ctx, s.hub, &fleetv1.Check{}, s.hub.In(), ofPlacement); err == nil {
+		w.checks = checks
+	} else if !apierrors.IsForbidden(err) && !kubeapi.IsKindNotServed(err) {
+		return nil, err
+	}
+	w.deliveries, err = kube.List(ctx, s.hub, &fleetv1.Delivery{}, s.hub.In(), ofPlacement)
 	return w, err
 }
 
@@ -122,6 +133,9 @@ func (w *statusWatch) subject(watching bool) view.Subject {
 	status := view.Status{
 		Status: runview.Status{Deliveries: w.deliveries.Objects(), Targets: w.targets.Objects()},
 		Now:    time.Now(), Commands: w.commands, Stale: w.runs.Stale(), Watching: watching,
+	}
+	if w.checks != nil {
+		status.Checks = w.checks.Objects()
 	}
 	if w.placements == nil {
 		status.Run = latest(w, w.runs.Objects())
@@ -180,6 +194,9 @@ func (w *statusWatch) follow(ctx context.Context, screen view.Screen) (view.Subj
 	watches := []func(context.Context) error{w.runs.Watch, w.deliveries.Watch, w.targets.Watch}
 	if w.placements != nil {
 		watches = append(watches, w.placements.Watch)
+	}
+	if w.checks != nil {
+		watches = append(watches, w.checks.Watch)
 	}
 	for _, watch := range watches {
 		group.Go(func() error { return watch(ctx) })

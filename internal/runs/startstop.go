@@ -70,6 +70,15 @@ func (c Client) Stop(ctx context.Context, run *fleetv1.UpdateRun) error {
 	return patchSpec(ctx, c.Hub, run, runSpecPatch{Started: false}, nil)
 }
 
+// IgnoreWindows lets a run admit clusters whatever their UpdateWindows say.
+func (c Client) IgnoreWindows(ctx context.Context, run *fleetv1.UpdateRun) error {
+	return patchSpec(ctx, c.Hub, run, windowsPatch{IgnoreWindows: true}, nil)
+}
+
+type windowsPatch struct {
+	IgnoreWindows bool `json:"ignoreWindows"`
+}
+
 // SetSuspended sets or clears spec.suspend of a Placement or a SyncTarget.
 func (c Client) SetSuspended(ctx context.Context, object client.Object, suspend bool) error {
 	var patch suspendPatch
@@ -103,7 +112,7 @@ type runSpecPatch struct {
 }
 
 // patchSpec merges fields into the spec of this very object, not of a later one of its name.
-func patchSpec[Spec runSpecPatch | decisionPatch | suspendPatch | planPatch](ctx context.Context, hub client.Writer, object client.Object, spec Spec, annotations map[string]string) error {
+func patchSpec[Spec runSpecPatch | decisionPatch | suspendPatch | planPatch | windowsPatch](ctx context.Context, hub client.Writer, object client.Object, spec Spec, annotations map[string]string) error {
 	encoded, err := json.Marshal(struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     Spec              `json:"spec"`

@@ -19,8 +19,11 @@ type Stage struct {
 // Wait is one thing that keeps a stage from going on.
 type Wait struct {
 	Kind WaitKind
-	// Until is set for WaitTimer and WaitTimeout.
+	// Until is set for WaitTimer, WaitTimeout and WaitWindow.
 	Until time.Time
+	// Task is set for WaitChecks. Left is then how long a Metric task still has to be sampled.
+	Task fleetv1.TaskStatus
+	Left time.Duration
 }
 
 // WaitKind says what a Wait is.
@@ -35,18 +38,27 @@ const (
 	WaitTimer
 	// WaitTimeout is the time left for clusters that are not Ready, or no longer healthy.
 	WaitTimeout
+	// WaitChecks is a Metric or a Job task.
+	WaitChecks
+	// WaitWindow is the next opening of an UpdateWindow.
+	WaitWindow
 )
 
 // Stages returns the run's stages in order, the deletion stage last.
 func (s Status) Stages() (stages []Stage) {
 	for _, stage := range rollout.Stages(&s.Run.Status) {
-		stages = append(stages, Stage{stage, waitsOf(stage, rollout.WaitsAtGates(s.Run))})
+		stages = append(stages, Stage{stage, s.waitsOf(stage)})
 	}
 	return stages
 }
 
-func waitsOf(stage rollout.Stage, waiting bool) (waits []Wait) {
-	for _, task := range slices.Concat(stage.BeforeStageTaskStatus, stage.AfterStageTaskStatus) {
+func (s Status) waitsOf(stage rollout.Stage) (waits []Wait) {
+	waiting := rollout.WaitsAtGates(s.Run)
+	for i, task := range slices.Concat(stage.BeforeStageTaskStatus, stage.AfterStageTaskStatus) {
+		side := fleetv1.SideAfter
+		if i < len(stage.BeforeStageTaskStatus) {
+			side = fleetv1.SideBefore
+		}
 		switch {
 		case task.State == fleetv1.TaskRejected:
 			waits = append(waits, Wait{Kind: WaitRejected})
@@ -54,12 +66,19 @@ func waitsOf(stage rollout.Stage, waiting bool) (waits []Wait) {
 		case task.Type == fleetv1.TaskApproval:
 			waits = append(waits, Wait{Kind: WaitApproval})
 		case task.Until != nil:
-			waits = append(waits, Wait{WaitTimer, task.Until.Time})
+			waits = append(waits, Wait{Kind: WaitTimer, Until: task.Until.Time})
+		case task.Type == fleetv1.TaskMetric:
+			waits = append(waits, Wait{Kind: WaitChecks, Task: task, Left: s.checkTimeLeft(stage.StageName, side)})
+		case task.Type == fleetv1.TaskJob:
+			waits = append(waits, Wait{Kind: WaitChecks, Task: task})
 		}
+	}
+	if stage.NextWindowTime != nil {
+		waits = append(waits, Wait{Kind: WaitWindow, Until: stage.NextWindowTime.Time})
 	}
 	for _, watch := range []*fleetv1.Stopwatch{stage.ReadinessWait, stage.HealthWait} {
 		if waiting && watch != nil && watch.Since != nil {
-			waits = append(waits, Wait{WaitTimeout, rollout.StopwatchDeadline(watch, stage.Timeout)})
+			waits = append(waits, Wait{Kind: WaitTimeout, Until: rollout.StopwatchDeadline(watch, stage.Timeout)})
 		}
 	}
 	return waits

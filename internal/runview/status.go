@@ -19,6 +19,8 @@ type Status struct {
 	// Deliveries are the Placement's, by their own names.
 	Deliveries map[string]*fleetv1.Delivery
 	Targets    map[string]*fleetv1.SyncTarget
+	// Checks are the Placement's, by their own names.
+	Checks map[string]*fleetv1.Check
 }
 
 // PhaseOf is Pending for a run that the manager has not seen.
@@ -59,6 +61,8 @@ const (
 	WaitsForLock
 	// WaitsForCluster is a run that could go on if a cluster were skipped.
 	WaitsForCluster
+	// WaitsForWindow is a run that could go on if it ignored windows.
+	WaitsForWindow
 	// Suspended is a run whose Placement, or whose cluster, is suspended.
 	Suspended
 	Stopping
@@ -104,6 +108,9 @@ func (s Status) whileStarted() (_ Situation, cluster string) {
 	if reason == fleetv1.ReasonWaitingForPlacement && !s.Run.Spec.CatchUp {
 		return WaitsForLock, ""
 	}
+	if reason == fleetv1.ReasonWaitingForWindow {
+		return WaitsForWindow, ""
+	}
 	if reason == fleetv1.ReasonSuspended {
 		for _, name := range slices.Sorted(maps.Keys(rollout.Phases(&s.Run.Status))) {
 			if target := s.Targets[name]; target != nil && target.Spec.Suspend {
@@ -143,7 +150,7 @@ func (s Status) afterFailure() Situation {
 	switch reason := s.outcome().Reason; {
 	case reason == fleetv1.ReasonPlacementNotFound:
 		return NothingToDo
-	case reason != fleetv1.ReasonClustersFailed && reason != fleetv1.ReasonRejected && s.Run.Status.Rollback == nil:
+	case reason != fleetv1.ReasonClustersFailed && reason != fleetv1.ReasonRejected && !rollout.FailedOnCheck(s.Run) && s.Run.Status.Rollback == nil:
 		return Aborted
 	case reason == fleetv1.ReasonRolledBack || s.Run.Status.ResourceSnapshotIndexUsed == 1:
 		return FailedNoRollback

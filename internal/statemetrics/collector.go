@@ -29,6 +29,8 @@ var (
 		"1 while a run is Pending or Waiting.", []string{"namespace", "placement", "name", "reason"}, nil)
 	deliveryCount = prometheus.NewDesc("sluice_deliveries",
 		"A Placement's Deliveries, by the status of Applied and the reason of Ready.", []string{"namespace", "placement", "applied", "reason"}, nil)
+	notifierReady = prometheus.NewDesc("sluice_notifier_ready",
+		"0 while a Notifier cannot send, and otherwise 1.", []string{"namespace", "name", "reason"}, nil)
 	applyFailing = prometheus.NewDesc("sluice_workspace_failing",
 		"1 while a WorkspaceTemplateApply is failing.", []string{"namespace", "name", "reason"}, nil)
 )
@@ -53,7 +55,7 @@ func (c *Collector) Start(ctx context.Context) error {
 
 // Describe is part of prometheus.Collector.
 func (c *Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{targetReady, runPhase, runWaiting, deliveryCount, applyFailing} {
+	for _, desc := range []*prometheus.Desc{targetReady, runPhase, runWaiting, deliveryCount, notifierReady, applyFailing} {
 		out <- desc
 	}
 }
@@ -63,7 +65,8 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
 	targets, runs, deliveries, applies := &fleetv1.SyncTargetList{}, &fleetv1.UpdateRunList{}, &fleetv1.DeliveryList{}, &infrav1.WorkspaceTemplateApplyList{}
-	for desc, list := range map[*prometheus.Desc]client.ObjectList{targetReady: targets, runPhase: runs, deliveryCount: deliveries, applyFailing: applies} {
+	notifiers := &fleetv1.NotifierList{}
+	for desc, list := range map[*prometheus.Desc]client.ObjectList{targetReady: targets, runPhase: runs, deliveryCount: deliveries, notifierReady: notifiers, applyFailing: applies} {
 		err := c.Cache.List(ctx, list, client.UnsafeDisableDeepCopy)
 		// A kind is not cached when --controllers leaves out all that watch it.
 		if _, unwatched := errors.AsType[*cache.ErrResourceNotCached](err); err != nil && !unwatched {
@@ -73,6 +76,7 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	collectTargets(out, targets.Items)
 	collectRuns(out, runs.Items)
 	collectDeliveries(out, deliveries.Items)
+	collectNotifiers(out, notifiers.Items)
 	c.collectApplies(out, applies.Items)
 }
 
@@ -88,6 +92,17 @@ func collectTargets(out chan<- prometheus.Metric, targets []fleetv1.SyncTarget) 
 			value = 1
 		}
 		out <- gauge(targetReady, value, target.Namespace, target.Name, string(ready.Reason))
+	}
+}
+
+func collectNotifiers(out chan<- prometheus.Metric, notifiers []fleetv1.Notifier) {
+	for i := range notifiers {
+		notifier, value := &notifiers[i], 1.0
+		ready := conditions.Get(notifier.Status.Conditions, fleetv1.NotifierConditionReady)
+		if ready.IsFalse() {
+			value = 0
+		}
+		out <- gauge(notifierReady, value, notifier.Namespace, notifier.Name, string(ready.Reason))
 	}
 }
 

@@ -7,6 +7,8 @@ tests:
   - {series: 'sluice_updaterun_waiting{namespace="a",name="stuck",reason="NoTargets"}', values: 1+0x9 stale}
   - {series: 'sluice_updaterun_waiting{namespace="a",name="stuck",reason="EmptyStage"}', values: _x10 1+0x10}
   - {series: 'sluice_updaterun_waiting{namespace="a",name="soaking",reason="WaitingForTimer"}', values: 1+0x1500}
+  - {series: 'sluice_updaterun_waiting{namespace="a",name="checking",reason="WaitingForChecks"}', values: 1+0x1500}
+  - {series: 'sluice_updaterun_waiting{namespace="a",name="frozen",reason="WaitingForWindow"}', values: 1+0x1500}
   - {series: 'sluice_updaterun_waiting{namespace="a",name="asking",reason="WaitingForApproval"}', values: 1+0x1500}
   alert_rule_test:
   - {eval_time: 14m, alertname: SluiceRunStuck}
@@ -49,6 +51,17 @@ tests:
     exp_alerts:
     - exp_labels: {namespace: a, placement: shop, severity: warning}
       exp_annotations: {summary: Placement a/shop is not applied on 2 of its clusters.}
+- name: a Notifier that cannot send, and not its neighbour
+  interval: 1m
+  input_series:
+  - {series: 'sluice_notifier_ready{namespace="a",name="chat",reason="SendFailed"}', values: 0+0x20}
+  - {series: 'sluice_notifier_ready{namespace="a",name="fine",reason="Ready"}', values: 1+0x20}
+  alert_rule_test:
+  - eval_time: 16m
+    alertname: SluiceNotifierFailing
+    exp_alerts:
+    - exp_labels: {namespace: a, name: chat, severity: warning}
+      exp_annotations: {summary: Notifier a/chat cannot send its messages.}
 - name: a manager that no longer leads
   interval: 1m
   input_series:

@@ -1,5 +1,5 @@
-// Package servers runs Git servers, chart repositories and OCI registries on loopback, for the tests and
-// the benchmark. Git, the registry and helm are the real programs. The HTTP and SSH servers in front of
+// Package servers runs Git servers, chart repositories, OCI registries and Prometheus on loopback, for the tests and
+// the benchmark. Git, the registry, helm and Prometheus are the real programs. The HTTP and SSH servers in front of
 // Git stand in for a forge's.
 package servers
 

@@ -153,6 +153,13 @@ type CheckStatus struct {
 
 // MetricStatus says what the samples have shown so far.
 type MetricStatus struct {
+	// startTime is when the initialDelay began, by the syncer's clock.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$`
+	StartTime *metav1.MicroTime `json:"startTime,omitempty"`
+
 	// sampledMilliseconds is how much of the duration is over. Only the time between two answers in a row counts.
 	// +optional
 	SampledMilliseconds int64 `json:"sampledMilliseconds,omitempty"`

@@ -24,6 +24,13 @@ type MetricTask struct {
 	// +optional
 	SecretRef *SecretReference `json:"secretRef,omitempty"`
 
+	// initialDelay comes before the first sample. A query over the last 2m needs as long to see nothing of the release before.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('0s')",message="must be a duration, such as 90s, 10m or 1h30m"
+	InitialDelay *metav1.Duration `json:"initialDelay,omitempty"`
+
 	// duration is how long the samples must pass. Time without an answer does not count. Without it,
 	// one sample decides.
 	// +optional

@@ -44,3 +44,9 @@ spec:
       labels: {severity: warning}
       annotations:
         summary: WorkspaceTemplateApply {{ $labels.namespace }}/{{ $labels.name }} keeps failing.
+    - alert: SluiceNotifierFailing
+      expr: max by (namespace, name) (sluice_notifier_ready) == 0
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: Notifier {{ $labels.namespace }}/{{ $labels.name }} cannot send its messages.

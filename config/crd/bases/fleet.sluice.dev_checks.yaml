@@ -162,6 +162,16 @@ spec:
                     maximum: 10000
                     minimum: 0
                     type: integer
+                  initialDelay:
+                    description: initialDelay comes before the first sample. A query
+                      over the last 2m needs as long to see nothing of the release
+                      before.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration, such as 90s, 10m or 1h30m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) >= duration('0s')
                   interval:
                     default: 30s
                     description: interval is the time from one sample to the next.
@@ -482,6 +492,12 @@ spec:
                     maxItems: 30
                     type: array
                     x-kubernetes-list-type: atomic
+                  startTime:
+                    description: startTime is when the initialDelay began, by the
+                      syncer's clock.
+                    format: date-time
+                    pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
+                    type: string
                 type: object
               observedGeneration:
                 default: -1

@@ -1180,6 +1180,17 @@ spec:
                                     maximum: 10000
                                     minimum: 0
                                     type: integer
+                                  initialDelay:
+                                    description: initialDelay comes before the first
+                                      sample. A query over the last 2m needs as long
+                                      to see nothing of the release before.
+                                    maxLength: 32
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a duration, such as 90s, 10m
+                                        or 1h30m
+                                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                        && duration(self) >= duration('0s')
                                   interval:
                                     default: 30s
                                     description: interval is the time from one sample
@@ -1433,6 +1444,17 @@ spec:
                                     maximum: 10000
                                     minimum: 0
                                     type: integer
+                                  initialDelay:
+                                    description: initialDelay comes before the first
+                                      sample. A query over the last 2m needs as long
+                                      to see nothing of the release before.
+                                    maxLength: 32
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: must be a duration, such as 90s, 10m
+                                        or 1h30m
+                                      rule: self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                                        && duration(self) >= duration('0s')
                                   interval:
                                     default: 30s
                                     description: interval is the time from one sample

@@ -56,6 +56,9 @@ func notesOn(run *fleetv1.UpdateRun) string {
 	if strategy := run.Spec.StrategyOverride; strategy != "" {
 		notes = append(notes, "once with "+strategy)
 	}
+	if run.Spec.IgnoreWindows {
+		notes = append(notes, "ignoring windows")
+	}
 	for _, action := range runview.ActionsOn(run) {
 		notes = append(notes, strings.TrimSpace(action.Stage+" "+action.Verb)+" by "+action.User)
 	}

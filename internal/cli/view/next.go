@@ -48,6 +48,8 @@ func (s Status) next() []Line {
 		return []Line{c.suggest("To go first", "start", run, "--take-over")}
 	case runview.WaitsForCluster:
 		return []Line{c.suggest("To go on without it", "skip", run, cluster)}
+	case runview.WaitsForWindow:
+		return []Line{c.suggest("In an emergency", "start", run, "--ignore-windows")}
 	case runview.Suspended:
 		if cluster != "" {
 			return []Line{c.Next("resume", "--target", cluster), c.Or("skip", run, cluster)}

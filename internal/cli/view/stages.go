@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -117,6 +118,15 @@ func (s Status) waitNotes(stage runview.Stage) (notes []string) {
 			}
 		case runview.WaitTimeout:
 			notes = append(notes, "gives up in "+s.left(wait.Until))
+		case runview.WaitWindow:
+			notes = append(notes, "next window in "+s.left(wait.Until))
+		case runview.WaitChecks:
+			checks := wait.Task.Checks
+			note := fmt.Sprintf("%s %d/%d", strings.ToLower(string(wait.Task.Type)), checks.Passed, checks.Passed+checks.Failed+checks.Waiting)
+			if wait.Left >= time.Second {
+				note += " (" + duration.HumanDuration(wait.Left) + " left)"
+			}
+			notes = append(notes, note)
 		}
 	}
 	return notes

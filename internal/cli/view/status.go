@@ -38,8 +38,14 @@ func (s Status) Frame(size Size, fancy bool) []Line {
 	for _, line := range next {
 		room -= 1 + line.width()/(size.Columns+2)
 	}
-	stages := s.stageLines(Size{size.Columns, room - min(forClusters, 2*len(groups))}, fancy)
-	return paragraphs(head, stages, s.groupLines(groups, Size{size.Columns, room - len(stages)}), next)
+	reserved := min(forClusters, 2*len(groups))
+	stages := s.stageLines(Size{size.Columns, room - reserved}, fancy)
+	room -= len(stages)
+	checks := checkLines(s.CheckRows(), Size{size.Columns, room - reserved - 1})
+	if len(checks) > 0 {
+		room -= len(checks) + 1
+	}
+	return paragraphs(head, stages, checks, s.groupLines(groups, Size{size.Columns, room}), next)
 }
 
 func (s Status) head(columns int) []Line {

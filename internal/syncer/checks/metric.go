@@ -1,9 +1,12 @@
 package checks
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/address"
@@ -17,6 +20,13 @@ import (
 func (r *Reconciler) advanceMetric(ctx context.Context, w *work) time.Duration {
 	object, task := w.check, w.check.Spec.Metric
 	last := lastSampleTime(&object.Status.Metric)
+	if status := &object.Status.Metric; task.InitialDelay != nil && last.IsZero() && w.unreported == nil {
+		status.StartTime = cmp.Or(status.StartTime, new(metav1.NewMicroTime(r.Clock.Now())))
+		if left := task.InitialDelay.Duration - r.Clock.Since(status.StartTime.Time); left > 0 {
+			r.setState(object, conditions.Unknown(fleetv1.ReasonSampling, "the first sample follows an initialDelay of %s", task.InitialDelay.Duration))
+			return left
+		}
+	}
 	if w.unreported == nil || w.unreported.ended.Equal(last) {
 		// New credentials are tried at once. A time in the future is from a clock that has been set back.
 		isSameSpec := object.Status.ObservedGeneration == object.Generation || check.Obstacle(object) == ""
