@@ -148,7 +148,8 @@ func Allowance(c *fleetv1.Check) time.Duration {
 	if task.InitialDelay != nil && status.StartTime != nil {
 		allowance += task.InitialDelay.Duration
 	}
-	if State(c).Reason == fleetv1.ReasonSampling {
+	// The time up to the next sample is not counted yet.
+	if status.AnsweredSamples > 0 {
 		allowance += MaxSampleGap(task) + SampleTimeout
 	}
 	return allowance

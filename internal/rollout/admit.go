@@ -44,6 +44,7 @@ func (s *stepper) pickClusters(stage *Stage) (next []admission, waiting []blocke
 		switch blocker := s.blockerOf(stage, cluster.ClusterName); {
 		case blocker.IsPresent():
 			waiting = append(waiting, blocked{blocker, cluster})
+		case !s.passedChecks(stage, cluster.ClusterName):
 		case len(next) >= slots:
 			return next, nil
 		default:
@@ -120,6 +121,10 @@ func (s *stepper) checkUpdating(stage *Stage, cluster *fleetv1.ClusterStatus) {
 func (s *stepper) deliver(stage *Stage, cluster *fleetv1.ClusterStatus, content fleetv1.DeliveryContent) {
 	spec := stage.DeliverySpec(s.Run, cluster.ClusterName, content)
 	spec.ApplyDeadline = new(metav1.NewMicroTime(cluster.StartTime.Add(stage.Timeout)))
+	// Healthy pods do not make content one to return to, if it has not passed its checks.
+	if current := s.Deliveries[cluster.ClusterName]; current != nil && !stage.IsDeletion && s.Unproven.Has(Write{current.Spec.RunUID, cluster.ClusterName}) {
+		keepLastHealthy(&spec, current)
+	}
 	s.step.Deliveries = append(s.step.Deliveries, spec)
 }
 

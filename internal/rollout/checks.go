@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/check"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -60,12 +62,13 @@ func ValidateChecks(plan *fleetv1.UpdateRunStatus, skips Skips) error {
 	return nil
 }
 
-// clustersToCheck returns those that must pass: before a stage the ones that it will update, and after it the ones that it has.
+// clustersToCheck returns those that must pass now. After a stage, they are the ones that it has updated. Before it,
+// they are the ones that nothing else keeps from being admitted, and any other is checked once that is so.
 func (s *stepper) clustersToCheck(gate checkGate) []*fleetv1.ClusterStatus {
 	if gate.side == fleetv1.SideBefore {
 		return slices.DeleteFunc(slices.Collect(gate.stage.in(fleetv1.ClusterPending)), func(cluster *fleetv1.ClusterStatus) bool {
 			_, skip := s.skips.Reason(cluster.ClusterName)
-			return skip
+			return skip || s.blockerOf(gate.stage, cluster.ClusterName).IsPresent()
 		})
 	}
 	var existing, deleted []*fleetv1.ClusterStatus
@@ -102,6 +105,7 @@ func (s *stepper) failByChecks(stage *Stage) {
 			} else {
 				finish(cluster, fleetv1.ClusterFailed, why)
 			}
+			cluster.FailedCheck = true
 			status.Checks.Failed, status.Checks.Waiting = status.Checks.Failed+1, max(status.Checks.Waiting-1, 0)
 			if stage.overBudget() {
 				status.State = fleetv1.TaskFailed
@@ -110,15 +114,39 @@ func (s *stepper) failByChecks(stage *Stage) {
 	}
 }
 
-// awaitChecks works a task's state out afresh at each step, since a skip that is taken back adds a cluster.
+// awaitLateChecks is for a stage that has begun, and checks the clusters that were held back then. It reports
+// whether those that have passed may be admitted.
+func (s *stepper) awaitLateChecks(stage *Stage) bool {
+	mayAdmit := true
+	for _, gate := range checkGates(stage) {
+		if status := stage.taskStatus(gate.side, gate.task.Type); gate.side == fleetv1.SideBefore && status != nil {
+			s.awaitChecks(gate, status)
+			mayAdmit = mayAdmit && status.State != fleetv1.TaskFailed
+		}
+	}
+	return mayAdmit
+}
+
+// passedChecks reports whether a cluster has passed those before its stage.
+func (s *stepper) passedChecks(stage *Stage, cluster string) bool {
+	return !slices.ContainsFunc(stage.BeforeTasks, func(task fleetv1.StageTask) bool {
+		return check.IsCheck(task.Type) && check.ResultOf(s.Checks[checkGate{stage, fleetv1.SideBefore, task}.key(cluster)]) != check.Passed
+	})
+}
+
+// awaitChecks works a task's state out afresh at each step, since the clusters to check may change.
 func (s *stepper) awaitChecks(gate checkGate, status *fleetv1.TaskStatus) {
 	var undecided []*fleetv1.ClusterStatus
 	progress := &status.Checks
 	progress.Passed = 0
+	for _, cluster := range gate.stage.Clusters {
+		if check.ResultOf(s.Checks[gate.key(cluster.ClusterName)]) == check.Passed {
+			progress.Passed++
+		}
+	}
 	for _, cluster := range s.clustersToCheck(gate) {
 		switch found := s.Checks[gate.key(cluster.ClusterName)]; check.ResultOf(found) {
 		case check.Passed:
-			progress.Passed++
 		case check.Unusable:
 			s.haltOnCheck(status, check.State(found).Reason, "the %s cannot pass on %s: %s", gate, cluster.ClusterName, check.State(found).Message)
 			return
@@ -136,19 +164,25 @@ func (s *stepper) awaitChecks(gate checkGate, status *fleetv1.TaskStatus) {
 		progress.Creating, progress.Wait = len(missing) > 0, nil
 	}
 	s.requestChecks(gate, status, missing)
-	if suspended := s.suspendedAmong(undecided); len(suspended) > 0 {
+	switch suspended := s.suspendedAmong(undecided); {
+	case status.State != fleetv1.TaskWaiting:
+	case len(suspended) > 0:
 		s.pauseStopwatch(progress.Wait)
 		s.waits = append(s.waits, waitForResume(suspended))
-	} else if status.State == fleetv1.TaskWaiting {
+	case s.isUnhealthy:
+		// Pods that fall over take their metrics along. That must end in a rollback, and not in a halt.
+		s.pauseStopwatch(progress.Wait)
+	default:
 		s.timeChecks(gate, status, undecided)
 	}
 }
 
-// requestChecks begins none during a stop or a suspension, since a Job is a change to a cluster.
+// requestChecks begins none during a stop or a suspension, or for a syncer that could take it up
+// only later, since a Job is a change to a cluster.
 func (s *stepper) requestChecks(gate checkGate, status *fleetv1.TaskStatus, missing []*fleetv1.ClusterStatus) {
 	for _, cluster := range missing {
-		target, exists := s.Targets[cluster.ClusterName]
-		if s.paused || !exists || target.Suspended || len(s.step.Checks) >= maxChecksPerStep {
+		target := s.Targets[cluster.ClusterName]
+		if s.paused || target.Blocker().IsPresent() || len(s.step.Checks) >= maxChecksPerStep {
 			continue
 		}
 		task, err := check.Resolve(gate.task, target.Object)
@@ -169,8 +203,8 @@ func (s *stepper) timeChecks(gate checkGate, status *fleetv1.TaskStatus, undecid
 		return check.Allowance(s.Checks[gate.key(cluster.ClusterName)])
 	}
 	slowest := slices.MinFunc(undecided, func(a, b *fleetv1.ClusterStatus) int { return cmp.Compare(allowance(a), allowance(b)) })
-	var reached bool
-	if status.Checks.Wait, reached = s.runStopwatch(status.Checks.Wait, gate.stage.Timeout+allowance(slowest)); reached {
+	watch, reached := s.runStopwatch(status.Checks.Wait, gate.stage.Timeout+allowance(slowest))
+	if status.Checks.Wait = cmp.Or(watch, status.Checks.Wait); reached {
 		why := cmp.Or(s.checkObstacle(gate, slowest.ClusterName), "its syncer has not reported; it may be too old for checks")
 		if s.Checks[gate.key(slowest.ClusterName)] == nil && s.Targets[slowest.ClusterName].Ready.IsTrue() {
 			why = "its Check could not be created; see this run's events"
@@ -203,23 +237,13 @@ func (s *stepper) checkObstacle(gate checkGate, cluster string) string {
 	}
 }
 
-// haltOnCheck ends the run without a rollback, since the check says nothing against the release. A stopped
-// run waits, so that its owner can still skip the cluster.
+// haltOnCheck ends the run without a rollback, since the check says nothing against the release. Clusters in flight
+// finish first, and a stopped run waits, so that its owner can still skip the cluster.
 func (s *stepper) haltOnCheck(status *fleetv1.TaskStatus, reason conditions.Reason, format string, args ...any) {
-	if status.State, status.Checks.Wait = fleetv1.TaskFailed, nil; !s.paused && !s.outcome.IsPresent() {
-		s.outcome = conditions.False(reason, format, args...)
-	}
-}
-
-// skipUnchecked passes over, for good, the clusters that the checks before their stage have left out.
-func (s *stepper) skipUnchecked(stage *Stage) {
-	if !slices.ContainsFunc(stage.BeforeTasks, func(task fleetv1.StageTask) bool { return check.IsCheck(task.Type) }) {
-		return
-	}
-	for cluster := range stage.in(fleetv1.ClusterPending) {
-		if why, skip := s.skips.Reason(cluster.ClusterName); skip {
-			finish(cluster, fleetv1.ClusterSkipped, why)
-		}
+	if status.State = fleetv1.TaskFailed; s.paused {
+		s.pauseStopwatch(status.Checks.Wait)
+	} else if !s.outcome.IsPresent() && s.overBudget() == nil && len(Clusters(&s.step.Status, fleetv1.ClusterUpdating)) == 0 {
+		s.outcome, status.Checks.Wait = conditions.False(reason, format, args...), nil
 	}
 }
 
@@ -239,4 +263,17 @@ func FailedOnCheck(run *fleetv1.UpdateRun) bool {
 			return task.State == fleetv1.TaskFailed
 		})
 	})
+}
+
+// SortChecks returns [Facts.Checks] and [Facts.Unproven], from the Checks of a run's Placement.
+func SortChecks(run *fleetv1.UpdateRun, all []fleetv1.Check) (own map[check.Key]*fleetv1.Check, unproven sets.Set[Write]) {
+	own, unproven = map[check.Key]*fleetv1.Check{}, sets.New[Write]()
+	for i := range all {
+		if c := &all[i]; c.Spec.RunUID == run.UID {
+			own[check.KeyOf(&c.Spec)] = c
+		} else if c.Spec.Side == fleetv1.SideAfter && check.ResultOf(c) != check.Passed {
+			unproven.Insert(Write{c.Spec.RunUID, c.Spec.TargetName})
+		}
+	}
+	return own, unproven
 }

@@ -40,7 +40,7 @@ func releaseTimeOf(run *fleetv1.UpdateRun) *metav1.MicroTime {
 // the cluster. The delivery is empty when there is none yet.
 func SetDeliverySpec(delivery *fleetv1.Delivery, spec fleetv1.DeliverySpec) {
 	switch current := delivery.Spec; {
-	case spec.LastHealthy != nil: // A rollback's spec already carries lastHealthy.
+	case spec.LastHealthy != nil: // The step has already chosen it.
 	case current.RunUID == spec.RunUID:
 		// A run writes a cluster's content once, and may then only move its deadline.
 		if current.ApplyDeadline != nil {
@@ -55,10 +55,15 @@ func SetDeliverySpec(delivery *fleetv1.Delivery, spec fleetv1.DeliverySpec) {
 		spec.LastHealthy, spec.LastHealthyReleaseTime = &current.DeliveryContent, current.ReleaseTime
 		spec.Rollback = spec.ResourceSnapshotIndex < current.ResourceSnapshotIndex
 	default:
-		spec.LastHealthy, spec.LastHealthyReleaseTime = LastHealthy(delivery), current.LastHealthyReleaseTime
-		spec.Rollback = goesBack(current, spec.ResourceSnapshotIndex)
+		keepLastHealthy(&spec, delivery)
 	}
 	delivery.Spec = spec
+}
+
+// keepLastHealthy is for a spec that replaces content which a rollback must not return to.
+func keepLastHealthy(spec *fleetv1.DeliverySpec, current *fleetv1.Delivery) {
+	spec.LastHealthy, spec.LastHealthyReleaseTime = LastHealthy(current).DeepCopy(), current.Spec.LastHealthyReleaseTime
+	spec.Rollback = goesBack(current.Spec, spec.ResourceSnapshotIndex)
 }
 
 // goesBack reports whether a snapshot is older than a Delivery's, or is the one that it has yet to go back to.

@@ -1,8 +1,10 @@
 package rollout_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	. "github.com/onsi/gomega"
@@ -11,8 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/check"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/rollout"
+	"github.com/sluice-fleet/sluice/internal/window"
 )
 
 const (
@@ -41,11 +45,14 @@ type fakeHub struct {
 	strategy  fleetv1.UpdateStrategySpec
 	placement fleetv1.Placement
 	runs      []*fleetv1.UpdateRun
-	deadline  time.Time
+	// checks are by run.
+	checks   map[string]map[check.Key]*fleetv1.Check
+	windows  []fleetv1.UpdateWindow
+	deadline time.Time
 }
 
 func newFakeHub(g Gomega, strategy fleetv1.UpdateStrategySpec, targets ...string) *fakeHub {
-	w := &fakeHub{g: g, strategy: strategy, Facts: rollout.Facts{
+	w := &fakeHub{g: g, strategy: strategy, checks: map[string]map[check.Key]*fleetv1.Check{}, Facts: rollout.Facts{
 		Now: noon, ManagerStart: noon,
 		Targets: map[string]rollout.Target{}, Deliveries: map[string]*fleetv1.Delivery{}, Approvals: map[string]fleetv1.ApprovalRequestSpec{},
 	}}
@@ -57,7 +64,7 @@ func newFakeHub(g Gomega, strategy fleetv1.UpdateStrategySpec, targets ...string
 		return content(w.Run.Status.ResourceSnapshotIndexUsed, cluster), nil
 	}
 	for _, target := range fleetOf(g, targets...) {
-		target.Ready = ready
+		target.Ready, target.Object = ready, &fleetv1.SyncTarget{ObjectMeta: metav1.ObjectMeta{Name: target.Name, Labels: target.Labels}}
 		w.Targets[target.Name] = target
 	}
 	return w
@@ -96,7 +103,7 @@ func (h *fakeHub) create(name string, index int32) error {
 		InitializedTime:           new(metav1.NewMicroTime(h.Now.Add(time.Duration(len(h.runs)) * time.Microsecond))),
 		ResourceSnapshotIndexUsed: index, StrategyUsed: &h.strategy, StagesStatus: stages, DeletionStageStatus: deletion,
 	}, h.Now)
-	h.runs = append(h.runs, h.Run)
+	h.runs, h.checks[name] = append(h.runs, h.Run), map[check.Key]*fleetv1.Check{}
 	return nil
 }
 
@@ -126,7 +133,7 @@ func (h *fakeHub) writes(yield func(write func()) bool) {
 		}
 		h.Lock.State = rollout.LockHeld
 	}
-	step := rollout.Next(h.Facts)
+	step := h.next()
 	if !yield(func() { h.Run.Status, h.deadline = step.Status, step.Deadline }) {
 		return
 	}
@@ -135,9 +142,26 @@ func (h *fakeHub) writes(yield func(write func()) bool) {
 			return
 		}
 	}
+	for _, spec := range step.Checks {
+		if !yield(func() { h.checks[h.Run.Name][check.KeyOf(&spec)] = &fleetv1.Check{Spec: spec} }) {
+			return
+		}
+	}
 	for name, spec := range step.ApprovalRequests {
 		yield(func() { h.Approvals[name] = spec })
 	}
+}
+
+func (h *fakeHub) next() rollout.Step {
+	var all []fleetv1.Check
+	for _, checks := range h.checks {
+		for _, c := range checks {
+			all = append(all, *c)
+		}
+	}
+	h.Checks, h.Unproven = rollout.SortChecks(h.Run, all)
+	h.Windows = window.For(&h.placement, h.windows, h.Now)
+	return rollout.Next(h.Facts)
 }
 
 // reconcile goes on for as long as the run's own writes would enqueue it.
@@ -152,7 +176,7 @@ func (h *fakeHub) reconcile() {
 // decide stores the next status, and returns the Deliveries that are still to be written.
 func (h *fakeHub) decide() []fleetv1.DeliverySpec {
 	h.Lock.State = rollout.LockHeld
-	step := rollout.Next(h.Facts)
+	step := h.next()
 	h.Run.Status, h.deadline = step.Status, step.Deadline
 	return step.Deliveries
 }
@@ -201,6 +225,32 @@ func (h *fakeHub) answer(decision fleetv1.Decision) bool {
 		}
 	}
 	return false
+}
+
+// openChecks returns the run's undecided Checks, in a fixed order.
+func (h *fakeHub) openChecks() (open []*fleetv1.Check) {
+	for _, c := range h.checks[h.Run.Name] {
+		if check.ResultOf(c) == check.Undecided {
+			open = append(open, c)
+		}
+	}
+	slices.SortFunc(open, func(a, b *fleetv1.Check) int {
+		return strings.Compare(fmt.Sprint(check.KeyOf(&a.Spec)), fmt.Sprint(check.KeyOf(&b.Spec)))
+	})
+	return open
+}
+
+func (h *fakeHub) reportCheck(c *fleetv1.Check, state conditions.State) {
+	conditions.For(&c.Status.Conditions, 1, h.Now).Set(fleetv1.CheckConditionPassed, state)
+}
+
+// freeze closes every cluster from now on, for some time.
+func (h *fakeHub) freeze(d time.Duration) {
+	from := metav1.NewTime(h.Now).Rfc3339Copy()
+	h.windows = append(h.windows, fleetv1.UpdateWindow{
+		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("freeze-", len(h.windows))},
+		Spec:       fleetv1.UpdateWindowSpec{Freezes: []fleetv1.Freeze{{From: from, Until: metav1.NewTime(from.Add(d))}}},
+	})
 }
 
 func (h *fakeHub) setStarted(started *bool) {

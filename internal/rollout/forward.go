@@ -36,7 +36,7 @@ func (s *stepper) skipImmediately() {
 		_, exists := s.Targets[cluster.ClusterName]
 		if cluster.Phase == fleetv1.ClusterPending && !exists || cluster.Phase == fleetv1.ClusterFailed && s.skips.named.Has(cluster.ClusterName) {
 			why, _ := s.skips.Reason(cluster.ClusterName)
-			cluster.Untouched = false
+			cluster.Untouched, cluster.FailedCheck = false, false
 			finish(cluster, fleetv1.ClusterSkipped, why)
 		} else if cluster.Phase == fleetv1.ClusterPending && s.Lock.Why.IsPresent() {
 			finish(cluster, fleetv1.ClusterSkipped, s.Lock.Why.Message)
@@ -54,7 +54,10 @@ func (s *stepper) advance(stage, updated *Stage) bool {
 		stage.resetCheckWaits()
 		return false
 	}
-	if s.waitsForSchedulable(stage) || !stage.entered() && !s.enterStage(stage, updated) {
+	if s.waitsForSchedulable(stage) {
+		return false
+	}
+	if entered := stage.entered(); entered && !s.awaitLateChecks(stage) || !entered && !s.enterStage(stage, updated) {
 		return false
 	}
 	s.admit(stage)
@@ -80,7 +83,6 @@ func (s *stepper) enterStage(stage, updated *Stage) bool {
 		stage.StartTime = s.timestamp()
 	}
 	if s.runTasks(stage, fleetv1.SideBefore) && stillHealthy {
-		s.skipUnchecked(stage)
 		return true
 	}
 	stage.ReadinessWait = nil

@@ -25,6 +25,7 @@ func (s *stepper) recheckHealth(stage *Stage) bool {
 		return true
 	}
 
+	s.isUnhealthy = true
 	// Someone may be at work on it.
 	if suspended := s.suspendedAmong(unhealthy); len(suspended) > 0 {
 		s.pauseStopwatch(stage.HealthWait)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/check"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
@@ -31,6 +32,8 @@ type runLog struct {
 	// earlier has, for each cluster that the run wrote, what was good on it until then.
 	earlier  map[string]*fleetv1.DeliveryContent
 	returned map[string]bool
+	// skipped has the clusters that were, at some step, named in skipTargets or deleted.
+	skipped map[string]bool
 	// finished is when each stage last had all its results.
 	finished map[int]time.Time
 }
@@ -41,7 +44,7 @@ func newChecker(w *fakeHub) *checker {
 
 func (r *checker) runLog() *runLog {
 	if r.runLogs[r.Run.Name] == nil {
-		r.runLogs[r.Run.Name] = &runLog{map[string]*fleetv1.DeliveryContent{}, map[string]bool{}, map[int]time.Time{}}
+		r.runLogs[r.Run.Name] = &runLog{map[string]*fleetv1.DeliveryContent{}, map[string]bool{}, map[string]bool{}, map[int]time.Time{}}
 	}
 	return r.runLogs[r.Run.Name]
 }
@@ -85,6 +88,12 @@ func (r *checker) checkDelivery(cluster string, was, spec fleetv1.DeliverySpec) 
 		}
 		removed := spec.State == fleetv1.DeliveryAbsent
 		g.Expect(removed).To(Equal(strings.HasPrefix(cluster, "old")), "only what is no longer selected is removed")
+		for key, c := range r.checks[was.RunName] {
+			// Content that did not pass is not to be returned to, unless there is no other.
+			if before := r.runLogs[was.RunName].earlier[cluster]; key.Target == cluster && key.Side == fleetv1.SideAfter && check.State(c) != checkPassed && before != nil {
+				r.good[cluster] = before
+			}
+		}
 		runLog.earlier[cluster] = r.good[cluster]
 		return
 	}
@@ -104,6 +113,9 @@ func (r *checker) checkStatus(before *fleetv1.UpdateRunStatus) {
 		for j, cluster := range stage.Clusters {
 			if was := stagesBefore[i].Clusters[j].Phase; was != cluster.Phase {
 				r.checkTransition(stages, i, was, cluster)
+			}
+			if r.runLog().skipped[cluster.ClusterName] = r.runLog().skipped[cluster.ClusterName] || r.isSkipped(cluster.ClusterName); cluster.Phase == failed {
+				r.checkFailure(stage, cluster)
 			}
 		}
 	}
@@ -136,14 +148,17 @@ func (r *checker) checkTransition(stages []fleetv1.StageStatus, i int, was fleet
 			reported := slices.ContainsFunc(delivery.Status.Conditions, func(c metav1.Condition) bool { return c.ObservedGeneration == delivery.Generation })
 			g.Expect(reported || !delivery.Spec.ApplyDeadline.After(r.Now)).To(BeTrue(), "nothing more is written to a skipped cluster")
 		}
+	case pending:
+		g.Expect(r.wrote(name) || r.isOpen(name)).To(BeFalse(), "an admission is taken back only if it was never written, and its window has closed")
 	default:
-		g.Expect(cluster.Phase).NotTo(Equal(pending))
 	}
 }
 
 func (r *checker) checkAdmission(stages []fleetv1.StageStatus, i int, cluster string) {
 	g := r.g
 	g.Expect(r.Targets[cluster].Ready.IsTrue()).To(BeTrue(), "only a Ready target is admitted")
+	g.Expect(r.isOpen(cluster)).To(BeTrue(), "nothing is admitted outside a window")
+	r.expectPassed(stages[i], fleetv1.SideBefore, r.spec(i).BeforeStageTasks, cluster)
 	r.checkGates(stages, i)
 	g.Expect(count(stages[i], failed)).To(BeNumerically("<=", r.scale(r.spec(i).MaxFailures, stages[i])), "nothing past the budget")
 	r.checkTasks(stages[i], fleetv1.SideBefore, r.spec(i).BeforeStageTasks, r.runLog().finished[i-1])
@@ -177,13 +192,62 @@ func (r *checker) checkGates(stages []fleetv1.StageStatus, i int) {
 		if len(earlier.Clusters) > 0 {
 			r.checkTasks(earlier, fleetv1.SideAfter, r.spec(j).AfterStageTasks, r.runLog().finished[j])
 		}
+		for _, cluster := range earlier.Clusters {
+			if cluster.Phase == succeeded && !r.runLog().skipped[cluster.ClusterName] {
+				r.expectPassed(earlier, fleetv1.SideAfter, r.spec(j).AfterStageTasks, cluster.ClusterName)
+			}
+		}
 	}
+}
+
+func (r *checker) expectPassed(stage fleetv1.StageStatus, side fleetv1.StageSide, tasks []fleetv1.StageTask, cluster string) {
+	for _, task := range tasks {
+		if task.Metric != nil || task.Job != nil {
+			r.g.Expect(r.checkState(stage, side, task.Type, cluster)).To(Equal(checkPassed), "nothing passes a failed or unanswered check")
+		}
+	}
+}
+
+func (r *checker) checkFailure(stage fleetv1.StageStatus, cluster fleetv1.ClusterStatus) {
+	if before, _, blamesCheck := strings.Cut(strings.TrimPrefix(cluster.Message, "left untouched: "), " check: "); blamesCheck && !cluster.Stranded {
+		r.g.Expect([]conditions.State{
+			r.checkState(stage, fleetv1.SideBefore, fleetv1.TaskType(before), cluster.ClusterName), r.checkState(stage, fleetv1.SideAfter, fleetv1.TaskType(before), cluster.ClusterName),
+		}).To(ContainElement(checkFailed), "only a failed check counts against a cluster")
+	}
+}
+
+func (r *checker) checkState(stage fleetv1.StageStatus, side fleetv1.StageSide, t fleetv1.TaskType, cluster string) conditions.State {
+	if c := r.checks[r.Run.Name][check.Key{Stage: stage.StageName, Side: side, Type: t, Target: cluster}]; c != nil {
+		return conditions.Get(c.Status.Conditions, fleetv1.CheckConditionPassed)
+	}
+	return conditions.State{}
+}
+
+func (r *checker) isSkipped(cluster string) bool {
+	_, exists := r.Targets[cluster]
+	return !exists || slices.Contains(r.Run.Spec.SkipTargets, cluster)
+}
+
+// isOpen reads the simulation's windows by itself. Each has one daily period, or one freeze.
+func (r *checker) isOpen(cluster string) bool {
+	target := r.Targets[cluster].Object
+	clock := fleetv1.TimeOfDay(r.Now.Add(map[fleetv1.TimeZone]time.Duration{"Asia/Kolkata": 330 * time.Minute}[target.Spec.TimeZone]).Format("15:04"))
+	return !slices.ContainsFunc(r.windows, func(w fleetv1.UpdateWindow) bool {
+		if len(w.Spec.Freezes) > 0 {
+			return r.Now.Before(w.Spec.Freezes[0].Until.Time)
+		}
+		start, end := w.Spec.Allow[0].Start, w.Spec.Allow[0].End
+		return target.Labels["stage"] == w.Name && (start < end && (clock < start || clock >= end) || start > end && clock < start && clock >= end)
+	})
 }
 
 func (r *checker) checkTasks(stage fleetv1.StageStatus, side fleetv1.StageSide, tasks []fleetv1.StageTask, since time.Time) {
 	for _, task := range tasks {
 		if task.Type == fleetv1.TaskTimedWait {
 			r.g.Expect(r.Now).NotTo(BeTemporally("<", since.Add(task.WaitTime.Duration)), "nothing past a running wait")
+			continue
+		}
+		if task.Type != fleetv1.TaskApproval {
 			continue
 		}
 		r.g.Expect(slices.Collect(maps.Values(r.Approvals))).To(ContainElement(fleetv1.ApprovalRequestSpec{
@@ -196,6 +260,8 @@ func (r *checker) checkEnding(stages []fleetv1.StageStatus) {
 	switch r.reason() {
 	case fleetv1.ReasonSucceeded:
 		r.checkGates(stages, len(stages))
+	case fleetv1.ReasonCheckTimedOut, fleetv1.ReasonInvalidCheck:
+		r.g.Expect(r.Run.Status.Rollback).To(BeNil(), "a check without a result rolls nothing back")
 	case fleetv1.ReasonRolledBack, fleetv1.ReasonRollbackIncomplete:
 		r.g.Expect(r.strategy.OnFailure).To(Equal(fleetv1.FailurePolicyRollback))
 		for cluster := range r.runLog().earlier {

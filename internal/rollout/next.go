@@ -5,6 +5,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/check"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -33,11 +36,19 @@ type Facts struct {
 	Approvals map[string]fleetv1.ApprovalRequestSpec
 	// Checks are this run's.
 	Checks map[check.Key]*fleetv1.Check
+	// Unproven are the updates by earlier runs that have had a Check after them, which has not passed.
+	Unproven sets.Set[Write]
 	// Resolve returns what the run's snapshot means for a cluster.
 	Resolve func(cluster string) (fleetv1.DeliveryContent, error)
 	Now     time.Time
 	// ManagerStart is when this manager began to act. It cannot have written anything before that.
 	ManagerStart time.Time
+}
+
+// Write is one run's update of one cluster.
+type Write struct {
+	Run     types.UID
+	Cluster string
 }
 
 // Step is what to do next, in this order.
@@ -97,6 +108,8 @@ type stepper struct {
 	// paused is true of a run that is stopped, or whose Placement is suspended.
 	paused bool
 	skips  Skips
+	// isUnhealthy is true once the health check is found to hold the run.
+	isUnhealthy bool
 
 	// waits are what the run is waiting for, the most serious first.
 	waits []conditions.State

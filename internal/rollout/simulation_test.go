@@ -41,7 +41,7 @@ func TestSimulation(t *testing.T) {
 	t.Log(endings)
 	for _, reason := range []string{
 		fleetv1.ReasonSucceeded, fleetv1.ReasonClustersFailed, fleetv1.ReasonRolledBack, fleetv1.ReasonRollbackIncomplete,
-		fleetv1.ReasonRejected, fleetv1.ReasonSuperseded, fleetv1.ReasonStale,
+		fleetv1.ReasonRejected, fleetv1.ReasonSuperseded, fleetv1.ReasonStale, fleetv1.ReasonCheckTimedOut,
 	} {
 		NewWithT(t).Expect(endings[reason]).To(BeNumerically(">", seeds/100), "the seeds must reach %s", reason)
 	}
@@ -82,6 +82,7 @@ func newSimulation(g Gomega, seed uint64) *simulation {
 	s.names = slices.Sorted(maps.Keys(s.Targets))
 	s.checker = newChecker(s.fakeHub)
 
+	s.drawWindows()
 	// Most clusters carry an earlier run's report, which must not count for this one.
 	for _, name := range s.names {
 		if s.chance(90) {
@@ -113,14 +114,40 @@ func (s *simulation) tasks(percent int) (tasks []fleetv1.StageTask) {
 	if s.chance(percent) {
 		tasks = append(tasks, approval)
 	}
+	if s.chance(percent) {
+		tasks = append(tasks, metricTask)
+	}
+	if s.chance(percent / 2) {
+		tasks = append(tasks, jobTask)
+	}
 	return tasks
+}
+
+// drawWindows gives some stages a window that opens or closes within minutes of noon, by one of the clusters' two clocks.
+func (s *simulation) drawWindows() {
+	for _, name := range s.names {
+		s.Targets[name].Object.Spec.TimeZone = []fleetv1.TimeZone{"", "Asia/Kolkata"}[s.random.IntN(2)]
+	}
+	for _, stage := range s.strategy.Stages {
+		if !s.chance(25) {
+			continue
+		}
+		start := noon.Add(time.Duration(s.random.IntN(2)*330+s.random.IntN(8)-4) * time.Minute)
+		end := start.Add(time.Duration(1+s.random.IntN(6)*s.random.IntN(200)) * time.Minute)
+		s.windows = append(s.windows, fleetv1.UpdateWindow{ObjectMeta: metav1.ObjectMeta{Name: stage.Name}, Spec: fleetv1.UpdateWindowSpec{
+			TargetSelector: stage.LabelSelector,
+			Allow:          []fleetv1.WeeklyPeriod{{Start: fleetv1.TimeOfDay(start.Format("15:04")), End: fleetv1.TimeOfDay(end.Format("15:04"))}},
+		}})
+	}
 }
 
 // randomEvent makes one random thing happen.
 func (s *simulation) randomEvent() {
 	s.Run = s.runs[s.random.IntN(len(s.runs))]
 	anyone := s.names[s.random.IntN(len(s.names))]
-	switch n := s.random.IntN(200); {
+	switch n := s.random.IntN(230); {
+	case n >= 200:
+		s.randomGateEvent(n - 200)
 	case n < 60:
 		s.step(false)
 	case n < 72:
@@ -158,6 +185,33 @@ func (s *simulation) randomEvent() {
 			s.Run.Spec.Supersedes = other
 		}
 	}
+}
+
+// randomGateEvent takes a number below 30.
+func (s *simulation) randomGateEvent(n int) {
+	switch {
+	case n < 20 || s.faultFree:
+		s.checkOne(checkPassed)
+	case n < 23:
+		s.checkOne(checkFailed)
+	case n < 26:
+		s.checkOne(noData)
+	case n < 27 && s.chance(30):
+		s.checkOne(badQuery)
+	case n < 29:
+		s.freeze(time.Duration(1+s.random.IntN(120)) * time.Second)
+	default:
+		s.Run.Spec.SkipTargets = nil
+	}
+}
+
+// checkOne has a connected syncer report on a Check, and returns false if none can.
+func (s *simulation) checkOne(state conditions.State) bool {
+	open := slices.DeleteFunc(s.openChecks(), func(c *fleetv1.Check) bool { return !s.Targets[c.Spec.TargetName].Ready.IsTrue() })
+	if len(open) > 0 {
+		s.reportCheck(open[s.random.IntN(len(open))], state)
+	}
+	return len(open) > 0
 }
 
 // syncOne has a connected syncer report on a cluster in flight, and returns false if none can.
@@ -212,7 +266,7 @@ func (s *simulation) runToEnd() {
 		s.unblock()
 	}
 	for _, s.Run = range s.runs {
-		s.g.Expect(rollout.Finished(s.Run)).To(BeTrue(), "every run ends")
+		s.g.Expect(rollout.Finished(s.Run)).To(BeTrue(), "every run ends, and this says: %s", s.Run.Status.Message)
 		s.g.Expect(s.phases()).NotTo(ContainElement(updating))
 	}
 	if s.faultFree {
@@ -227,12 +281,12 @@ func (s *simulation) unblock() {
 	if rollout.Finished(s.Run) {
 		return
 	}
-	again := rollout.Next(s.Facts)
+	again := s.next()
 	s.g.Expect(again.Status).To(Equal(s.Run.Status), "with no change, a step writes nothing")
-	s.g.Expect(len(again.Deliveries) + len(again.ApprovalRequests)).To(BeZero())
+	s.g.Expect(len(again.Deliveries) + len(again.ApprovalRequests) + len(again.Checks)).To(BeZero())
 
 	silent := !s.faultFree && !again.Deadline.IsZero() && s.chance(5)
-	if silent || !s.syncOne(fleetv1.DeliveryConditionReady) && !s.answer(fleetv1.DecisionApproved) {
+	if silent || !s.syncOne(fleetv1.DeliveryConditionReady) && !s.checkOne(checkPassed) && !s.answer(fleetv1.DecisionApproved) {
 		s.g.Expect(again.Deadline).To(BeTemporally(">", s.Now), "a run that waits for nobody must have a deadline")
 		s.Now = again.Deadline
 	}

@@ -137,8 +137,7 @@ func (s Status) checkTimeLeft(stage string, side fleetv1.StageSide) (left time.D
 	for _, c := range s.Checks {
 		if task := c.Spec.Metric; c.Spec.RunUID == s.Run.UID && c.Spec.StageName == stage && c.Spec.Side == side && task != nil && task.Duration != nil &&
 			check.ResultOf(c) == check.Undecided {
-			own := task.Duration.Duration - time.Duration(c.Status.Metric.SampledMilliseconds)*time.Millisecond
-			left = max(left, own)
+			left = max(left, task.Duration.Duration-time.Duration(c.Status.Metric.SampledMilliseconds)*time.Millisecond)
 		}
 	}
 	return left

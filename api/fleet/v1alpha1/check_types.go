@@ -164,6 +164,10 @@ type MetricStatus struct {
 	// +optional
 	SampledMilliseconds int64 `json:"sampledMilliseconds,omitempty"`
 
+	// answeredSamples counts those in which each query has passed or failed.
+	// +optional
+	AnsweredSamples int64 `json:"answeredSamples,omitempty"`
+
 	// failedSamples counts against failureLimit.
 	// +optional
 	// +kubebuilder:validation:Minimum=0

@@ -214,6 +214,10 @@ type ClusterStatus struct {
 	// +optional
 	Untouched bool `json:"untouched,omitempty"`
 
+	// failedCheck is true for a cluster that has failed a Metric or a Job task.
+	// +optional
+	FailedCheck bool `json:"failedCheck,omitempty"`
+
 	// offline is true for a cluster that timed out in flight while it was not Ready.
 	// +optional
 	Offline bool `json:"offline,omitempty"`

@@ -426,6 +426,11 @@ spec:
               metric:
                 description: metric is about a Metric task.
                 properties:
+                  answeredSamples:
+                    description: answeredSamples counts those in which each query
+                      has passed or failed.
+                    format: int64
+                    type: integer
                   failedSamples:
                     description: failedSamples counts against failureLimit.
                     format: int32

@@ -443,6 +443,10 @@ spec:
                         clusterName:
                           description: clusterName is the SyncTarget's name.
                           type: string
+                        failedCheck:
+                          description: failedCheck is true for a cluster that has
+                            failed a Metric or a Job task.
+                          type: boolean
                         message:
                           description: |-
                             message says why the cluster failed, was skipped or is stranded. At most 50 clusters of a
@@ -895,6 +899,10 @@ spec:
                           clusterName:
                             description: clusterName is the SyncTarget's name.
                             type: string
+                          failedCheck:
+                            description: failedCheck is true for a cluster that has
+                              failed a Metric or a Job task.
+                            type: boolean
                           message:
                             description: |-
                               message says why the cluster failed, was skipped or is stranded. At most 50 clusters of a

@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/check"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/names"
 )
@@ -20,17 +19,14 @@ import (
 
 const eventCheckRefused = "CheckRefused"
 
-// checks returns this very run's, which the caller must not change.
-func (r *Reconciler) checks(ctx context.Context, run *fleetv1.UpdateRun) (map[check.Key]*fleetv1.Check, error) {
+// checks returns the Placement's, which the caller must not change.
+func (r *Reconciler) checks(ctx context.Context, run *fleetv1.UpdateRun) ([]fleetv1.Check, error) {
 	list := &fleetv1.CheckList{}
-	if err := r.Client.List(ctx, list, client.InNamespace(run.Namespace), client.MatchingFields{byRunUID: string(run.UID)}, client.UnsafeDisableDeepCopy); err != nil {
+	err := r.Client.List(ctx, list, client.InNamespace(run.Namespace), client.MatchingFields{byPlacement: run.Spec.PlacementName}, client.UnsafeDisableDeepCopy)
+	if err != nil {
 		return nil, fmt.Errorf("listing Checks: %w", err)
 	}
-	checks := make(map[check.Key]*fleetv1.Check, len(list.Items))
-	for i := range list.Items {
-		checks[check.KeyOf(&list.Items[i].Spec)] = &list.Items[i]
-	}
-	return checks, nil
+	return list.Items, nil
 }
 
 // createChecks creates Checks, which go when their run does. One that fails does not delay the others.

@@ -44,9 +44,11 @@ func (r *Reconciler) gather(ctx context.Context, run *fleetv1.UpdateRun, placeme
 	if facts.Approvals, err = r.approvals(ctx, run); err != nil {
 		return facts, err
 	}
-	if facts.Checks, err = r.checks(ctx, run); err != nil {
+	checks, err := r.checks(ctx, run)
+	if err != nil {
 		return facts, err
 	}
+	facts.Checks, facts.Unproven = rollout.SortChecks(run, checks)
 	if facts.Windows, err = cachedwindows.Windows(ctx, r.Client, placement, facts.Now); err != nil {
 		return facts, err
 	}

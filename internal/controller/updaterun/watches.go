@@ -35,10 +35,9 @@ const InitializerName = "updaterun-initializer"
 
 // Cache indexes.
 const (
-	// byPlacement indexes Deliveries, and runs that have not finished: no event concerns the others.
+	// byPlacement indexes Deliveries, Checks, and runs that have not finished: no event concerns the others.
 	byPlacement = "updaterun.placementName"
 	byActiveRun = "status.activeRun"
-	byRunUID    = "spec.runUID"
 )
 
 // SetupWithManager registers the reconciler, with a watch for everything that a run waits for.
@@ -59,8 +58,8 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Placement{}, byActiveRun, func(object client.Object) []string {
 			return rollout.LockHolders(object.(*fleetv1.Placement))
 		}),
-		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Check{}, byRunUID, func(object client.Object) []string {
-			return []string{string(object.(*fleetv1.Check).Spec.RunUID)}
+		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Check{}, byPlacement, func(object client.Object) []string {
+			return []string{object.GetLabels()[fleetv1.PlacementLabel]}
 		}),
 		newInitializer(r).setupWithManager(mgr, options),
 	)

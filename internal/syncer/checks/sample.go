@@ -51,6 +51,9 @@ func record(task *fleetv1.MetricTask, status *fleetv1.MetricStatus, s sample) co
 	if gap := s.began.Sub(last); wasAnswered && isAnswered(status) && gap >= 0 && gap <= check.MaxSampleGap(task) {
 		status.SampledMilliseconds += s.ended.Sub(last).Milliseconds()
 	}
+	if isAnswered(status) {
+		status.AnsweredSamples++
+	}
 	if failure.IsPresent() {
 		status.FailedSamples++
 	}
