@@ -43,7 +43,7 @@ func excludedBy(run *fleetv1.UpdateRun) []string {
 	for _, stage := range run.Status.StagesStatus {
 		for _, cluster := range stage.Clusters {
 			// A catch-up run skips a cluster that it cannot begin, so any failure there would only repeat.
-			if cluster.Phase == fleetv1.ClusterFailed && !cluster.Offline && (!cluster.Untouched || run.Spec.CatchUp) {
+			if cluster.Phase == fleetv1.ClusterFailed && !cluster.Offline && (!cluster.Untouched || cluster.FailedCheck || run.Spec.CatchUp) {
 				excluded.Insert(cluster.ClusterName)
 			}
 		}

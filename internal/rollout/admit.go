@@ -15,7 +15,7 @@ func (s *stepper) admit(stage *Stage) {
 		return
 	}
 	next, waiting := s.pickClusters(stage)
-	s.waitForBlocked(stage, waiting)
+	s.waitForBlocked(stage, waiting, len(next) > 0)
 	// Every failure that can be known now counts before anything is admitted.
 	if stage.overBudget() {
 		stage.ReadinessWait = nil

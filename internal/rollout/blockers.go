@@ -64,7 +64,7 @@ func (s *stepper) blockerOf(stage *Stage, cluster string) Blocker {
 }
 
 // waitForBlocked gives the clusters that nothing attends to the stage's timeout, in running time.
-func (s *stepper) waitForBlocked(stage *Stage, all []blocked) {
+func (s *stepper) waitForBlocked(stage *Stage, all []blocked, admits bool) {
 	var attended, unattended []blocked
 	for _, b := range all {
 		if b.Kind == Unattended {
@@ -75,10 +75,16 @@ func (s *stepper) waitForBlocked(stage *Stage, all []blocked) {
 	}
 	s.awaitWindows(stage, attended)
 	var reached bool
-	if len(unattended) == 0 {
+	switch {
+	case len(unattended) > 0:
+		if stage.ReadinessWait, reached = s.runStopwatch(stage.ReadinessWait, stage.Timeout); !reached {
+			s.describeBlocked(unattended)
+		}
+	case !admits && slices.ContainsFunc(attended, func(b blocked) bool { return b.Reason == fleetv1.ReasonWaitingForWindow }):
+		// To begin anew at each opening would never end, with a window that is shorter than the timeout.
+		s.pauseStopwatch(stage.ReadinessWait)
+	default:
 		stage.ReadinessWait = nil
-	} else if stage.ReadinessWait, reached = s.runStopwatch(stage.ReadinessWait, stage.Timeout); !reached {
-		s.describeBlocked(unattended)
 	}
 	if s.describeBlocked(attended); !reached {
 		return

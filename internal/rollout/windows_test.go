@@ -81,3 +81,17 @@ func TestAPersonsRollbackIsExemptAndARetryIsNot(t *testing.T) {
 	w.finish("older", "same")
 	g.Expect(w.phases()).To(HaveExactElements(pending, pending, succeeded, succeeded))
 }
+
+func TestAClusterThatIsNeverReadyTimesOutAcrossShortWindows(t *testing.T) {
+	g := NewWithT(t)
+	w := newFakeHub(g, rollout.DefaultStrategy(), "a")
+	w.windows = []fleetv1.UpdateWindow{{Spec: fleetv1.UpdateWindowSpec{Allow: []fleetv1.WeeklyPeriod{{Start: "12:00", End: "12:01"}}}}}
+	w.setReady("a", notReady)
+	w.start("one").reconcile()
+	w.Now = w.deadline
+	w.reconcile()
+	g.Expect(w.reason()).To(Equal(fleetv1.ReasonWaitingForWindow))
+	w.Now = w.deadline
+	w.reconcile()
+	g.Expect(w.reason()).To(Equal(fleetv1.ReasonClustersFailed))
+}

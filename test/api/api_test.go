@@ -112,7 +112,9 @@ var _ = Describe("The samples", func() {
 	It("are accepted, and `kubectl get sluice` lists them", func() {
 		ns.Kubectl(ctx, "apply", "-f", filepath.Join(controlplane.Root(), "config", "samples", "fleet_v1alpha1_synctarget.yaml"),
 			"-f", filepath.Join(controlplane.Root(), "config", "samples", "fleet_v1alpha1_updaterun.yaml"))
-		ns.Kubectl(ctx, "apply", "--dry-run=server", "-f", filepath.Join(controlplane.Root(), "config", "samples", "fleet_v1alpha1_updatestrategy_guarded.yaml"))
+		for _, name := range []string{"updatestrategy_guarded", "updatestrategy_checked", "updatewindow", "notifier"} {
+			ns.Kubectl(ctx, "apply", "--dry-run=server", "-f", filepath.Join(controlplane.Root(), "config", "samples", "fleet_v1alpha1_"+name+".yaml"))
+		}
 		ns.Kubectl(ctx, "apply", "-k", filepath.Join(controlplane.Root(), "config", "samples"))
 		Expect(strings.Fields(ns.Kubectl(ctx, "get", "sluice", "-o=jsonpath={.items[*].kind}"))).To(
 			ConsistOf("SyncTarget", "Placement", "UpdateStrategy", "UpdateRun"))

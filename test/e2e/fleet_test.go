@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/syncer/member"
 	. "github.com/sluice-fleet/sluice/test/harness"
 )
 
@@ -85,16 +86,22 @@ func release(name string, a app) {
 
 func releaseSource(name, source string) {
 	GinkgoHelper()
+	releaseWith(name, "sources: [{"+source+"}]")
+}
+
+// releaseWith takes fields of the Placement's spec.
+func releaseWith(name, fields string) {
+	GinkgoHelper()
 	apply(hub.Name, fmt.Sprintf(`
 apiVersion: fleet.sluice.dev/v1alpha1
 kind: Placement
 metadata: {name: shop}
-spec: {targetSelector: {}, defaultNamespace: %s, sources: [{%s}]}
+spec: {targetSelector: {}, defaultNamespace: %s, %s}
 ---
 apiVersion: fleet.sluice.dev/v1alpha1
 kind: UpdateRun
 metadata: {name: %s}
-spec: {placementName: shop, started: true}`, member.Name, source, name))
+spec: {placementName: shop, started: true}`, member.Name, fields, name))
 }
 
 func awaitPhase(name string, phase fleetv1.RunPhase) fleetv1.UpdateRunStatus {

@@ -22,11 +22,12 @@ import (
 )
 
 var (
-	kubeContext   = flag.String("change-context", "", "The kubeconfig context of a cluster that the suite may change.")
-	image         = flag.String("image", "", "The manager's image.")
-	runnerImage   = flag.String("runner-image", "", "The runner's image, unless it is the manager's with -runner after its name.")
-	workloadImage = flag.String("workload-image", "", "An image that runs until it is stopped, as any user.")
-	shellImage    = flag.String("shell-image", "", "An image with /bin/busybox.")
+	kubeContext     = flag.String("change-context", "", "The kubeconfig context of a cluster that the suite may change.")
+	image           = flag.String("image", "", "The manager's image.")
+	runnerImage     = flag.String("runner-image", "", "The runner's image, unless it is the manager's with -runner after its name.")
+	workloadImage   = flag.String("workload-image", "", "An image that runs until it is stopped, as any user.")
+	shellImage      = flag.String("shell-image", "", "An image with /bin/busybox.")
+	prometheusImage = flag.String("prometheus-image", "", "An image whose entrypoint is Prometheus.")
 )
 
 const (

@@ -54,6 +54,6 @@ var _ = DescribeTable("A person with a role reads every kind and no Secret, and 
 )
 
 var usersKinds = []string{
-	"placements", "synctargets", "updateruns", "updatestrategies",
+	"notifiers", "placements", "synctargets", "updateruns", "updatestrategies", "updatewindows",
 	"captclusters", "captclustertemplates", "captcontrolplanes", "captcontrolplanetemplates", "workspacetemplateapplies", "workspacetemplates",
 }

@@ -27,7 +27,7 @@ func widenCRD(plural string, replacements ...string) {
 
 var _ = DescribeTable("With CRDs that are newer than the manager, a run stays Pending until it no longer needs",
 	func(edit func(undo bool) (client.Object, string), reason, named string) {
-		widenCRD("updatestrategies", "- TimedWait\n", "- Metric\n", "- Halt\n", "- Halt\n                - Retry\n")
+		widenCRD("updatestrategies", "- TimedWait\n", "- Webhook\n", "- Halt\n", "- Halt\n                - Retry\n")
 		widenCRD("placements", "has(self.chart)].exists_one(", "has(self.chart), true].exists(",
 			"                    inline:\n", "                    bucket: {type: string}\n                    inline:\n")
 		givenFleet(1, "a")
@@ -48,7 +48,7 @@ var _ = DescribeTable("With CRDs that are newer than the manager, a run stays Pe
 		Expect(hub.Client.Patch(ctx, object, client.RawPatch(types.JSONPatchType, []byte(patch)))).To(Succeed())
 		r.delivered("a")
 	},
-	Entry("an unknown task type", adding(strategy, "/spec/stages/0/afterStageTasks", `[{"type": "Metric"}]`), fleetv1.ReasonUnknownTaskType, "Metric"),
+	Entry("an unknown task type", adding(strategy, "/spec/stages/0/afterStageTasks", `[{"type": "Webhook"}]`), fleetv1.ReasonUnknownTaskType, "Webhook"),
 	Entry("an unknown policy", adding(strategy, "/spec/onFailure", `"Retry"`), fleetv1.ReasonUnknownPolicy, "Retry"),
 	Entry("an unknown kind of source", adding(placement, "/spec/sources/1", `{"bucket": "releases"}`), fleetv1.ReasonUnknownSourceKind, "sources[1]"),
 )
