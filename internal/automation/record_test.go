@@ -16,7 +16,7 @@ func TestAClusterThatFailedACheckBeforeItsStageIsNotCaughtUp(t *testing.T) {
 	g := NewWithT(t)
 	run := fleetv1.UpdateRun{Status: fleetv1.UpdateRunStatus{
 		Phase: fleetv1.RunSucceeded, InitializedTime: new(metav1.NowMicro()),
-		StagesStatus: []fleetv1.StageStatus{{Clusters: []fleetv1.ClusterStatus{
+		StagesStatus: []fleetv1.StageStatus{{Counts: fleetv1.ClusterCounts{Succeeded: 1, Failed: 2}, Clusters: []fleetv1.ClusterStatus{
 			{ClusterName: "checked", Phase: fleetv1.ClusterFailed, Untouched: true, FailedCheck: true},
 			{ClusterName: "late", Phase: fleetv1.ClusterFailed, Untouched: true},
 			{ClusterName: "updated", Phase: fleetv1.ClusterSucceeded},

@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/syncer/member"
 	. "github.com/sluice-fleet/sluice/test/harness"
 )
 

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/check"
 	"github.com/sluice-fleet/sluice/internal/credentials"
 	"github.com/sluice-fleet/sluice/internal/keys"
 	. "github.com/sluice-fleet/sluice/test/harness"
@@ -133,7 +134,7 @@ var _ = Describe("A Metric check on a server that misbehaves", func() {
 		Entry("with an endless reply", endless, fleetv1.ReasonQueryFailed, "cut off"),
 		Entry("with a web page", answer("<html>private</html>"), fleetv1.ReasonQueryFailed, "check the address"),
 		Entry("with other JSON", answer(`{"private": true}`), fleetv1.ReasonQueryFailed, "check the address"),
-		Entry("with a redirect", http.RedirectHandler("/private", http.StatusFound).ServeHTTP, fleetv1.ReasonQueryFailed, "302"),
+		Entry("with a redirect", http.RedirectHandler("/private", http.StatusFound).ServeHTTP, fleetv1.ReasonQueryFailed, "check the address"),
 		Entry("with a partial answer", answer(`{"status":"success","warnings":["store eu is down"],"data":{"resultType":"vector","result":[]}}`), fleetv1.ReasonNoData, "store eu is down"),
 	)
 

@@ -12,7 +12,9 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/check"
 	"github.com/sluice-fleet/sluice/internal/syncer/checks"
+	"github.com/sluice-fleet/sluice/internal/syncer/member"
 	"github.com/sluice-fleet/sluice/test/controlplane"
 	. "github.com/sluice-fleet/sluice/test/harness"
 )
