@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	. "github.com/sluice-fleet/sluice/test/harness"
 )
 
 // prometheus scrapes itself.
