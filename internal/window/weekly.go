@@ -55,11 +55,11 @@ func sinceMidnight(clock fleetv1.TimeOfDay) time.Duration {
 func Describe(spec *fleetv1.UpdateWindowSpec) string {
 	var periods []string
 	for _, period := range spec.Allow {
-		days := ""
+		var days []string
 		for _, weekday := range period.Days {
-			days += string(weekday) + " "
+			days = append(days, string(weekday))
 		}
-		periods = append(periods, fmt.Sprintf("%s%s-%s", cmp.Or(days, "daily "), period.Start, period.End))
+		periods = append(periods, fmt.Sprintf("%s %s-%s", cmp.Or(strings.Join(days, " "), "daily"), period.Start, period.End))
 	}
 	text := "always open"
 	if len(periods) > 0 {

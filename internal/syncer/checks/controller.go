@@ -100,7 +100,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	before := *object.Status.DeepCopy()
 	next, err := r.advance(ctx, w)
 	if ctx.Err() != nil {
-		return ctrl.Result{}, nil // Being stopped is nothing to report about the member.
+		return ctrl.Result{}, nil //nolint:nilerr // Being stopped is nothing to report about the member.
 	}
 	object.Status.ObservedGeneration = object.Generation
 	conditions.For(&object.Status.Conditions, object.Generation, r.Clock.Now()).SetObservedGeneration()
