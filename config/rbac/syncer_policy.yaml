@@ -63,3 +63,32 @@ metadata:
 spec:
   policyName: sluice-syncer-lease
   validationActions: [Deny]
+---
+# A syncer in Pull mode renews its own token. Without this, a stolen one could be traded for one that lasts for years.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: sluice-syncer-token
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      resources: [serviceaccounts/token]
+      operations: [CREATE]
+  matchConditions:
+  - name: from-a-syncer
+    expression: request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':synctarget-')
+  validations:
+  - expression: object.spec.expirationSeconds <= 30 * 24 * 60 * 60
+    message: a syncer may not ask for a token that lasts over 30 days
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sluice-syncer-token
+spec:
+  policyName: sluice-syncer-token
+  validationActions: [Deny]

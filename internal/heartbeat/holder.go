@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -37,12 +38,26 @@ type Holder struct {
 	Identity string
 	Interval time.Duration
 	Clock    clock.Clock
+	// Report is what the Lease says until Keep is given another.
+	Report Report
+	// Check, if set, comes before each write. An error that wraps ErrLost is not retried.
+	Check func(context.Context, *coordinationv1.Lease) error
 
 	lease   *coordinationv1.Lease
-	renewed time.Time
+	renewed atomic.Pointer[time.Time]
 }
 
-// Acquire returns once the Lease is free, or has gone a whole term without change, and is ours.
+// Term is how long others wait for a holder that has stopped renewing.
+func Term(interval time.Duration) time.Duration { return intervalsPerTerm * interval }
+
+// IsHeld reports whether the holder may act. It is safe for concurrent use, and right even in a
+// process that has just been unfrozen, before Keep has noticed.
+func (h *Holder) IsHeld() bool { return h.renewed.Load() != nil && h.Clock.Now().Before(h.giveUpAt()) }
+
+func (h *Holder) giveUpAt() time.Time { return h.renewed.Load().Add(Term(h.Interval) - h.Interval/2) }
+
+// Acquire returns once the Lease is free, or has gone a whole term without change, and is ours. It fails
+// when ctx ends, or with an ErrLost from Check.
 func (h *Holder) Acquire(ctx context.Context) error {
 	var contested string // the resourceVersion that another holder last wrote
 	var expiry time.Time
@@ -60,9 +75,12 @@ func (h *Holder) Acquire(ctx context.Context) error {
 			}
 		}
 		if err == nil {
-			if err = h.write(ctx, lease, Report{}); err == nil {
-				return nil
+			if err = h.write(ctx, lease); err == nil || errors.Is(err, ErrLost) {
+				return err
 			}
+		}
+		if ctx.Err() != nil {
+			break
 		}
 		log.FromContext(ctx).Error(err, "Cannot take the Lease yet")
 		select {
@@ -97,16 +115,15 @@ func (h *Holder) awaitChange(ctx context.Context, lease *coordinationv1.Lease, u
 // Keep renews the Lease every interval, and at once for each new report. It returns nil when ctx
 // ends, and otherwise ErrLost.
 func (h *Holder) Keep(ctx context.Context, reports <-chan Report) error {
-	var report Report
 	for delay := h.Interval; ; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case report = <-reports:
+		case h.Report = <-reports:
 		case <-h.Clock.After(delay):
 		}
-		giveUp := h.renewed.Add(intervalsPerTerm*h.Interval - h.Interval/2)
-		switch err := h.renew(ctx, report, giveUp); {
+		giveUp := h.giveUpAt()
+		switch err := h.renew(ctx, giveUp); {
 		case err == nil:
 			delay = h.Interval
 		case ctx.Err() != nil:
@@ -122,10 +139,10 @@ func (h *Holder) Keep(ctx context.Context, reports <-chan Report) error {
 	}
 }
 
-func (h *Holder) renew(ctx context.Context, report Report, giveUp time.Time) error {
+func (h *Holder) renew(ctx context.Context, giveUp time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, giveUp.Sub(h.Clock.Now()))
 	defer cancel()
-	err := h.write(ctx, h.lease, report)
+	err := h.write(ctx, h.lease)
 	if !apierrors.IsConflict(err) {
 		return err
 	}
@@ -136,7 +153,7 @@ func (h *Holder) renew(ctx context.Context, report Report, giveUp time.Time) err
 	if h.heldByAnother(lease) {
 		return fmt.Errorf("%w to %s", ErrLost, holderOf(lease))
 	}
-	return h.write(ctx, lease, report)
+	return h.write(ctx, lease)
 }
 
 // Release lets the next syncer begin at once. Call it only after all work has stopped.
@@ -150,18 +167,25 @@ func (h *Holder) Release(ctx context.Context) error {
 	return err
 }
 
-func (h *Holder) write(ctx context.Context, lease *coordinationv1.Lease, report Report) error {
+func (h *Holder) write(ctx context.Context, lease *coordinationv1.Lease) error {
 	now := h.Clock.Now()
+	if h.Check != nil {
+		if err := h.Check(ctx, lease); err != nil {
+			return err
+		}
+	}
 	lease = lease.DeepCopy()
+	dropOldRefusal(lease, now, holderOf(lease) != h.Identity)
 	lease.Spec.HolderIdentity = &h.Identity
 	lease.Spec.RenewTime = new(metav1.NewMicroTime(now))
-	lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(intervalsPerTerm * h.Interval.Seconds())))
-	report.writeTo(lease)
+	lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(Term(h.Interval).Seconds())))
+	h.Report.writeTo(lease)
 	written, err := h.Leases.Update(ctx, lease, metav1.UpdateOptions{})
 	if err != nil {
 		return err
 	}
-	h.lease, h.renewed = written, now
+	h.lease = written
+	h.renewed.Store(&now)
 	return nil
 }
 

@@ -30,7 +30,7 @@ type observation struct {
 // that wasLost stays lost after a restart, until it is renewed.
 func (o *Observer) Observe(target types.NamespacedName, lease *coordinationv1.Lease, wasLost bool, now time.Time) (Report, time.Time) {
 	if lease.Spec.RenewTime == nil {
-		return Report{Connected: waiting()}, time.Time{}
+		return Report{Connected: Waiting()}, time.Time{}
 	}
 	firstSeen := now
 	if wasLost {
@@ -38,12 +38,11 @@ func (o *Observer) Observe(target types.NamespacedName, lease *coordinationv1.Le
 	}
 	seen := o.see(target, lease.Spec.RenewTime.Time, firstSeen, now)
 	if holderOf(lease) == "" {
-		return Report{Connected: conditions.False(fleetv1.ReasonHeartbeatLost, "the syncer has stopped; see Deployment %s", lease.Name)}, time.Time{}
+		return Report{Connected: conditions.False(fleetv1.ReasonHeartbeatLost, "the syncer has stopped")}, time.Time{}
 	}
 	expiry := seen.Add(termOf(lease))
 	if !now.Before(expiry) {
-		return Report{Connected: conditions.False(fleetv1.ReasonHeartbeatLost,
-			"no heartbeat for %s; see the pod of Deployment %s", termOf(lease), lease.Name)}, time.Time{}
+		return Report{Connected: conditions.False(fleetv1.ReasonHeartbeatLost, "no heartbeat for %s", termOf(lease))}, time.Time{}
 	}
 	return reportOn(lease), expiry
 }

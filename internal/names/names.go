@@ -14,6 +14,19 @@ func Syncer(target string) string {
 	return "synctarget-" + target
 }
 
+// MemberNamespace is the one namespace that Sluice has on a member.
+const MemberNamespace = "sluice-inventory"
+
+// PullSyncer names, on a member, the Deployment of a syncer in Pull mode, and its account, rights, Secret, Lease and claim.
+func PullSyncer(namespace, target string) string {
+	return "syncer-" + namespace + "-" + target
+}
+
+// OfflineCopy names, on a member, the Secrets with a pull syncer's copy of an object of the hub. The id tells it from the Placement's others.
+func OfflineCopy(namespace, target, placement, id string) string {
+	return hashed("copy-"+placement+"-"+id, strings.Join([]string{namespace, target, placement, id}, "/"))
+}
+
 // Snapshot names a Placement's snapshot.
 func Snapshot(placement string, index int32) string {
 	return fmt.Sprintf("%s-%d", placement, index)

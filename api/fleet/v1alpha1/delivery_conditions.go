@@ -38,6 +38,7 @@ const (
 	ReasonHookFailed        = "HookFailed"
 	ReasonWaitingForHook    = "WaitingForHook"
 	ReasonWaitingForWave    = "WaitingForWave"
+	ReasonSyncerTooOld      = "SyncerTooOld"
 )
 
 // Reasons for Healthy, which also uses MemberUnreachable and Removed.

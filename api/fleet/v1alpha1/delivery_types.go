@@ -98,6 +98,14 @@ type DeliverySpec struct {
 	// +kubebuilder:validation:Pattern=`T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$`
 	LastHealthyReleaseTime *metav1.MicroTime `json:"lastHealthyReleaseTime,omitempty"`
 
+	// requiredFeatures are what a syncer must know of to carry this out. One that lacks any writes
+	// nothing, and names it. This release defines none: they are for a later hub to use.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=63
+	RequiredFeatures []string `json:"requiredFeatures,omitempty"`
+
 	// runName is the run that wrote this.
 	// +optional
 	RunName string `json:"runName,omitempty"`

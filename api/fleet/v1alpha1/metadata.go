@@ -33,6 +33,9 @@ const (
 	NewTargetsAnnotation = "fleet.sluice.dev/new-targets"
 	// SuspendedAnnotation is "true" on a Delivery while its Placement or its SyncTarget is suspended.
 	SuspendedAnnotation = "fleet.sluice.dev/suspended"
+	// ClusterUIDAnnotation identifies a cluster by the UID of its kube-system. A SyncTarget in Pull mode
+	// gets it from its first syncer, and then admits none on another cluster.
+	ClusterUIDAnnotation = "fleet.sluice.dev/cluster-uid"
 	// CopiedLabelsAnnotation names the labels that a SyncTarget has from its Cluster, with commas between.
 	CopiedLabelsAnnotation = "fleet.sluice.dev/copied-labels"
 )
@@ -41,6 +44,8 @@ const (
 const (
 	// ManagedLabel is "true" on every object that a syncer applied. The syncer watches by it.
 	ManagedLabel = "fleet.sluice.dev/managed"
+	// HubNamespaceLabel and the TargetLabel name the SyncTarget on all that a syncer in Pull mode has of its own.
+	HubNamespaceLabel = "fleet.sluice.dev/hub-namespace"
 	// OwnerAnnotation names the Placement that owns an object, as "namespace/name".
 	OwnerAnnotation = "fleet.sluice.dev/owner"
 	// DigestAnnotation identifies the content that was last applied to an object. On an object that

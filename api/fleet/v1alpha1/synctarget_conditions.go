@@ -2,7 +2,7 @@ package v1alpha1
 
 // Condition types of a SyncTarget.
 const (
-	// SyncTargetConditionDeploymentReady is True while the syncer's Deployment is available.
+	// SyncTargetConditionDeploymentReady is True while the syncer's Deployment is available. It is absent in Pull mode.
 	SyncTargetConditionDeploymentReady = "DeploymentReady"
 	// SyncTargetConditionConnected is True while the syncer is alive and reaches the member.
 	SyncTargetConditionConnected = "Connected"
@@ -10,6 +10,14 @@ const (
 	SyncTargetConditionReady = "Ready"
 	// SyncTargetConditionDeleting says what a deletion is waiting for.
 	SyncTargetConditionDeleting = "Deleting"
+	// SyncTargetConditionSyncerRefused is present, and True, after a syncer in Pull mode has found that it may not act for the target.
+	SyncTargetConditionSyncerRefused = "SyncerRefused"
+)
+
+// Reasons for SyncerRefused.
+const (
+	ReasonWrongCluster = "WrongCluster"
+	ReasonHubTooOld    = "HubTooOld"
 )
 
 // Reasons for DeploymentReady.

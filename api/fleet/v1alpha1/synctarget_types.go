@@ -6,8 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// SyncTarget registers a member cluster. Sluice runs one syncer for it, in the Deployment
-// `synctarget-<name>`.
+// SyncTarget registers a member cluster. One syncer acts for it: on the hub, in the Deployment
+// `synctarget-<name>`, or in Pull mode on the cluster itself.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=sluice
@@ -17,6 +17,8 @@ import (
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.kubernetesVersion`
 // +kubebuilder:printcolumn:name="Location",type=string,JSONPath=`.spec.location`
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`,priority=1
+// +kubebuilder:printcolumn:name="Syncer",type=string,JSONPath=`.status.syncerVersion`,priority=1
 // +kubebuilder:printcolumn:name="Time Zone",type=string,JSONPath=`.spec.timeZone`,priority=1
 // +kubebuilder:printcolumn:name="Unschedulable",type=boolean,JSONPath=`.spec.unschedulable`,priority=1
 // +kubebuilder:printcolumn:name="Suspend",type=boolean,JSONPath=`.spec.suspend`,priority=1
@@ -39,6 +41,11 @@ type SyncTarget struct {
 
 // SyncTargetSpec says how to reach a cluster.
 type SyncTargetSpec struct {
+	// mode says where the syncer runs. Changing it writes to none of the cluster's applied objects.
+	// +optional
+	// +kubebuilder:default=Push
+	Mode SyncMode `json:"mode,omitempty"`
+
 	// location says where the cluster is, such as a region. Manifests read it as `${target.location}`.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
@@ -49,7 +56,7 @@ type SyncTargetSpec struct {
 	TimeZone TimeZone `json:"timeZone,omitempty"`
 
 	// kubeconfigSecretRef names the cluster's kubeconfig. The default is the Secret that Cluster
-	// API writes for a Cluster of the same name. Changing it restarts the syncer.
+	// API writes for a Cluster of the same name. Changing it restarts the syncer. Pull mode uses none.
 	// +optional
 	KubeconfigSecretRef KubeconfigSecretReference `json:"kubeconfigSecretRef,omitzero"`
 
@@ -74,10 +81,21 @@ type SyncTargetSpec struct {
 	// +kubebuilder:default=Orphan
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
-	// syncer tunes the syncer's pod. Changing it restarts the syncer.
+	// syncer tunes the syncer's pod. Changing it restarts the syncer. In Pull mode it takes effect
+	// when the cluster is next registered.
 	// +optional
 	Syncer SyncerSpec `json:"syncer,omitzero"`
 }
+
+// SyncMode is Push for a syncer on the hub that dials the cluster, or Pull for one on the cluster that dials the hub.
+// +kubebuilder:validation:Enum=Push;Pull
+type SyncMode string
+
+// The modes.
+const (
+	SyncModePush SyncMode = "Push"
+	SyncModePull SyncMode = "Pull"
+)
 
 // VariableValue is the text that replaces a variable.
 // +kubebuilder:validation:MaxLength=4096
@@ -160,7 +178,7 @@ type SyncTargetStatus struct {
 	// +kubebuilder:default=-1
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// conditions are DeploymentReady, Connected and Ready, and Deleting during a deletion.
+	// conditions are Connected and Ready, DeploymentReady in Push mode, and Deleting and SyncerRefused while they are True.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -181,6 +199,18 @@ type SyncTargetStatus struct {
 	// kubernetesVersion is the cluster's version when it was last reached.
 	// +optional
 	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+
+	// syncerVersion is the version of Sluice that the syncer last reported.
+	// +optional
+	SyncerVersion string `json:"syncerVersion,omitempty"`
+
+	// syncerImage, in Pull mode, is the image that registering the cluster now would install.
+	// +optional
+	SyncerImage string `json:"syncerImage,omitempty"`
+
+	// tokenExpirationTime, in Pull mode, is when the syncer's token for the hub expires unless it is renewed.
+	// +optional
+	TokenExpirationTime *metav1.Time `json:"tokenExpirationTime,omitempty"`
 }
 
 // SyncTargetList is a list of SyncTargets.

@@ -22,6 +22,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/heartbeat"
 	"github.com/sluice-fleet/sluice/internal/keys"
 	"github.com/sluice-fleet/sluice/internal/names"
 )
@@ -45,9 +46,16 @@ func ChildSelector() labels.Selector {
 // pod finds the rest. Even a [conditions.Problem] needs a retry here: no watch sees someone
 // else's object go, or a quota lifted.
 func (r *Reconciler) ensureChildren(ctx context.Context, target *fleetv1.SyncTarget) error {
+	if err := r.removeOtherMode(ctx, target); err != nil {
+		return err
+	}
 	name, namespace := names.Syncer(target.Name), target.Namespace
-	account := &corev1.ServiceAccount{}
-	if err := ensure(ctx, r, target, account, corev1ac.ServiceAccount(name, namespace), corev1ac.ExtractServiceAccount); err != nil {
+	account, wantedAccount, wantedLease := &corev1.ServiceAccount{}, corev1ac.ServiceAccount(name, namespace), coordinationv1ac.Lease(name, namespace)
+	if isPull(target) {
+		wantedAccount.WithAnnotations(map[string]string{modeAnnotation: string(fleetv1.SyncModePull)})
+		wantedLease.WithAnnotations(heartbeat.PullSettings(r.Syncer.HeartbeatInterval, registeredCluster(target)))
+	}
+	if err := ensure(ctx, r, target, account, wantedAccount, corev1ac.ExtractServiceAccount); err != nil {
 		return err
 	}
 	if err := ensure(ctx, r, target, &rbacv1.Role{}, role(target), rbacv1ac.ExtractRole); err != nil {
@@ -56,11 +64,13 @@ func (r *Reconciler) ensureChildren(ctx context.Context, target *fleetv1.SyncTar
 	if err := ensure(ctx, r, target, &rbacv1.RoleBinding{}, roleBinding(target), rbacv1ac.ExtractRoleBinding); err != nil {
 		return err
 	}
-	if err := ensure(ctx, r, target, &coordinationv1.Lease{}, coordinationv1ac.Lease(name, namespace), coordinationv1ac.ExtractLease); err != nil {
+	if err := ensure(ctx, r, target, &coordinationv1.Lease{}, wantedLease, coordinationv1ac.ExtractLease); err != nil {
 		return err
 	}
-	if err := r.ensureDeployment(ctx, target, account.UID); err != nil {
-		return err
+	if !isPull(target) {
+		if err := r.ensureDeployment(ctx, target, account.UID); err != nil {
+			return err
+		}
 	}
 	// So that no run has to. One that finds the key missing creates it, and says why it cannot.
 	if target.Status.ObservedGeneration <= 0 && target.DeletionTimestamp.IsZero() {
@@ -97,7 +107,8 @@ func ensure[O client.Object, A childConfiguration[A]](
 ) error {
 	desired.WithLabels(childLabels(target))
 	// Under foreground deletion, an owned child would be collected as fast as it was brought back.
-	if target.DeletionTimestamp.IsZero() {
+	// A pull syncer's account would not even bring its token back.
+	if target.DeletionTimestamp.IsZero() && (!isPull(target) || *desired.GetKind() != rbacv1.ServiceAccountKind) {
 		desired.WithOwnerReferences(metav1ac.OwnerReference().
 			WithAPIVersion(fleetv1.GroupVersion.String()).WithKind("SyncTarget").
 			WithName(target.Name).WithUID(target.UID).WithController(true).WithBlockOwnerDeletion(true))

@@ -16,12 +16,13 @@ import (
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=resourcesnapshots;resourcesnapshotparts,verbs=get
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;create;delete
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=update
+// +kubebuilder:rbac:groups="",resources=serviceaccounts/token,verbs=create
 
 // role is all that a syncer may do on the hub. RBAC cannot narrow a right by label, so
-// config/rbac/syncer_policy.yaml keeps it from reporting for another target.
+// config/rbac/syncer_policy.yaml keeps it from reporting for another target, and caps its tokens.
 func role(target *fleetv1.SyncTarget) *rbacv1ac.RoleApplyConfiguration {
 	name, fleet := names.Syncer(target.Name), fleetv1.GroupVersion.Group
-	return rbacv1ac.Role(name, target.Namespace).WithRules(
+	role := rbacv1ac.Role(name, target.Namespace).WithRules(
 		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("checks", "deliveries", "dryruns").WithVerbs("list", "watch"),
 		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("checks/status", "deliveries/status", "dryruns/status").WithVerbs("update"),
 		rbacv1ac.PolicyRule().WithAPIGroups(fleet).WithResources("resourcesnapshots", "resourcesnapshotparts").WithVerbs("get"),
@@ -29,6 +30,10 @@ func role(target *fleetv1.SyncTarget) *rbacv1ac.RoleApplyConfiguration {
 		rbacv1ac.PolicyRule().WithAPIGroups(coordinationv1.GroupName).WithResources("leases").WithResourceNames(name).
 			WithVerbs("get", "watch", "update"),
 	)
+	if isPull(target) {
+		role.WithRules(rbacv1ac.PolicyRule().WithAPIGroups(corev1.GroupName).WithResources("serviceaccounts/token").WithResourceNames(name).WithVerbs("create"))
+	}
+	return role
 }
 
 func roleBinding(target *fleetv1.SyncTarget) *rbacv1ac.RoleBindingApplyConfiguration {

@@ -11,16 +11,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/heartbeat"
 )
 
-// writeStatus stores the status if it has changed, and returns when the heartbeat expires.
+// writeStatus stores the status if it has changed, and returns when the heartbeat or the token next expires.
 func (r *Reconciler) writeStatus(ctx context.Context, target *fleetv1.SyncTarget, deletion conditions.State, workErr error) (time.Time, error) {
 	deployment, lease := &appsv1.Deployment{}, &coordinationv1.Lease{}
-	for _, child := range []client.Object{deployment, lease} {
+	children := []client.Object{lease}
+	if !isPull(target) {
+		children = append(children, deployment)
+	}
+	for _, child := range children {
 		if err := r.getChild(ctx, target, child); client.IgnoreNotFound(err) != nil {
 			return time.Time{}, err
 		}
@@ -30,22 +36,46 @@ func (r *Reconciler) writeStatus(ctx context.Context, target *fleetv1.SyncTarget
 	wasLost := conditions.Get(before.Conditions, fleetv1.SyncTargetConditionConnected).Reason == fleetv1.ReasonHeartbeatLost
 	report, expiry := r.heartbeats.Observe(client.ObjectKeyFromObject(target), lease, wasLost, now)
 
-	deploymentReady := deploymentReady(target, deployment, workErr)
-	connected := connected(target, report.Connected)
+	if isPull(target) && report.Connected.IsTrue() {
+		if err := r.registerCluster(ctx, target, lease); err != nil {
+			return expiry, err
+		}
+	}
+
+	status, refused := &target.Status, heartbeat.RefusalOn(lease)
+	var deployed, connected conditions.State
+	if isPull(target) {
+		status.SyncerImage = r.Syncer.Image
+		if !report.TokenExpiry.IsZero() {
+			status.TokenExpirationTime = new(metav1.NewTime(report.TokenExpiry))
+		}
+		if token := status.TokenExpirationTime; expiry.IsZero() && token != nil && token.After(now) {
+			expiry = token.Time
+		}
+		// The syncer of Push mode may still hold the Lease.
+		if report.Connected.Reason != fleetv1.ReasonHeartbeatLost && heartbeat.HoldingCluster(lease) == "" {
+			report.Connected = heartbeat.Waiting()
+		}
+		connected = cmp.Or(childProblem(target, workErr), connectedByPull(target, report.Connected, refused, now))
+	} else {
+		status.SyncerImage, status.TokenExpirationTime = "", nil
+		deployed, connected = cmp.Or(childProblem(target, workErr), deploymentReady(target, deployment)), connectedByPush(target, report.Connected)
+	}
 	deleting := deleting(deletion, connected)
-	ready := conditions.Summarize(conditions.True(fleetv1.ReasonReady, "the syncer runs and reaches the cluster"), deploymentReady, connected)
+	ready := conditions.Summarize(conditions.True(fleetv1.ReasonReady, "the syncer runs and reaches the cluster"), cmp.Or(deployed, connected), connected)
 	if deleting.IsPresent() {
 		ready = conditions.False(fleetv1.ReasonDeleting, "%s", deleting.Message)
 	}
 
-	status := &target.Status
 	status.ObservedGeneration = target.Generation
 	status.Replicas = deployment.Status.Replicas
 	status.ReadyReplicas = deployment.Status.ReadyReplicas
 	status.AvailableReplicas = deployment.Status.AvailableReplicas
 	status.KubernetesVersion = cmp.Or(report.KubernetesVersion, status.KubernetesVersion)
+	status.SyncerVersion = cmp.Or(report.SyncerVersion, status.SyncerVersion)
 	w := conditions.For(&status.Conditions, target.Generation, now)
-	w.Set(fleetv1.SyncTargetConditionDeploymentReady, deploymentReady)
+	w.Set(fleetv1.SyncTargetConditionDeploymentReady, deployed)
+	w.Set(fleetv1.SyncTargetConditionSyncerRefused, refused)
 	w.Set(fleetv1.SyncTargetConditionConnected, connected)
 	w.Set(fleetv1.SyncTargetConditionReady, ready)
 	w.Set(fleetv1.SyncTargetConditionDeleting, deleting)
@@ -73,14 +103,20 @@ func (r *Reconciler) recordEvents(target *fleetv1.SyncTarget, was conditions.Sta
 	r.Recorder.Eventf(target, nil, eventType, string(is.Reason), "Sync", "%s", is.Message)
 }
 
-func deploymentReady(target *fleetv1.SyncTarget, deployment *appsv1.Deployment, workErr error) conditions.State {
+// childProblem is absent unless a person must act before the syncer's objects can be written.
+func childProblem(target *fleetv1.SyncTarget, workErr error) conditions.State {
 	if problem, isProblem := conditions.FromProblem(workErr); isProblem {
 		return problem
 	}
+	if target.DeletionTimestamp.IsZero() && (apierrors.IsInvalid(workErr) || apierrors.IsForbidden(workErr)) {
+		return conditions.False(fleetv1.ReasonChildRefused, "%v", workErr)
+	}
+	return conditions.State{}
+}
+
+func deploymentReady(target *fleetv1.SyncTarget, deployment *appsv1.Deployment) conditions.State {
 	name := childKey(target).Name
 	switch {
-	case target.DeletionTimestamp.IsZero() && (apierrors.IsInvalid(workErr) || apierrors.IsForbidden(workErr)):
-		return conditions.False(fleetv1.ReasonChildRefused, "%v", workErr)
 	case deployment.UID == "":
 		return conditions.False(fleetv1.ReasonDeploymentNotFound, "Deployment %s does not exist", name)
 	// The Deployment's controller acknowledges a new template while the old pod still counts as available.
@@ -97,9 +133,11 @@ func deploymentReady(target *fleetv1.SyncTarget, deployment *appsv1.Deployment, 
 	return conditions.False(fleetv1.ReasonDeploymentNotReady, "Deployment %s has no available pod", name)
 }
 
-// connected adds the Secret's name, which the syncer does not know, to a report about it.
-func connected(target *fleetv1.SyncTarget, reported conditions.State) conditions.State {
+// connectedByPush adds to a report the name of the object to look at.
+func connectedByPush(target *fleetv1.SyncTarget, reported conditions.State) conditions.State {
 	switch reported.Reason {
+	case fleetv1.ReasonHeartbeatLost:
+		reported.Message += "; see the pod of Deployment " + childKey(target).Name
 	case fleetv1.ReasonKubeconfigNotFound, fleetv1.ReasonKubeconfigInvalid, fleetv1.ReasonUnauthorized:
 		secret, key := kubeconfigSecret(target)
 		reported.Message = fmt.Sprintf("Secret %s, key %s: %s", secret, key, reported.Message)

@@ -19,7 +19,7 @@ import (
 )
 
 // Namespace has, on the member, one ConfigMap per Placement.
-const Namespace = "sluice-inventory"
+const Namespace = names.MemberNamespace
 
 const (
 	plainKey = "inventory.json"
