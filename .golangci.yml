@@ -69,7 +69,8 @@ linters:
           files: ["**/internal/cli/**"]
           deny:
           - {pkg: github.com/sluice-fleet/sluice/internal/controller, desc: the plugin acts only through the API}
-          - {pkg: github.com/sluice-fleet/sluice/internal/syncer, desc: the plugin acts only through the API}
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer$, desc: the plugin acts only through the API}
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer/, desc: the plugin acts only through the API}
         view:
           files: ["**/internal/cli/view/**"]
           deny:
@@ -99,7 +100,8 @@ linters:
           files: ["**/internal/controller/**", "!$test"]
           deny:
           - {pkg: github.com/sluice-fleet/sluice/internal/controller, desc: controllers meet only through the API}
-          - {pkg: github.com/sluice-fleet/sluice/internal/syncer, desc: the manager never talks to a member}
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer$, desc: the manager never talks to a member}
+          - {pkg: github.com/sluice-fleet/sluice/internal/syncer/, desc: the manager never talks to a member}
         product:
           files: ["**/internal/**", "**/cmd/**", "!$test"]
           deny:

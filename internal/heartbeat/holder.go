@@ -1,6 +1,7 @@
 package heartbeat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
@@ -24,6 +26,7 @@ const (
 	// A term is this many intervals. A holder that cannot renew gives up half an interval sooner.
 	intervalsPerTerm = 3
 	retryDelay       = time.Second
+	releaseTimeout   = 5 * time.Second
 )
 
 // ErrLost means that the syncer must stop, because another may now act for its target.
@@ -38,8 +41,10 @@ type Holder struct {
 	Identity string
 	Interval time.Duration
 	Clock    clock.Clock
-	// Report is what the Lease says until Keep is given another.
-	Report Report
+	// HubClock, if set, gives the times that are written in the Lease.
+	HubClock clock.PassiveClock
+	// Report, if set, is written with each renewal.
+	Report func() Report
 	// Check, if set, comes before each write. An error that wraps ErrLost is not retried.
 	Check func(context.Context, *coordinationv1.Lease) error
 
@@ -52,9 +57,11 @@ func Term(interval time.Duration) time.Duration { return intervalsPerTerm * inte
 
 // IsHeld reports whether the holder may act. It is safe for concurrent use, and right even in a
 // process that has just been unfrozen, before Keep has noticed.
-func (h *Holder) IsHeld() bool { return h.renewed.Load() != nil && h.Clock.Now().Before(h.giveUpAt()) }
+func (h *Holder) IsHeld() bool { return h.Clock.Now().Before(h.giveUpAt()) }
 
-func (h *Holder) giveUpAt() time.Time { return h.renewed.Load().Add(Term(h.Interval) - h.Interval/2) }
+func (h *Holder) giveUpAt() time.Time {
+	return ptr.Deref(h.renewed.Load(), time.Time{}).Add(Term(h.Interval) - h.Interval/2)
+}
 
 // Acquire returns once the Lease is free, or has gone a whole term without change, and is ours. It fails
 // when ctx ends, or with an ErrLost from Check.
@@ -112,14 +119,14 @@ func (h *Holder) awaitChange(ctx context.Context, lease *coordinationv1.Lease, u
 	}
 }
 
-// Keep renews the Lease every interval, and at once for each new report. It returns nil when ctx
+// Keep renews the Lease every interval, and at once when the report has changed. It returns nil when ctx
 // ends, and otherwise ErrLost.
-func (h *Holder) Keep(ctx context.Context, reports <-chan Report) error {
+func (h *Holder) Keep(ctx context.Context, reportChanged <-chan struct{}) error {
 	for delay := h.Interval; ; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case h.Report = <-reports:
+		case <-reportChanged:
 		case <-h.Clock.After(delay):
 		}
 		giveUp := h.giveUpAt()
@@ -156,8 +163,11 @@ func (h *Holder) renew(ctx context.Context, giveUp time.Time) error {
 	return h.write(ctx, lease)
 }
 
-// Release lets the next syncer begin at once. Call it only after all work has stopped.
+// Release lets the next syncer begin at once, also if ctx has ended. Call it only after all work has stopped.
 func (h *Holder) Release(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	h.renewed.Store(nil)
 	lease, err := h.Leases.Get(ctx, h.Name, metav1.GetOptions{})
 	if err != nil || holderOf(lease) != h.Identity {
 		return err
@@ -174,12 +184,14 @@ func (h *Holder) write(ctx context.Context, lease *coordinationv1.Lease) error {
 			return err
 		}
 	}
-	lease = lease.DeepCopy()
-	dropOldRefusal(lease, now, holderOf(lease) != h.Identity)
+	lease, hubTime := lease.DeepCopy(), cmp.Or[clock.PassiveClock](h.HubClock, h.Clock).Now()
+	dropOldRefusal(lease, hubTime, holderOf(lease) != h.Identity)
 	lease.Spec.HolderIdentity = &h.Identity
-	lease.Spec.RenewTime = new(metav1.NewMicroTime(now))
+	lease.Spec.RenewTime = new(metav1.NewMicroTime(hubTime))
 	lease.Spec.LeaseDurationSeconds = new(int32(math.Ceil(Term(h.Interval).Seconds())))
-	h.Report.writeTo(lease)
+	if h.Report != nil {
+		h.Report().writeTo(lease)
+	}
 	written, err := h.Leases.Update(ctx, lease, metav1.UpdateOptions{})
 	if err != nil {
 		return err

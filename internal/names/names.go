@@ -22,9 +22,10 @@ func PullSyncer(namespace, target string) string {
 	return "syncer-" + namespace + "-" + target
 }
 
-// OfflineCopy names, on a member, the Secrets with a pull syncer's copy of an object of the hub. The id tells it from the Placement's others.
-func OfflineCopy(namespace, target, placement, id string) string {
-	return hashed("copy-"+placement+"-"+id, strings.Join([]string{namespace, target, placement, id}, "/"))
+// OfflineCopy names, on a member, the Secrets with a pull syncer's copy of one of a Placement's objects on the hub. The id fits in a label.
+func OfflineCopy(namespace, target, placement, object string) (name, id string) {
+	id = fmt.Sprintf("%.10x", sha256.Sum256([]byte(strings.Join([]string{namespace, target, placement, object}, "/"))))
+	return "copy-" + placement + "-" + id, id
 }
 
 // Snapshot names a Placement's snapshot.

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -99,6 +100,31 @@ func Open(ctx context.Context, hub client.Reader, stored *fleetv1.ResourceSnapsh
 	digest, content, _ := bytes.Cut(plain[keys.Size:], []byte("\n"))
 	spec.Digest, spec.Content = string(digest), content
 	return Opened{spec, new(keys.Key(plain))}, nil
+}
+
+// openedJSON is how a syncer in Pull mode stores an Opened.
+type openedJSON struct {
+	Spec fleetv1.ResourceSnapshotSpec `json:"spec"`
+	Salt []byte                       `json:"salt,omitempty"`
+}
+
+// MarshalJSON returns the snapshot without encryption.
+func (o Opened) MarshalJSON() ([]byte, error) {
+	encoded := openedJSON{Spec: o.packed}
+	if o.salt != nil {
+		encoded.Salt = o.salt[:]
+	}
+	return json.Marshal(encoded)
+}
+
+// UnmarshalJSON is the inverse of MarshalJSON.
+func (o *Opened) UnmarshalJSON(data []byte) error {
+	var decoded openedJSON
+	err := json.Unmarshal(data, &decoded)
+	if *o = (Opened{packed: decoded.Spec}); len(decoded.Salt) == keys.Size {
+		o.salt = new(keys.Key(decoded.Salt))
+	}
+	return err
 }
 
 // Unpack returns the bundle, with its salt.

@@ -42,10 +42,10 @@ func (r *Reconciler) writeStatus(ctx context.Context, target *fleetv1.SyncTarget
 		}
 	}
 
-	status, refused := &target.Status, heartbeat.RefusalOn(lease)
-	var deployed, connected conditions.State
+	status := &target.Status
+	var deployed, connected, refused conditions.State
 	if isPull(target) {
-		status.SyncerImage = r.Syncer.Image
+		status.SyncerImage, refused = r.Syncer.Image, heartbeat.RefusalOn(lease)
 		if !report.TokenExpiry.IsZero() {
 			status.TokenExpirationTime = new(metav1.NewTime(report.TokenExpiry))
 		}

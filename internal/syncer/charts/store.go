@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -21,21 +19,17 @@ import (
 	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/syncer/inventory"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
+	"github.com/sluice-fleet/sluice/internal/syncer/secretstore"
 )
 
 const (
 	// secretType has the version of the format: gzipped JSON of a storedBundle, cut into pieces.
 	secretType corev1.SecretType = "fleet.sluice.dev/rendered.v1"
 
-	dataKey = "data"
+	inventoryLabel = "fleet.sluice.dev/inventory"
+	contentLabel   = "fleet.sluice.dev/content"
 
-	inventoryLabel  = "fleet.sluice.dev/inventory"
-	contentLabel    = "fleet.sluice.dev/content"
-	countAnnotation = "fleet.sluice.dev/pieces"
-
-	maxPieceBytes = 900 << 10
-	maxPieces     = 64
-	maxBytes      = 3 * manifest.MaxTextBytes
+	maxBytes = 3 * manifest.MaxTextBytes
 )
 
 type storedBundle struct {
@@ -58,29 +52,24 @@ type Store struct {
 
 func (s Store) inventoryName() string { return names.Inventory(s.Owner.Namespace, s.Owner.Name) }
 
-func (s Store) nameOf(content fleetv1.DeliveryContent, piece int) string {
-	return fmt.Sprintf("%s-%s-%d", s.inventoryName(), manifest.ContentID(content), piece)
+func (s Store) valueOf(content fleetv1.DeliveryContent) secretstore.Value {
+	id := manifest.ContentID(content)
+	return secretstore.Value{
+		Member: s.Member, Owner: s.Owner, Name: s.inventoryName() + "-" + id, Type: secretType,
+		Labels: map[string]string{inventoryLabel: s.inventoryName(), contentLabel: id},
+	}
 }
 
 // Stored is a bundle, still compressed.
 type Stored []byte
 
 // Load returns nil if the content's bundle is not stored, or not whole.
-func (s Store) Load(ctx context.Context, content fleetv1.DeliveryContent) (stored Stored, _ error) {
-	for piece, count := 0, 1; piece < min(count, maxPieces); piece++ {
-		secret, err := s.Member.Core.Secrets(inventory.Namespace).Get(ctx, s.nameOf(content, piece), metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err):
-			return nil, nil
-		case err != nil:
-			return nil, fmt.Errorf("reading what the chart rendered: %w", err)
-		case secret.Type != secretType:
-			return nil, conditions.Problemf(fleetv1.ReasonInvalidInventory, "Secret %s/%s on the cluster is not of type %s; upgrade Sluice", secret.Namespace, secret.Name, secretType)
-		}
-		count, _ = strconv.Atoi(secret.Annotations[countAnnotation])
-		stored = append(stored, secret.Data[dataKey]...)
+func (s Store) Load(ctx context.Context, content fleetv1.DeliveryContent) (Stored, error) {
+	stored, err := s.valueOf(content).Load(ctx)
+	if err != nil && !conditions.IsProblem(err) {
+		return nil, fmt.Errorf("reading what the chart rendered: %w", err)
 	}
-	return stored, nil
+	return stored, err
 }
 
 // Bundle unpacks what Load has returned.
@@ -106,7 +95,7 @@ func (s Stored) Bundle() (manifest.Bundle, error) {
 	return bundle, nil
 }
 
-// Save writes the first piece last, so that a crash leaves nothing that Load would return.
+// Save stores a content's bundle.
 func (s Store) Save(ctx context.Context, content fleetv1.DeliveryContent, bundle manifest.Bundle) error {
 	stored := storedBundle{DefaultNamespace: bundle.DefaultNamespace, HealthRules: bundle.HealthRules, ChartSecrets: bundle.ChartSecrets}
 	for _, object := range bundle.ObjectsAndHooks() {
@@ -119,19 +108,8 @@ func (s Store) Save(ctx context.Context, content fleetv1.DeliveryContent, bundle
 	if err := s.Member.EnsureNamespace(ctx, inventory.Namespace); err != nil {
 		return err
 	}
-	secrets, pieces := s.Member.Core.Secrets(inventory.Namespace), slices.Collect(slices.Chunk(gzipped.Compress(encoded), maxPieceBytes))
-	for i, piece := range slices.Backward(pieces) {
-		secret := &corev1.Secret{Type: secretType, Data: map[string][]byte{dataKey: piece}, ObjectMeta: metav1.ObjectMeta{
-			Name:        s.nameOf(content, i),
-			Labels:      map[string]string{inventoryLabel: s.inventoryName(), contentLabel: manifest.ContentID(content)},
-			Annotations: map[string]string{fleetv1.OwnerAnnotation: s.Owner.String(), countAnnotation: strconv.Itoa(len(pieces))},
-		}}
-		if _, err = secrets.Create(ctx, secret, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
-			_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
-		}
-		if err != nil {
-			return fmt.Errorf("storing what the chart rendered: %w", err)
-		}
+	if err := s.valueOf(content).Save(ctx, gzipped.Compress(encoded)); err != nil {
+		return fmt.Errorf("storing what the chart rendered: %w", err)
 	}
 	return nil
 }

@@ -27,18 +27,25 @@ type Status struct {
 	Client *Client
 }
 
-// Connection follows a kubeconfig file, and probes the member that it names.
+// Connection probes a member.
 type Connection struct {
+	// Client is for a syncer that runs on the member. Without it, the Connection follows the file at KubeconfigPath.
+	Client         *Client
 	KubeconfigPath string
 	AllowInsecure  bool
+	// MayWrite is passed to [GuardWrites] for the file's Clients.
+	MayWrite func() bool
+	// Prepare, if set, must succeed once for each Client before that counts as connected.
+	Prepare func(context.Context, *Client) error
 	// Interval is how often the member is probed, for the heartbeat.
 	Interval time.Duration
 	// Changed is called after the first probe, and whenever the Status changes.
 	Changed func(Status)
 
 	// content is that of the file that status is about.
-	content []byte
-	status  Status
+	content  []byte
+	status   Status
+	prepared *Client
 }
 
 // Start runs until ctx ends.
@@ -60,7 +67,11 @@ func (c *Connection) Start(ctx context.Context) error {
 // awaitChange returns once the kubeconfig has changed, or the timeout has passed, or false if ctx ends. It
 // polls, because a node allows few inotify instances, and may run hundreds of syncers.
 func (c *Connection) awaitChange(ctx context.Context, timeout time.Duration) bool {
-	for expired, polls := time.After(timeout), time.Tick(pollInterval); ; {
+	var polls <-chan time.Time
+	if c.Client == nil {
+		polls = time.Tick(pollInterval)
+	}
+	for expired := time.After(timeout); ; {
 		select {
 		case <-ctx.Done():
 			return false
@@ -80,6 +91,13 @@ func (c *Connection) refresh(ctx context.Context) {
 	if next.Client != nil {
 		next.Report = next.Client.probe(ctx)
 	}
+	if next.Connected.IsTrue() && c.Prepare != nil && c.prepared != next.Client {
+		if err := c.Prepare(ctx, next.Client); err != nil {
+			next.Report = failedProbe(err)
+		} else {
+			c.prepared = next.Client
+		}
+	}
 	// Messages are not compared: a network error differs each time, and each would be a status write.
 	unchanged := bytes.Equal(content, c.content) && next.Client == c.status.Client &&
 		next.Connected.Reason == c.status.Connected.Reason && next.KubernetesVersion == c.status.KubernetesVersion
@@ -93,6 +111,9 @@ func (c *Connection) refresh(ctx context.Context) {
 
 // load reads the file. The Status has a Client, or else says why not.
 func (c *Connection) load() (content []byte, status Status) {
+	if c.Client != nil {
+		return nil, Status{Client: c.Client}
+	}
 	content, err := os.ReadFile(c.KubeconfigPath)
 	switch {
 	case os.IsNotExist(err):
@@ -103,7 +124,7 @@ func (c *Connection) load() (content []byte, status Status) {
 	case err == nil:
 		var config *rest.Config
 		if config, err = kubeconfig.Parse(content, c.AllowInsecure); err == nil {
-			status.Client, err = NewClient(config)
+			status.Client, err = NewClient(GuardWrites(config, c.MayWrite))
 		}
 	}
 	if err != nil {
