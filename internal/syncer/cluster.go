@@ -182,16 +182,23 @@ func (c *Cluster) Drift(ctx context.Context, r Request) (Drift, error) {
 			} else if replaced {
 				continue
 			}
-			contents := []fleetv1.DeliveryContent{r.content()}
-			if !r.IsApplied {
-				contents = append(contents, r.earlierContents(state.inventory)...)
-			}
-			check.Resolve(ctx, r.bundles(ctx, contents...))
+			check.Resolve(ctx, r.bundles(ctx, r.liveContents(state.inventory)...))
 		}
 		state.record(ctx, check.Changed)
 		state.recheckAfter(check.RecheckAfter)
 		return Drift{check.State(), check.Corrections}, check.Err
 	}
+}
+
+// Contents returns those that Drift may have to render.
+func (c *Cluster) Contents(ctx context.Context, r Request) (_ []fleetv1.DeliveryContent, err error) {
+	inv := &inventory.Inventory{}
+	if !r.IsApplied {
+		if inv, err = c.inventories.Load(ctx, r.owner()); err != nil {
+			return nil, err
+		}
+	}
+	return r.liveContents(inv), nil
 }
 
 // DryRunApply returns what Apply would do. It makes Apply's own decisions, and writes nothing.

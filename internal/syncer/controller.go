@@ -3,19 +3,15 @@ package syncer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -23,9 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/syncer/charts"
+	"github.com/sluice-fleet/sluice/internal/syncer/hub"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
+	"github.com/sluice-fleet/sluice/internal/syncer/offline"
 )
 
 const (
@@ -39,10 +36,11 @@ const (
 // reconciler carries out one target's Deliveries. Its work items are their Placements, because
 // that is all that an event on the member, or the deletion of a Delivery, can name.
 type reconciler struct {
-	hub      client.Client
-	live     client.Reader
+	// hub is nil while it cannot be reached.
+	hub atomic.Pointer[hub.Client]
+	// copies is nil in Push mode.
+	copies   *offline.Copies
 	current  *currentCluster
-	target   string
 	queue    workqueue.TypedRateLimitingInterface[member.Owner]
 	memory   *semaphore.Weighted
 	renderer *charts.Renderer
@@ -58,17 +56,21 @@ type reconciler struct {
 // deliveryCache is what is kept about a Delivery between reconciles. All of it can be lost.
 type deliveryCache struct {
 	// written is the Delivery as this process last left it, which the cache may not show yet.
-	written  *fleetv1.Delivery
-	snapshot openedSnapshot
+	written *fleetv1.Delivery
+	// writtenTo is compared because a hub that has been away may be back from a backup, with lower versions.
+	writtenTo *hub.Client
+	// copied is what the member has a copy of, if that is known.
+	copied   *fleetv1.Delivery
+	snapshot offline.Snapshot
 	// nextMessageAt is when a wait, or Healthy=False, may next change only its message.
 	nextMessageAt time.Time
 	// unreported are the corrections that no status has yet.
 	unreported fleetv1.Corrections
 }
 
-func newReconciler(mgr ctrl.Manager, current *currentCluster, renderer *charts.Renderer, target string) *reconciler {
+func newReconciler(current *currentCluster, renderer *charts.Renderer, copies *offline.Copies) *reconciler {
 	return &reconciler{
-		hub: mgr.GetClient(), live: mgr.GetAPIReader(), current: current, target: target, memory: semaphore.NewWeighted(renderBudget),
+		current: current, copies: copies, memory: semaphore.NewWeighted(renderBudget),
 		queue:  workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[member.Owner](firstRetry, lastRetry)),
 		caches: map[member.Owner]*deliveryCache{}, renderer: renderer, idle: time.AfterFunc(idleAfter, freeMemory),
 	}
@@ -79,19 +81,22 @@ func freeMemory() {
 	debug.FreeOSMemory()
 }
 
-// controller is not added to mgr, so that it runs only while the Lease is held.
-func (r *reconciler) controller(mgr ctrl.Manager) (controller.TypedController[member.Owner], error) {
+// run works until ctx ends, with or without a hub.
+func (r *reconciler) run(ctx context.Context) error {
 	c, err := controller.NewTypedUnmanaged("delivery", controller.TypedOptions[member.Owner]{
-		Reconciler:              r,
-		MaxConcurrentReconciles: workers,
-		Logger:                  mgr.GetLogger(),
+		Reconciler: r, MaxConcurrentReconciles: workers, Logger: ctrl.LoggerFrom(ctx), SkipNameValidation: new(true),
 		NewQueue: func(string, workqueue.TypedRateLimiter[member.Owner]) workqueue.TypedRateLimitingInterface[member.Owner] {
 			return r.queue
 		},
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
+	return c.Start(ctx)
+}
+
+// follow takes the Deliveries from a hub until ctx ends.
+func (r *reconciler) follow(ctx context.Context, hub *hub.Client) error {
 	owner := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, delivery *fleetv1.Delivery) []member.Owner {
 		return []member.Owner{ownerOf(delivery)}
 	})
@@ -103,7 +108,26 @@ func (r *reconciler) controller(mgr ctrl.Manager) (controller.TypedController[me
 		},
 		DeleteFunc: func(e event.TypedDeleteEvent[*fleetv1.Delivery]) bool { return r.interrupt(e.Object) },
 	}
-	return c, c.Watch(source.TypedKind(mgr.GetCache(), &fleetv1.Delivery{}, owner, specChanged))
+	// This waits for the cache. Until then, drift is still corrected from the copies.
+	if err := hub.List(ctx, &fleetv1.DeliveryList{}); err != nil {
+		return err
+	}
+	r.setHub(hub)
+	defer r.setHub(nil)
+	if err := errors.Join(source.TypedKind(hub.Cache, &fleetv1.Delivery{}, owner, specChanged).Start(ctx, r.queue), r.enqueueCopies(ctx)); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// setHub interrupts all work, which may rest on what the last hub said.
+func (r *reconciler) setHub(hub *hub.Client) {
+	r.hub.Store(hub)
+	for _, cancel := range r.cancels.Range {
+		cancel.(context.CancelFunc)()
+	}
+	r.enqueueAll()
 }
 
 // interrupt ends the work on a spec that no longer holds. It returns true, since another reconcile must follow.
@@ -123,28 +147,29 @@ func (r *reconciler) Reconcile(ctx context.Context, owner member.Owner) (ctrl.Re
 	r.cancels.Store(owner, cancel)
 	defer r.cancels.Delete(owner)
 
-	s := &deliverySync{deliveryCache: r.cacheOf(owner), hub: r.live, owner: owner, delivery: &fleetv1.Delivery{}, memory: reservation{budget: r.memory}, renderer: r.renderer}
+	s := &deliverySync{
+		deliveryCache: r.cacheOf(owner), hub: r.hub.Load(), copies: r.copies, owner: owner, memory: reservation{budget: r.memory}, renderer: r.renderer,
+	}
 	defer s.memory.release()
 	defer r.idle.Reset(idleAfter)
 	s.cluster, s.connected = r.current.get()
-	err := r.hub.Get(ctx, client.ObjectKey{Namespace: owner.Namespace, Name: names.Delivery(owner.Name, r.target)}, s.delivery)
-	if apierrors.IsNotFound(err) {
-		r.forget(owner, s.cluster)
-	}
-	if err != nil || !s.connected.IsPresent() {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if s.written != nil {
-		if order, err := resourceversion.CompareResourceVersion(s.written.ResourceVersion, s.delivery.ResourceVersion); err == nil && order > 0 {
-			s.delivery = s.written.DeepCopy()
+	err := s.readDelivery(ctx, r.current.target)
+	switch {
+	case err != nil:
+	case s.delivery == nil:
+		err = r.forget(ctx, s)
+	case !s.connected.IsPresent():
+	case s.hub == nil:
+		err = s.runOffline(ctx)
+	default:
+		// Being stopped or interrupted is nothing to report about the member.
+		if err = s.run(ctx); ctx.Err() == nil {
+			err = errors.Join(err, s.report(ctx))
 		}
 	}
-
-	err = s.run(ctx)
 	if ctx.Err() != nil {
-		return ctrl.Result{}, nil // Being stopped or interrupted is nothing to report about the member.
-	}
-	if err = errors.Join(err, r.report(ctx, s)); err != nil {
+		return ctrl.Result{}, nil //nolint:nilerr // Whatever has interrupted it has enqueued it again.
+	} else if err != nil {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: s.recheck}, nil
@@ -159,39 +184,40 @@ func (r *reconciler) cacheOf(owner member.Owner) *deliveryCache {
 	return r.caches[owner]
 }
 
-func (r *reconciler) forget(owner member.Owner, cluster *Cluster) {
-	if cluster != nil {
-		cluster.Forget(owner)
+func (r *reconciler) forget(ctx context.Context, s *deliverySync) error {
+	if s.cluster != nil {
+		s.cluster.Forget(s.owner)
 	}
 	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	delete(r.caches, owner)
-}
-
-func (r *reconciler) report(ctx context.Context, s *deliverySync) error {
-	status := s.status(time.Now())
-	if equality.Semantic.DeepEqual(status, s.delivery.Status) {
+	delete(r.caches, s.owner)
+	r.mutex.Unlock()
+	if r.copies == nil || s.hub == nil {
 		return nil
 	}
-	s.delivery.Status = status
-	if err := r.hub.Status().Update(ctx, s.delivery); err != nil {
-		return client.IgnoreNotFound(fmt.Errorf("reporting: %w", err))
-	}
-	s.written, s.unreported = s.delivery, fleetv1.Corrections{}
-	ctrl.LoggerFrom(ctx).Info(s.ready().Message, "snapshot", s.delivery.Spec.ResourceSnapshotIndex, "reason", s.ready().Reason)
-	return nil
+	return r.copies.Delete(ctx, s.owner.Name)
 }
 
 func (r *reconciler) enqueue(owner member.Owner) { r.queue.Add(owner) }
 
-func (r *reconciler) enqueueAll(ctx context.Context) {
-	deliveries := &fleetv1.DeliveryList{}
-	if err := r.hub.List(ctx, deliveries); err != nil && ctx.Err() == nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot list Deliveries")
+// enqueueAll enqueues the Deliveries that have been reconciled before.
+func (r *reconciler) enqueueAll() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for owner := range r.caches {
+		r.enqueue(owner)
 	}
-	for i := range deliveries.Items {
-		r.enqueue(ownerOf(&deliveries.Items[i]))
+}
+
+// enqueueCopies enqueues those that the member has copies of.
+func (r *reconciler) enqueueCopies(ctx context.Context) error {
+	if r.copies == nil {
+		return nil
 	}
+	owners, err := r.copies.Owners(ctx)
+	for _, owner := range owners {
+		r.enqueue(owner)
+	}
+	return err
 }
 
 func isSuspended(delivery *fleetv1.Delivery) bool {

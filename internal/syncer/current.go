@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/heartbeat"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 )
 
@@ -32,6 +33,12 @@ func (c *currentCluster) client() *member.Client {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return c.status.Client
+}
+
+func (c *currentCluster) report() heartbeat.Report {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.status.Report
 }
 
 // set replaces the Cluster if the credentials have changed.

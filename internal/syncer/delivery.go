@@ -8,16 +8,20 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
 	"github.com/sluice-fleet/sluice/internal/syncer/apply"
 	"github.com/sluice-fleet/sluice/internal/syncer/charts"
 	"github.com/sluice-fleet/sluice/internal/syncer/hooks"
+	"github.com/sluice-fleet/sluice/internal/syncer/hub"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
 	"github.com/sluice-fleet/sluice/internal/syncer/monitor"
+	"github.com/sluice-fleet/sluice/internal/syncer/offline"
 )
 
 // Every report is a write to the hub, so Healthy=False changes only its message once in
@@ -43,7 +47,9 @@ type deliverySync struct {
 	*deliveryCache
 	deliveryStates
 
-	hub       client.Reader
+	// hub is nil without a connection, and copies is nil in Push mode.
+	hub       *hub.Client
+	copies    *offline.Copies
 	owner     member.Owner
 	delivery  *fleetv1.Delivery
 	cluster   *Cluster
@@ -56,12 +62,39 @@ type deliverySync struct {
 	recheck time.Duration
 }
 
-func (s *deliverySync) request() Request {
+// readDelivery leaves s.delivery nil if there is none.
+func (s *deliverySync) readDelivery(ctx context.Context, target string) error {
+	if s.hub == nil {
+		err := s.loadCopy(ctx)
+		s.delivery = s.copied
+		return err
+	}
+	delivery := &fleetv1.Delivery{}
+	if err := s.hub.Get(ctx, client.ObjectKey{Namespace: s.owner.Namespace, Name: names.Delivery(s.owner.Name, target)}, delivery); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if s.delivery = delivery; s.writtenTo == s.hub {
+		if order, err := resourceversion.CompareResourceVersion(s.written.ResourceVersion, delivery.ResourceVersion); err == nil && order > 0 {
+			s.delivery = s.written.DeepCopy()
+		}
+	}
+	return nil
+}
+
+func (s *deliverySync) now() time.Time {
+	if s.hub == nil {
+		return time.Now()
+	}
+	return s.hub.Clock.Now()
+}
+
+func (s *deliverySync) reader() *contentReader {
 	delivery := *s.delivery
 	delivery.Status.LastHealthy = s.lastHealthy
-	reader := &contentReader{hub: s.hub, delivery: &delivery, cluster: s.cluster, renderer: s.renderer, memory: &s.memory, own: &s.snapshot}
-	return reader.request(isApplied(s.applied))
+	return &contentReader{hub: s.hub, copies: s.copies, delivery: &delivery, cluster: s.cluster, renderer: s.renderer, memory: &s.memory, own: &s.snapshot}
 }
+
+func (s *deliverySync) request() Request { return s.reader().request(isApplied(s.applied)) }
 
 func (s *deliverySync) reported(condition conditions.Type) conditions.State {
 	return conditions.GetAt(s.delivery.Status.Conditions, condition, s.delivery.Generation)
@@ -73,6 +106,9 @@ func (s *deliverySync) run(ctx context.Context) error {
 	s.healthy = conditions.Unknown(fleetv1.ReasonNotApplied, "health is not checked until the apply has succeeded")
 	if spec := s.delivery.Spec; spec.LastHealthy == nil && spec.State != fleetv1.DeliveryAbsent {
 		s.lastHealthy = s.delivery.Status.LastHealthy
+	}
+	if err := checkSupported(&s.delivery.Spec); err != nil {
+		return s.recordFailure(err)
 	}
 	err := s.applyOrPrune(ctx)
 	if s.delivery.Spec.State == fleetv1.DeliveryAbsent {
@@ -94,7 +130,7 @@ func (s *deliverySync) run(ctx context.Context) error {
 // applyOrPrune sets applied, and stalled if the apply is given up.
 func (s *deliverySync) applyOrPrune(ctx context.Context) error {
 	deadline := s.delivery.Spec.ApplyDeadline
-	isLate := func() bool { return deadline != nil && !time.Now().Before(deadline.Time) }
+	isLate := func() bool { return deadline != nil && !s.now().Before(deadline.Time) }
 	switch s.applied = s.reported(fleetv1.DeliveryConditionApplied); {
 	case s.applied.IsTrue():
 		return nil
@@ -114,7 +150,7 @@ func (s *deliverySync) applyOrPrune(ctx context.Context) error {
 	writing := ctx
 	if deadline != nil {
 		var cancel context.CancelFunc
-		writing, cancel = context.WithDeadline(ctx, deadline.Time)
+		writing, cancel = context.WithTimeout(ctx, deadline.Sub(s.now()))
 		defer cancel()
 	}
 	done, err := s.write(writing)
@@ -133,6 +169,10 @@ func (s *deliverySync) applyOrPrune(ctx context.Context) error {
 
 // write carries the Delivery out, and returns the Applied condition for its success.
 func (s *deliverySync) write(ctx context.Context) (conditions.State, error) {
+	// Or, without the hub, an older copy would have what is deleted here put back.
+	if err := s.saveCopy(ctx, s.delivery); err != nil && !isApplied(s.applied) {
+		return conditions.State{}, err
+	}
 	switch done := s.appliedState(); {
 	case s.delivery.Spec.State == fleetv1.DeliveryAbsent:
 		return conditions.True(fleetv1.ReasonRemoved, "the objects are removed"), s.cluster.Remove(ctx, s.request())
@@ -148,12 +188,12 @@ func (s *deliverySync) write(ctx context.Context) (conditions.State, error) {
 			return done, err
 		}
 		handedBack, err := s.cluster.Apply(ctx, s.request())
-		var names []string
+		var left []string
 		for _, ref := range handedBack {
-			names = append(names, ref.String())
+			left = append(left, ref.String())
 		}
-		if len(names) > 0 {
-			done.Message += "; left as the release made it, since it was there before: " + conditions.Names(names)
+		if len(left) > 0 {
+			done.Message += "; left as the release made it, since it was there before: " + conditions.Names(left)
 		}
 		return done, err
 	}
@@ -173,7 +213,7 @@ func (s *deliverySync) findLastHealthy(ctx context.Context) error {
 		return err
 	}
 	// It may be of an earlier Placement of this name.
-	if _, err = snapshot.Get(ctx, s.hub, snapshotOf(s.owner, *content)); err == nil {
+	if _, err = snapshot.Get(ctx, s.hub.Live, snapshotOf(s.owner, *content)); err == nil {
 		s.lastHealthy = content
 	} else if !conditions.IsProblem(err) {
 		return err
@@ -214,7 +254,7 @@ func (s *deliverySync) recordWait(ctx context.Context, wait *hooks.Wait) {
 	}
 	s.recheck = min(cmp.Or(s.recheck, waitInterval), waitInterval)
 	if deadline := s.delivery.Spec.ApplyDeadline; deadline != nil {
-		s.recheck = min(s.recheck, max(time.Until(deadline.Time), time.Millisecond))
+		s.recheck = min(s.recheck, max(deadline.Sub(s.now()), time.Millisecond))
 	}
 }
 
@@ -238,7 +278,7 @@ func (s *deliverySync) checkDrift(ctx context.Context) (err error) {
 	default:
 		var drift Drift
 		drift, err = s.cluster.Drift(ctx, s.request())
-		s.drifted, s.unreported = drift.State, addCorrections(s.unreported, describeCorrections(drift.Corrections, time.Now()))
+		s.drifted, s.unreported = drift.State, addCorrections(s.unreported, describeCorrections(drift.Corrections, s.now()))
 	}
 	return err
 }
@@ -280,7 +320,7 @@ func (s *deliverySync) throttleMessage(ctx context.Context, health monitor.Healt
 // keepsMessage reports whether the last message is recent enough, if its cause is the same. It sets
 // recheck for when the next is due.
 func (s *deliverySync) keepsMessage(sameCause bool) bool {
-	now := time.Now()
+	now := s.now()
 	if sameCause && now.Before(s.nextMessageAt) {
 		s.recheck = s.nextMessageAt.Sub(now)
 		return true

@@ -20,26 +20,26 @@ import (
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/syncer/changes"
 	"github.com/sluice-fleet/sluice/internal/syncer/charts"
+	"github.com/sluice-fleet/sluice/internal/syncer/hub"
+	"github.com/sluice-fleet/sluice/internal/syncer/offline"
 )
 
 // dryRunner answers one target's DryRuns. It has one worker of its own, so that questions neither
 // delay a rollout nor multiply the syncer's memory.
 type dryRunner struct {
-	hub      client.Client
-	live     client.Reader
+	hub      *hub.Client
 	current  *currentCluster
 	renderer *charts.Renderer
 }
 
-func newDryRunController(mgr ctrl.Manager, current *currentCluster, renderer *charts.Renderer) (controller.Controller, error) {
+func newDryRunController(ctx context.Context, hub *hub.Client, current *currentCluster, renderer *charts.Renderer) (controller.Controller, error) {
 	c, err := controller.NewUnmanaged("dryrun", controller.Options{
-		Reconciler: &dryRunner{hub: mgr.GetClient(), live: mgr.GetAPIReader(), current: current, renderer: renderer},
-		Logger:     mgr.GetLogger(),
+		Reconciler: &dryRunner{hub: hub, current: current, renderer: renderer}, Logger: ctrl.LoggerFrom(ctx), SkipNameValidation: new(true),
 	})
 	if err != nil {
 		return nil, err
 	}
-	return c, c.Watch(source.Kind(mgr.GetCache(), &fleetv1.DryRun{}, &handler.TypedEnqueueRequestForObject[*fleetv1.DryRun]{}))
+	return c, c.Watch(source.Kind(hub.Cache, &fleetv1.DryRun{}, &handler.TypedEnqueueRequestForObject[*fleetv1.DryRun]{}))
 }
 
 // Reconcile answers once, also with a failure: someone is waiting, and can ask again.
@@ -62,7 +62,7 @@ func (r *dryRunner) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 		}
 	}
 	dryRun.Status.ObservedGeneration = dryRun.Generation
-	conditions.For(&dryRun.Status.Conditions, dryRun.Generation, time.Now()).Set(fleetv1.DryRunConditionSucceeded, outcome)
+	conditions.For(&dryRun.Status.Conditions, dryRun.Generation, r.hub.Clock.Now()).Set(fleetv1.DryRunConditionSucceeded, outcome)
 	if err := r.hub.Status().Update(ctx, dryRun); kubeapi.IgnoreStale(err) != nil {
 		return ctrl.Result{}, fmt.Errorf("answering: %w", err)
 	}
@@ -70,10 +70,13 @@ func (r *dryRunner) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 }
 
 func (r *dryRunner) dryRun(ctx context.Context, cluster *Cluster, dryRun *fleetv1.DryRun) ([]fleetv1.ObjectChange, error) {
+	if err := checkSupported(dryRun.Status.Delivery); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(dryRun.Spec.TTLSeconds)*time.Second)
 	defer cancel()
 	reader := &contentReader{
-		hub: r.live, cluster: cluster, renderer: r.renderer, own: &openedSnapshot{}, memory: &reservation{budget: semaphore.NewWeighted(renderBudget)},
+		hub: r.hub, cluster: cluster, renderer: r.renderer, own: &offline.Snapshot{}, memory: &reservation{budget: semaphore.NewWeighted(renderBudget)},
 		delivery: &fleetv1.Delivery{ObjectMeta: metav1.ObjectMeta{Namespace: dryRun.Namespace}, Spec: *dryRun.Status.Delivery},
 	}
 	request := reader.request(false)

@@ -1,10 +1,15 @@
 package syncer
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -28,6 +33,22 @@ type deliveryStates struct {
 
 func (d deliveryStates) ready() conditions.State {
 	return conditions.Summarize(conditions.True(fleetv1.ReasonReady, "%s", d.healthy.Message), d.applied, d.healthy)
+}
+
+// report writes the status, if it has changed. The copy comes first, so that what the hub has heard of outlasts the connection.
+func (s *deliverySync) report(ctx context.Context) error {
+	before := s.delivery.Status
+	s.delivery.Status = s.status(s.now())
+	copyErr := s.saveCopy(ctx, s.delivery)
+	if equality.Semantic.DeepEqual(before, s.delivery.Status) {
+		return copyErr
+	}
+	if err := s.hub.Status().Update(ctx, s.delivery); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("reporting: %w", err))
+	}
+	s.written, s.writtenTo, s.unreported = s.delivery, s.hub, fleetv1.Corrections{}
+	log.FromContext(ctx).Info(s.ready().Message, "snapshot", s.delivery.Spec.ResourceSnapshotIndex, "reason", s.ready().Reason)
+	return copyErr
 }
 
 // status returns the Delivery's, with what the reconcile has found.

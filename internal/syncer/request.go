@@ -53,6 +53,15 @@ func (r Request) earlierContents(inv *inventory.Inventory) (contents []fleetv1.D
 	return contents
 }
 
+// liveContents are those that the member's objects may be of, likeliest first.
+func (r Request) liveContents(inv *inventory.Inventory) []fleetv1.DeliveryContent {
+	contents := []fleetv1.DeliveryContent{r.content()}
+	if r.IsApplied {
+		return contents
+	}
+	return append(contents, r.earlierContents(inv)...)
+}
+
 func (r Request) bundles(ctx context.Context, contents ...fleetv1.DeliveryContent) apply.Bundles {
 	return func(yield func(manifest.Bundle, error) bool) {
 		for _, content := range contents {

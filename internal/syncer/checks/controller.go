@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -57,12 +58,12 @@ type work struct {
 	jobWatch   *jobWatch
 }
 
-// Controller is not added to mgr, so that it runs only while the Lease is held.
-func (r *Reconciler) Controller(mgr ctrl.Manager) (controller.Controller, error) {
+// Controller returns one for the Checks in a cache. The caller starts both.
+func (r *Reconciler) Controller(ctx context.Context, checks cache.Cache) (controller.Controller, error) {
 	r.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](firstRetry, lastRetry))
 	r.works = map[ctrl.Request]*work{}
 	c, err := controller.NewUnmanaged("check", controller.Options{
-		Reconciler: r, MaxConcurrentReconciles: workers, Logger: mgr.GetLogger(), SkipNameValidation: new(true),
+		Reconciler: r, MaxConcurrentReconciles: workers, Logger: ctrl.LoggerFrom(ctx), SkipNameValidation: new(true),
 		NewQueue: func(string, workqueue.TypedRateLimiter[ctrl.Request]) workqueue.TypedRateLimitingInterface[ctrl.Request] {
 			return r.queue
 		},
@@ -75,7 +76,7 @@ func (r *Reconciler) Controller(mgr ctrl.Manager) (controller.Controller, error)
 		was, is := e.ObjectOld, e.ObjectNew
 		return was.Generation != is.Generation || was.UID != is.UID || hasEnded(was) != hasEnded(is)
 	}}
-	return c, c.Watch(source.Kind(mgr.GetCache(), &fleetv1.Check{}, &handler.TypedEnqueueRequestForObject[*fleetv1.Check]{}, changed))
+	return c, c.Watch(source.Kind(checks, &fleetv1.Check{}, &handler.TypedEnqueueRequestForObject[*fleetv1.Check]{}, changed))
 }
 
 // Reconcile takes one Check a step further, and reports on it.

@@ -50,7 +50,7 @@ func restart() {
 	mgr, err := ctrl.NewManager(cluster.Config, ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}})
 	Expect(err).NotTo(HaveOccurred())
 	reconciler = &checks.Reconciler{Hub: cluster.Client, Live: cluster.Client, Member: func() *member.Client { return connection }, Clock: now}
-	Expect(reconciler.Controller(mgr)).Error().NotTo(HaveOccurred())
+	Expect(reconciler.Controller(ctx, mgr.GetCache())).Error().NotTo(HaveOccurred())
 }
 
 // create makes the Check as a run would, for a target whose variable team has what PromQL must escape.
