@@ -26,9 +26,6 @@ import (
 )
 
 const (
-	// accountNamespace is the one namespace that Sluice has on a member, and never prunes.
-	accountNamespace = "sluice-inventory"
-
 	// tokenControllerWait runs out only where the token controller alone is switched off.
 	tokenControllerWait = 2 * time.Minute
 	fallbackTokenLife   = 365 * 24 * time.Hour
@@ -45,9 +42,9 @@ type member struct {
 	screen  view.Screen
 }
 
-func checkAddress(address string) error {
+func checkAddress(flag, address string) error {
 	if parsed, err := url.Parse(address); address != "" && (err != nil || parsed.Scheme != "https" || parsed.Host == "") {
-		return errors.New("--address must be a URL such as https://host:6443")
+		return fmt.Errorf("%s must be a URL such as https://host:6443", flag)
 	}
 	return nil
 }
@@ -73,23 +70,23 @@ func (m *member) grant(ctx context.Context) ([]byte, error) {
 	if err := m.Get(ctx, client.ObjectKey{Name: m.clusterRole}, &rbacv1.ClusterRole{}); err != nil {
 		return nil, err
 	}
-	if err := client.IgnoreAlreadyExists(m.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: accountNamespace}})); err != nil {
+	if err := client.IgnoreAlreadyExists(m.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.MemberNamespace}})); err != nil {
 		return nil, err
 	}
-	account := &corev1.ServiceAccount{ObjectMeta: m.meta(accountNamespace), AutomountServiceAccountToken: new(false)}
+	account := &corev1.ServiceAccount{ObjectMeta: m.meta(names.MemberNamespace), AutomountServiceAccountToken: new(false)}
 	if err := m.ensure(ctx, "ServiceAccount", account); err != nil {
 		return nil, err
 	}
 	if err := m.bind(ctx); err != nil {
 		return nil, err
 	}
-	rights := "that role in every namespace, and the ConfigMaps in " + accountNamespace
+	rights := "that role in every namespace, and the ConfigMaps in " + names.MemberNamespace
 	if m.clusterRole == "cluster-admin" {
 		rights = "every right on that cluster; --cluster-role grants less"
 	} else if err := m.allowInventory(ctx); err != nil {
 		return nil, err
 	}
-	m.screen.Printf("On %s, ServiceAccount %s/%s is bound to ClusterRole %s.", m.context, accountNamespace, m.account, m.clusterRole)
+	m.screen.Printf("On %s, ServiceAccount %s/%s is bound to ClusterRole %s.", m.context, names.MemberNamespace, m.account, m.clusterRole)
 	m.screen.Printf("That gives Sluice %s.", rights)
 	m.screen.Printf("Deleting the ServiceAccount takes that back.")
 
@@ -97,7 +94,7 @@ func (m *member) grant(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.kubeconfig(token)
+	return kubeconfigFor("member", m.Config, m.address, token)
 }
 
 func (m *member) meta(namespace string) metav1.ObjectMeta {
@@ -128,36 +125,40 @@ func (m *member) bind(ctx context.Context) error {
 	if err := m.ensure(ctx, "ClusterRoleBinding", binding); err != nil {
 		return err
 	}
-	// Replacing it would let a forgotten flag widen the rights.
+	return m.checkRole(binding)
+}
+
+// checkRole refuses to replace a binding, which would let a forgotten flag widen the rights.
+func (m *member) checkRole(binding *rbacv1.ClusterRoleBinding) error {
 	if binding.RoleRef.Name != m.clusterRole {
 		return fmt.Errorf("the ClusterRoleBinding %s on %s grants %s; pass that as --cluster-role, or delete the binding to grant another",
-			m.account, m.context, binding.RoleRef.Name)
+			binding.Name, m.context, binding.RoleRef.Name)
 	}
 	return nil
 }
 
 // allowInventory lets the syncer keep its lists of applied objects, whatever the ClusterRole.
 func (m *member) allowInventory(ctx context.Context) error {
-	role := &rbacv1.Role{ObjectMeta: m.meta(accountNamespace), Rules: []rbacv1.PolicyRule{
+	role := &rbacv1.Role{ObjectMeta: m.meta(names.MemberNamespace), Rules: []rbacv1.PolicyRule{
 		{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "list", "create", "update", "delete"}},
 	}}
 	if err := m.ensure(ctx, "Role", role); err != nil {
 		return err
 	}
 	return m.ensure(ctx, "RoleBinding", &rbacv1.RoleBinding{
-		ObjectMeta: m.meta(accountNamespace),
+		ObjectMeta: m.meta(names.MemberNamespace),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name},
 		Subjects:   []rbacv1.Subject{m.subject()},
 	})
 }
 
 func (m *member) subject() rbacv1.Subject {
-	return rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: accountNamespace, Name: m.account}
+	return rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: names.MemberNamespace, Name: m.account}
 }
 
 // token prefers one that does not expire, since nothing would renew it. Either kind ends with the Secret.
 func (m *member) token(ctx context.Context, account *corev1.ServiceAccount) (string, error) {
-	secret := &corev1.Secret{ObjectMeta: m.meta(accountNamespace), Type: corev1.SecretTypeServiceAccountToken}
+	secret := &corev1.Secret{ObjectMeta: m.meta(names.MemberNamespace), Type: corev1.SecretTypeServiceAccountToken}
 	secret.Annotations = map[string]string{corev1.ServiceAccountNameKey: m.account}
 	if err := m.ensure(ctx, "Secret", secret); err != nil {
 		return "", err
@@ -195,20 +196,19 @@ func (m *member) awaitLastingToken(ctx context.Context, secret *corev1.Secret) (
 	return string(secret.Data[corev1.ServiceAccountTokenKey]), err
 }
 
-func (m *member) kubeconfig(token string) ([]byte, error) {
-	// Only the server's identity is copied, never the user's.
-	trust := &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAFile: m.Config.CAFile, CAData: m.Config.CAData}}
+// kubeconfigFor copies only the server's identity from config, never the user's. address may be empty.
+func kubeconfigFor(name string, config *rest.Config, address, token string) ([]byte, error) {
+	trust := &rest.Config{TLSClientConfig: rest.TLSClientConfig{CAFile: config.CAFile, CAData: config.CAData}}
 	if err := rest.LoadTLSFiles(trust); err != nil {
 		return nil, err
 	}
-	const name = "member"
 	file := clientcmdapi.NewConfig()
 	file.CurrentContext = name
 	file.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
 	file.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: token}
 	file.Clusters[name] = &clientcmdapi.Cluster{
-		Server: cmp.Or(m.address, m.Config.Host), CertificateAuthorityData: trust.CAData,
-		TLSServerName: m.Config.ServerName, InsecureSkipTLSVerify: m.Config.Insecure,
+		Server: cmp.Or(address, config.Host), CertificateAuthorityData: trust.CAData,
+		TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure,
 	}
 	return clientcmd.Write(*file)
 }

@@ -46,6 +46,12 @@ func PullLabels(target client.ObjectKey) labels.Set {
 	return labels.Set{fleetv1.HubNamespaceLabel: target.Namespace, fleetv1.TargetLabel: target.Name}
 }
 
+// RemoveCommand returns the arguments of kubectl that delete all that.
+func RemoveCommand(target client.ObjectKey) string {
+	return fmt.Sprintf("delete --namespace %s --selector %s deployments,serviceaccounts,clusterrolebindings,clusterroles,rolebindings,roles,secrets,configmaps,leases",
+		names.MemberNamespace, PullLabels(target))
+}
+
 // Name is that of its objects.
 func (p Pull) Name() string { return names.PullSyncer(p.Target.Namespace, p.Target.Name) }
 

@@ -106,9 +106,7 @@ var _ = Describe("The Lease", func() {
 		Eventually(acquired).Should(Receive(Succeed()))
 
 		syncerClock.Step(3 * time.Second)
-		reports := make(chan heartbeat.Report, 1)
-		reports <- heartbeat.Report{}
-		Expect(first.Keep(ctx, reports)).To(MatchError(heartbeat.ErrLost))
+		Expect(first.Keep(ctx, changedOnce())).To(MatchError(heartbeat.ErrLost))
 		Expect(lease().Spec.HolderIdentity).To(HaveValue(Equal("second")))
 	})
 
@@ -116,9 +114,8 @@ var _ = Describe("The Lease", func() {
 		first := holder("first", time.Hour)
 		Expect(first.Acquire(ctx)).To(Succeed())
 		ns.Patch(ctx, lease(), `{"spec":{"holderIdentity":"second"}}`)
-		reports, ended := make(chan heartbeat.Report, 1), make(chan error, 1)
-		reports <- heartbeat.Report{}
-		go func() { ended <- first.Keep(ctx, reports) }()
+		ended := make(chan error, 1)
+		go func() { ended <- first.Keep(ctx, changedOnce()) }()
 		Eventually(ended).Should(Receive(MatchError(heartbeat.ErrLost)))
 	})
 

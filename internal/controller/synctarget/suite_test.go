@@ -96,15 +96,27 @@ func keepLease(h *heartbeat.Holder, state conditions.State) (kill func() error) 
 	running, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	DeferCleanup(cancel)
 	Expect(h.Acquire(running)).To(Succeed())
-	reports, ended := make(chan heartbeat.Report, 1), make(chan error, 1)
-	reports <- heartbeat.Report{Connected: state, KubernetesVersion: "v1.34.0"}
+	ended := make(chan error, 1)
+	h.Report = func() heartbeat.Report {
+		return heartbeat.Report{Connected: state, KubernetesVersion: "v1.34.0", SyncerVersion: "v9.9.9", TokenExpiry: tokenExpiry}
+	}
 	// A renewal at the same instant would be no renewal.
 	syncerClock.Step(time.Second)
-	go func() { ended <- h.Keep(running, reports) }()
+	go func() { ended <- h.Keep(running, changedOnce()) }()
 	return func() error {
 		cancel()
 		return <-ended
 	}
+}
+
+// tokenExpiry is what keepLease reports.
+var tokenExpiry = time.Now().Add(30 * 24 * time.Hour).Truncate(time.Second)
+
+// changedOnce has Keep renew at once.
+func changedOnce() <-chan struct{} {
+	changed := make(chan struct{}, 1)
+	changed <- struct{}{}
+	return changed
 }
 
 // awaitRenewal steps the holders' clock until the Lease is renewed.
