@@ -39,7 +39,7 @@ demo-gitops: sandbox-parts ## Ship commits without a command, roll a bad one bac
 
 .PHONY: sandbox
 sandbox: sandbox-parts ## Run a hub and MEMBERS clusters until Ctrl-C, or for RUN='command'.
-	@$(SANDBOX) --members $(MEMBERS) $(if $(PROMETHEUS),--prometheus) --run "$$RUN"
+	@$(SANDBOX) --members $(MEMBERS) $(if $(PULL),--pull) $(if $(PROMETHEUS),--prometheus) --run "$$RUN"
 
 # The suites spend much of their time waiting, so four run at once. GOGC saves their API servers some work.
 .PHONY: test
@@ -48,7 +48,7 @@ test: build kubernetes ## Run the tests, on real API servers.
 
 .PHONY: lint
 lint: bin/golangci-lint ## Run go vet and golangci-lint.
-	go vet -tags sources,tofu,upgrade ./...
+	go vet -tags pull,sources,tofu,upgrade ./...
 	bin/golangci-lint run --allow-serial-runners
 
 .PHONY: build

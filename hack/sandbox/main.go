@@ -40,6 +40,7 @@ func main() {
 	flag.BoolVar(&options.git, "git", false, "Serve a Git repository to the command, at $SANDBOX_GIT_URL. Push to $SANDBOX_GIT_DIR.")
 	flag.BoolVar(&options.prometheus, "prometheus", false, "Run Prometheus, at $SANDBOX_PROMETHEUS_URL, with made-up requests to the members' Deployments.")
 	flag.BoolVar(&options.ClusterAPI, "cluster-api", false, "Run Cluster API's manager for the hub.")
+	flag.BoolVar(&options.Pull, "pull", false, "Register the members in Pull mode.")
 	flag.IntVar(&options.Members, "members", 3, "How many member clusters to start.")
 	flag.DurationVar(&options.ReadyAfter, "ready-after", time.Second, "How long a workload without an annotation takes to become available.")
 	flag.Func("crds", "A folder of further CRDs for the hub.", func(dir string) error {

@@ -136,7 +136,7 @@ func (s *session) preparePull(ctx context.Context, r registration, syncer *synce
 	} else if err != nil {
 		return err
 	}
-	if connected := conditions.Get(target.Status.Conditions, fleetv1.SyncTargetConditionConnected); connected.Reason == fleetv1.ReasonChildRefused || connected.Reason == fleetv1.ReasonNameConflict {
+	if connected := conditions.Get(target.Status.Conditions, fleetv1.SyncTargetConditionConnected); connected.Reason == fleetv1.ReasonChildRefused || connected.Reason == fleetv1.ReasonChildNotOwned {
 		return fmt.Errorf("the SyncTarget %s can have no syncer: %s", target.Name, connected.Message)
 	}
 

@@ -169,6 +169,9 @@ func (c *Cluster) Stop() (err error) {
 	return err
 }
 
+// KeyPath returns one of the API server's files: apiserver.crt, apiserver.key or sa-signer.key.
+func (c *Cluster) KeyPath(name string) string { return filepath.Join(c.dir, "certs", name) }
+
 // KubeconfigPath is a kubeconfig file with every right.
 func (c *Cluster) KubeconfigPath() string { return filepath.Join(c.dir, "kubeconfig") }
 

@@ -48,7 +48,7 @@ func versions(member Namespace) string {
 	return member.Kubectl(ctx, "get", "configmaps,secrets,services", each) + member.Kubectl(ctx, "get", "configmaps", "-n", "sluice-inventory", each)
 }
 
-var _ = Describe("diff", func() {
+var _ = Describe("diff", Label("pull"), func() {
 	It("shows what clusters share once and what differs apart, masks Secrets, and leaves no trace", func() {
 		kept := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: kept, annotations: {fleet.sluice.dev/prune: disabled}}}\n"
 		ship(1, strings.Replace(service, "PORT", "80", 1)+configMap("same", "a: b")+configMap("old", "")+kept+secret("db", "stringData: {password: hunter1, user: root}"))
@@ -151,9 +151,9 @@ create ConfigMap APP/who
 
 	It("names the clusters that do not answer, and leaves nothing on the hub when it is interrupted or killed", func() {
 		Expect(release(web("web:1"))).To(exit(0))
-		syncer := hub.Key("synctarget-member-2")
-		Expect(box.Pods.Signal(syncer, syscall.SIGSTOP)).To(Succeed())
-		DeferCleanup(box.Pods.Signal, syncer, syscall.SIGCONT)
+		syncer := box.Syncer(hub.Key("member-2"))
+		Expect(syncer.Signal(syscall.SIGSTOP)).To(Succeed())
+		DeferCleanup(syncer.Signal, syscall.SIGCONT)
 		ask := func(timeout string) *gexec.Session {
 			session, err := gexec.Start(command("diff", run(1), "member-2", "--timeout", timeout), GinkgoWriter, GinkgoWriter)
 			Expect(err).NotTo(HaveOccurred())

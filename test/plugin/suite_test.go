@@ -52,7 +52,7 @@ spec:
 
 var _ = BeforeSuite(func() {
 	var err error
-	box, err = sandbox.Start(ctx, sandbox.Options{Dir: GinkgoT().TempDir(), Members: 2, ReadyAfter: 50 * time.Millisecond})
+	box, err = sandbox.Start(ctx, sandbox.Options{Dir: GinkgoT().TempDir(), Members: 2, ReadyAfter: 50 * time.Millisecond, Pull: sandbox.IsPullRequested()})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(box.Stop)
 	if _, err := controlplane.Program("kube-controller-manager"); err == nil {

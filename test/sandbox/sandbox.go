@@ -19,7 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/names"
+	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/test/controlplane"
 	"github.com/sluice-fleet/sluice/test/standin"
 )
@@ -39,7 +40,7 @@ func (o Options) editArgs(workload client.ObjectKey, args []string) []string {
 	if !o.RefuseInsecureAddresses {
 		args = append(slices.Clip(args), "--allow-insecure-addresses")
 	}
-	return slices.Concat([]string{"--syncer-image=sluice", "--runner-image=sluice-runner"}, args, []string{"--own-pod=", "--metrics-secure=false"})
+	return slices.Concat([]string{"--syncer-image=sluice", "--runner-image=sluice-runner"}, args, o.ManagerArgs, []string{"--own-pod=", "--metrics-secure=false"})
 }
 
 // Options describe a sandbox.
@@ -62,16 +63,23 @@ type Options struct {
 	Images map[string]string
 	// RefuseInsecureAddresses leaves out the manager's flag that lets it reach servers on loopback.
 	RefuseInsecureAddresses bool
+	ManagerArgs             []string
+	// Pull has Register use that mode.
+	Pull bool
 }
 
 // Sandbox is a running hub and its members.
 type Sandbox struct {
 	Hub     *controlplane.Cluster
 	Members []*controlplane.Cluster
-	Pods    *standin.Pods
+	// Pods are the hub's.
+	Pods *standin.Pods
 	// Kubeconfig is a file with the contexts hub, which is current, and member-1 onwards.
 	Kubeconfig string
 
+	pull         bool
+	plugin       string
+	memberPods   map[string]*standin.Pods
 	standIns     errgroup.Group
 	stopStandIns func()
 }
@@ -85,9 +93,13 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	}
 
 	ctx, s.stopStandIns = context.WithCancel(context.WithoutCancel(ctx))
-	s.Pods = &standin.Pods{Hub: s.Hub, Image: o.Image, Images: o.Images, EditArgs: o.editArgs, Dir: o.Dir}
+	s.pull, s.plugin, s.memberPods = o.Pull, filepath.Join(o.Image, "kubectl-sluice"), map[string]*standin.Pods{}
+	s.Pods = &standin.Pods{Cluster: s.Hub, Image: o.Image, Images: o.Images, EditArgs: o.editArgs, Dir: o.Dir}
 	s.standIns.Go(func() error { return s.Pods.Run(ctx) })
 	for _, member := range s.Members {
+		pods := &standin.Pods{Cluster: member, Namespace: names.MemberNamespace, Image: o.Image, Images: o.Images, Dir: o.Dir}
+		s.memberPods[member.Name] = pods
+		s.standIns.Go(func() error { return pods.Run(ctx) })
 		s.standIns.Go(func() error { return standin.SimulateWorkloads(ctx, member, o.ReadyAfter) })
 	}
 	return s, nil
@@ -150,43 +162,6 @@ func (s *Sandbox) install(ctx context.Context, installer string) error {
 		_, err = s.Hub.Kubectl(ctx, "", "wait", "--for=condition=Established", "--timeout=2m", "crds", "--all")
 	}
 	return err
-}
-
-// Register makes a SyncTarget for each member, the first with env=canary and the others with
-// env=prod, and waits until they are Ready.
-func (s *Sandbox) Register(ctx context.Context, namespace string) error {
-	return s.RegisterFirst(ctx, namespace, len(s.Members))
-}
-
-// RegisterFirst is Register for the first n members.
-func (s *Sandbox) RegisterFirst(ctx context.Context, namespace string, n int) error {
-	if n == 0 {
-		return nil
-	}
-	for i, member := range s.Members[:n] {
-		secret, err := KubeconfigSecret(namespace, member.Name, member.Config)
-		if err != nil {
-			return err
-		}
-		target := &fleetv1.SyncTarget{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: member.Name, Labels: map[string]string{"env": "prod"}}}
-		if i == 0 {
-			target.Labels["env"] = "canary"
-		}
-		if err := errors.Join(s.Hub.Client.Create(ctx, secret), s.Hub.Client.Create(ctx, target)); err != nil {
-			return err
-		}
-	}
-	_, err := s.Hub.Kubectl(ctx, "", "wait", "--namespace", namespace, "--for=condition=Ready", "--timeout=2m", "synctarget", "--all")
-	return err
-}
-
-// KubeconfigSecret returns the Secret that a SyncTarget of this name reads by default.
-func KubeconfigSecret(namespace, target string, config *rest.Config) (*corev1.Secret, error) {
-	kubeconfig, err := controlplane.Kubeconfig(target, map[string]*rest.Config{target: config})
-	return &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: target + "-kubeconfig"},
-		Data:       map[string][]byte{"value": kubeconfig},
-	}, err
 }
 
 // Stop ends every process of the sandbox.

@@ -50,11 +50,11 @@ func passwordOn(member Namespace) string {
 
 func restartSyncer(target string) {
 	GinkgoHelper()
-	key := hub.Key(names.Syncer(target))
-	old := box.Pods.PID(key)
-	Expect(box.Pods.Signal(key, syscall.SIGTERM)).To(Succeed())
-	Eventually(box.Pods.PID).WithArguments(key).ShouldNot(BeElementOf(0, old))
-	Eventually(box.Pods.ReadyProgram).WithArguments(key).ShouldNot(BeEmpty())
+	syncer := box.Syncer(hub.Key(target))
+	old := syncer.PID()
+	Expect(syncer.Signal(syscall.SIGTERM)).To(Succeed())
+	Eventually(syncer.PID).ShouldNot(BeElementOf(0, old))
+	Eventually(syncer.IsReady).Should(BeTrue())
 	Eventually(Live[fleetv1.SyncTarget](hub, target)).Should(HaveCondition(fleetv1.SyncTargetConditionReady, "True", fleetv1.ReasonReady))
 }
 
@@ -83,7 +83,7 @@ func objectsOn(member Namespace) map[string]map[string]any {
 	return objects
 }
 
-var _ = Describe("A chart", func() {
+var _ = Describe("A chart", Label("pull"), func() {
 	It("gets each cluster's values, capabilities and patches", func() {
 		monitors := strings.NewReplacer(app+".example", "monitoring."+app+".example", "baskets", "monitors", "Basket", "Monitor").Replace(shop("")["crds/baskets.yaml"])
 		must(prod.Cluster.Kubectl(ctx, monitors, "apply", "-f", "-"))
@@ -194,12 +194,12 @@ overrides:
 
 	DescribeTable("fails the first cluster untouched, and the syncer lives on",
 		func(files servers.Files, parts ...string) {
-			syncer := box.Pods.PID(hub.Key(names.Syncer("member-1")))
+			syncer := box.Syncer(hub.Key("member-1")).PID()
 			status := releaseChart(shop("web:1").With(files))
 			Expect(status).To(And(HaveField("Phase", fleetv1.RunFailed), HaveField("Message", contain(parts...))))
 			Expect(canary.Exists(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: app}})()).To(BeFalse())
 			Expect(renderedOn(canary)).To(BeEmpty())
-			Expect(box.Pods.PID(hub.Key(names.Syncer("member-1")))).To(Equal(syncer))
+			Expect(box.Syncer(hub.Key("member-1")).PID()).To(Equal(syncer))
 		},
 		Entry("a template that fails", servers.Files{"templates/bad.yaml": "\n\n{{ required \"set a name\" .Values.name }}"}, "shop/templates/bad.yaml:3", "set a name"),
 		Entry("one that does not parse", servers.Files{"templates/bad.yaml": "\n{{ nothing }}"}, "shop/templates/bad.yaml:2", `"nothing" not defined`),

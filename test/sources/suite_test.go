@@ -47,7 +47,7 @@ var (
 var _ = BeforeSuite(func() {
 	dir := GinkgoT().TempDir()
 	var err error
-	box, err = sandbox.Start(ctx, sandbox.Options{Dir: dir, Members: 2})
+	box, err = sandbox.Start(ctx, sandbox.Options{Dir: dir, Members: 2, Pull: sandbox.IsPullRequested()})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(box.Stop)
 	hub, logs = NewNamespace(ctx, box.Hub), filepath.Join(dir, "logs")

@@ -54,18 +54,18 @@ func (p *Pods) start(ctx context.Context, w workload, owner types.UID, template 
 		workload: w, name: name, owner: owner, template: template, dir: filepath.Join(p.Dir, "pods", w.Namespace, name),
 		done: make(chan struct{}), changed: func() { p.queue.Add(w) },
 	}
-	hub, err := p.Hub.As(ctx, w.Namespace, cmp.Or(template.Spec.ServiceAccountName, "default"))
+	account, err := p.Cluster.As(ctx, w.Namespace, cmp.Or(template.Spec.ServiceAccountName, "default"))
 	if err != nil {
 		return nil, err
 	}
-	kubeconfig, err := controlplane.Kubeconfig("hub", map[string]*rest.Config{"hub": hub})
+	kubeconfig, err := controlplane.Kubeconfig("own", map[string]*rest.Config{"own": account})
 	if err != nil {
 		return nil, err
 	}
 	if err := errors.Join(writeFile(running.kubeconfigPath(), kubeconfig), running.mountSecrets(ctx, p.client)); err != nil {
 		return nil, err
 	}
-	log, err := os.OpenFile(filepath.Join(p.Dir, "logs", w.Namespace+"-"+w.Name+".log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	log, err := os.OpenFile(p.LogPath(w.ObjectKey), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,11 @@ func (p *pod) runOnce(ctx context.Context, pods *Pods, log *os.File) error {
 		launch.env = append(launch.env, env...)
 	}
 	program := filepath.Join(cmp.Or(pods.Images[p.template.Spec.Containers[0].Image], pods.Image), launch.command[0])
-	cmd := pods.supervisor.Command(ctx, program, pods.EditArgs(p.workload.ObjectKey, launch.command[1:])...)
+	args := launch.command[1:]
+	if pods.EditArgs != nil {
+		args = pods.EditArgs(p.workload.ObjectKey, args)
+	}
+	cmd := pods.supervisor.Command(ctx, program, args...)
 	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = launch.env, p.dir, log, log
 	if err := cmd.Start(); err != nil {
 		return err
@@ -174,7 +178,7 @@ func (p *pod) current() podState {
 	return p.state
 }
 
-func (p *pod) kubeconfigPath() string { return filepath.Join(p.dir, "hub.kubeconfig") }
+func (p *pod) kubeconfigPath() string { return filepath.Join(p.dir, "own.kubeconfig") }
 
 func sleep(ctx context.Context, delay time.Duration) {
 	select {

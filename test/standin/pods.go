@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
@@ -28,14 +29,16 @@ import (
 
 // Pods runs each Deployment and Job labelled app.kubernetes.io/name=sluice as one local process.
 type Pods struct {
-	Hub *controlplane.Cluster
+	Cluster *controlplane.Cluster
+	// Namespace, if set, is the only one. That is for a member.
+	Namespace string
 	// Images are the folders that stand for images, by name, and Image is the one for any other:
 	// `/manager` runs Image/manager.
 	Images map[string]string
 	Image  string
 	// Dir takes the pods' files, and their logs in Dir/logs.
 	Dir string
-	// EditArgs returns the arguments for a workload's process, given those of its container.
+	// EditArgs, if set, returns the arguments for a workload's process, given those of its container.
 	EditArgs func(workload client.ObjectKey, args []string) []string
 
 	supervisor *subprocess.Supervisor
@@ -55,7 +58,7 @@ type workload struct {
 
 // Run runs pods until ctx ends, and returns once their processes have.
 func (p *Pods) Run(ctx context.Context) error {
-	mgr, err := newManager(p.Hub)
+	mgr, err := newManager(p.Cluster, p.Namespace)
 	if err != nil {
 		return err
 	}
@@ -107,6 +110,15 @@ func (p *Pods) signal(w workload, signal syscall.Signal) error {
 		}
 	}
 	return fmt.Errorf("no process runs for %s", w.ObjectKey)
+}
+
+// LogPath returns the file that has the output of all of a workload's processes.
+func (p *Pods) LogPath(workload client.ObjectKey) string {
+	name := workload.Namespace + "-" + workload.Name
+	if p.Namespace != "" {
+		name = p.Cluster.Name + "-" + workload.Name
+	}
+	return filepath.Join(p.Dir, "logs", name+".log")
 }
 
 // Address returns where a Deployment's container port is served, or "".

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/test/controlplane"
 )
 
@@ -26,7 +27,7 @@ const ReadyAfterAnnotation = "sandbox.sluice.dev/ready-after"
 // SimulateWorkloads marks each new generation of a workload available after readyAfter, or after
 // its ReadyAfterAnnotation, until ctx ends. One with "broken" in an image never is.
 func SimulateWorkloads(ctx context.Context, member *controlplane.Cluster, readyAfter time.Duration) error {
-	mgr, err := newManager(member)
+	mgr, err := newManager(member, "")
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ type workloadSimulator struct {
 
 func (s *workloadSimulator) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	object := s.kind.DeepCopyObject().(client.Object)
-	if err := s.client.Get(ctx, req.NamespacedName, object); err != nil {
+	if err := s.client.Get(ctx, req.NamespacedName, object); err != nil || req.Namespace == names.MemberNamespace && isSluice(object) {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	outcome, after, err := s.outcomeOf(object)

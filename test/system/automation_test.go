@@ -74,7 +74,7 @@ func runNames() []string {
 	return strings.Fields(hub.Kubectl(ctx, "get", "updateruns", "-o=jsonpath={.items[*].metadata.name}"))
 }
 
-var _ = Describe("An Automatic Placement", func() {
+var _ = Describe("An Automatic Placement", Label("pull"), func() {
 	BeforeEach(func() {
 		Expect(box.Register(ctx, hub.Name)).To(Succeed())
 		join("member-1")

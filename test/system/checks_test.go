@@ -53,7 +53,7 @@ func freeze() {
 	Eventually(Live[fleetv1.UpdateWindow](hub, "freeze")).Should(HaveCondition(fleetv1.UpdateWindowConditionReady, "True", fleetv1.ReasonReady))
 }
 
-var _ = Describe("Checks", func() {
+var _ = Describe("Checks", Label("pull"), func() {
 	It("go on across a killed syncer and manager, and roll back a release whose pods are Ready", func() {
 		prometheus := StartPrometheus(ctx, standin.NewTraffic(box.Members[:1]))
 		Expect(box.Register(ctx, hub.Name)).To(Succeed())
@@ -67,7 +67,7 @@ var _ = Describe("Checks", func() {
 		Eventually(checkReasons).WithPolling(200 * time.Millisecond).Should(ConsistOf(fleetv1.ReasonJobRunning, fleetv1.ReasonSampling))
 
 		Expect(box.Pods.Signal(sandbox.Manager, syscall.SIGKILL)).To(Succeed())
-		Expect(box.Pods.Signal(hub.Key("synctarget-member-1"), syscall.SIGKILL)).To(Succeed())
+		Expect(box.Syncer(hub.Key("member-1")).Signal(syscall.SIGKILL)).To(Succeed())
 		Eventually(checkReasons).WithPolling(200 * time.Millisecond).Should(ConsistOf(fleetv1.ReasonJobRunning, fleetv1.ReasonPassed))
 		Expect(jobsOn(first)()).To(ConsistOf(HaveField("UID", jobs[0].UID)))
 		Expect(imageOn(second)()).To(BeEmpty())
@@ -83,7 +83,7 @@ var _ = Describe("Checks", func() {
 	})
 })
 
-var _ = Describe("A freeze", func() {
+var _ = Describe("A freeze", Label("pull"), func() {
 	It("holds a cluster that would catch up, and not the correction of drift", func() {
 		Expect(box.Register(ctx, hub.Name)).To(Succeed())
 		join("member-1")

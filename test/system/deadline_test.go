@@ -47,7 +47,7 @@ func slowDown(except string) func() int32 {
 	return hanging.Load
 }
 
-var _ = Describe("A slow member", func() {
+var _ = Describe("A slow member", Label("pull"), func() {
 	BeforeEach(func() {
 		Expect(box.Register(ctx, hub.Name)).To(Succeed())
 		release("one", app("web:1", "0s")+configMap("dropped", "x"))

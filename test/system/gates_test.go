@@ -21,7 +21,7 @@ kind: HorizontalPodAutoscaler
 metadata: {name: web}
 spec: {maxReplicas: 1000, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}`
 
-var _ = Describe("A guarded rollout", func() {
+var _ = Describe("A guarded rollout", Label("pull"), func() {
 	BeforeEach(func() {
 		Expect(box.Register(ctx, hub.Name)).To(Succeed())
 		hub.Create(ctx, &fleetv1.UpdateStrategy{ObjectMeta: hub.Meta("guarded"), Spec: fleetv1.UpdateStrategySpec{

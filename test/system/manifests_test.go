@@ -16,11 +16,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/names"
 	. "github.com/sluice-fleet/sluice/test/harness"
 )
 
-var _ = Describe("Manifests", func() {
+var _ = Describe("Manifests", Label("pull"), func() {
 	// ship creates a started run of the Placement shop, with more of its spec in YAML.
 	ship := func(run, manifests, spec string) {
 		GinkgoHelper()
@@ -164,7 +163,7 @@ overrides:
 		awaitPhase("one", fleetv1.RunSucceeded)
 		job := &batchv1.Job{ObjectMeta: first.Meta("migrate")}
 		Eventually(watcher.ResultChan()).Should(Receive(HaveField("Type", watch.Deleted)), "the TTL controller deletes it")
-		Expect(box.Pods.Signal(hub.Key(names.Syncer("member-1")), syscall.SIGKILL)).To(Succeed())
+		Expect(box.Syncer(hub.Key("member-1")).Signal(syscall.SIGKILL)).To(Succeed())
 		edit()
 		Eventually(valueOn(first)).Should(Equal("ours"), "the syncer is back")
 		awaitReconcile()

@@ -16,7 +16,7 @@ import (
 	"github.com/sluice-fleet/sluice/test/sandbox"
 )
 
-var _ = Describe("A rollout", func() {
+var _ = Describe("A rollout", Label("pull"), func() {
 	BeforeEach(func() { Expect(box.Register(ctx, hub.Name)).To(Succeed()) })
 
 	It("stops and resumes, though the manager and the syncer in flight are killed", func() {
@@ -24,7 +24,7 @@ var _ = Describe("A rollout", func() {
 		Eventually(imageOn(first)).Should(Equal("web:1"))
 		hub.Kubectl(ctx, "patch", "updaterun", "one", "--type=merge", "-p", `{"spec":{"started":false}}`)
 		Expect(box.Pods.Signal(sandbox.Manager, syscall.SIGKILL)).To(Succeed())
-		Expect(box.Pods.Signal(hub.Key("synctarget-member-1"), syscall.SIGKILL)).To(Succeed())
+		Expect(box.Syncer(hub.Key("member-1")).Signal(syscall.SIGKILL)).To(Succeed())
 		awaitPhase("one", fleetv1.RunStopping)
 
 		makeAvailable(first)
@@ -61,12 +61,12 @@ var _ = Describe("A rollout", func() {
 		hub.Create(ctx, &fleetv1.UpdateStrategy{ObjectMeta: hub.Meta("hasty"), Spec: fleetv1.UpdateStrategySpec{
 			Stages: []fleetv1.Stage{{Name: "all", Timeout: &metav1.Duration{Duration: 3 * time.Second}}},
 		}})
-		syncer := hub.Key("synctarget-member-1")
-		Expect(box.Pods.Signal(syncer, syscall.SIGSTOP)).To(Succeed())
+		syncer := box.Syncer(hub.Key("member-1"))
+		Expect(syncer.Signal(syscall.SIGSTOP)).To(Succeed())
 		releaseBy("hasty", "one", app("web:1", "0s"))
 		awaitPhase("one", fleetv1.RunFailed)
 
-		Expect(box.Pods.Signal(syncer, syscall.SIGCONT)).To(Succeed())
+		Expect(syncer.Signal(syscall.SIGCONT)).To(Succeed())
 		Eventually(Live[fleetv1.Delivery](hub, names.Delivery("shop", "member-1"))).Should(
 			HaveCondition(fleetv1.DeliveryConditionStalled, "True", fleetv1.ReasonDeadlinePassed))
 		Expect(imageOn(first)()).To(BeEmpty())

@@ -38,7 +38,9 @@ var _ = BeforeSuite(func() {
 	hasControllerManager = err == nil
 	dir := GinkgoT().TempDir()
 	logs = filepath.Join(dir, "logs")
-	box, err = sandbox.Start(ctx, sandbox.Options{Dir: dir, Members: 2, ReadyAfter: 100 * time.Millisecond, ControllerManager: hasControllerManager})
+	box, err = sandbox.Start(ctx, sandbox.Options{
+		Dir: dir, Members: 2, ReadyAfter: 100 * time.Millisecond, ControllerManager: hasControllerManager, Pull: sandbox.IsPullRequested(),
+	})
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(box.Stop)
 })
@@ -49,7 +51,7 @@ var _ = BeforeEach(func() {
 	DeferCleanup(func() {
 		if CurrentSpecReport().Failed() {
 			GinkgoWriter.Println(hub.Kubectl(ctx, "get", "sluice,deployments", "-o=wide"))
-			files, _ := filepath.Glob(filepath.Join(logs, hub.Name+"-*"))
+			files, _ := filepath.Glob(filepath.Join(logs, "*"+hub.Name+"-*"))
 			for _, file := range append(files, filepath.Join(logs, "sluice-system-sluice-manager.log")) {
 				text, _ := os.ReadFile(file)
 				GinkgoWriter.Printf("%s:\n%s\n", file, text[max(0, len(text)-8000):])

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice-fleet/sluice/test/sandbox"
 )
 
-var _ = Describe("A syncer", func() {
+var _ = Describe("A syncer on the hub", func() {
 	var target *fleetv1.SyncTarget
 	BeforeEach(func() {
 		target = &fleetv1.SyncTarget{ObjectMeta: hub.Meta("edge")}
@@ -66,20 +66,22 @@ var _ = Describe("A syncer", func() {
 		awaitPhase("two", fleetv1.RunSucceeded)
 		Expect(imageOn(first)()).To(Equal("web:1"))
 	})
+})
 
-	DescribeTable("is gone after its target is deleted", func(policy, cascade, imageLeft string) {
+var _ = Describe("A syncer", Label("pull"), func() {
+	DescribeTable("has nothing on the hub after its target is deleted", func(policy, cascade, imageLeft string) {
 		if cascade != "background" {
 			needControllerManager()
 		}
-		use(first.Cluster.Config)
-		hub.Patch(ctx, target, `{"spec":{"deletionPolicy":"`+policy+`"}}`)
+		Expect(box.RegisterFirst(ctx, hub.Name, 1)).To(Succeed())
+		hub.Patch(ctx, &fleetv1.SyncTarget{ObjectMeta: hub.Meta("member-1")}, `{"spec":{"deletionPolicy":"`+policy+`"}}`)
 		release("one", app("web:1", "0s"))
 		awaitPhase("one", fleetv1.RunSucceeded)
 
 		if cascade == "namespace" {
 			hub.Kubectl(ctx, "delete", "namespace", hub.Name, "--timeout=90s")
 		} else {
-			hub.Kubectl(ctx, "delete", "synctarget", "edge", "--cascade="+cascade, "--timeout=60s")
+			hub.Kubectl(ctx, "delete", "synctarget", "member-1", "--cascade="+cascade, "--timeout=60s")
 		}
 		Expect(hub.Kubectl(ctx, "get", "synctargets,deliveries,deployments,serviceaccounts,roles,rolebindings,leases", "-o=name",
 			"--field-selector=metadata.name!=default")).To(BeEmpty())
