@@ -24,13 +24,13 @@ type sizes struct {
 	fleets                    []int
 	repeats, releases         int
 	runs, targets, registered int
-	joining                   int
+	joining, pulling          int
 	idle                      time.Duration
 }
 
 var (
-	full  = sizes{fleets: []int{100, 1_000, 10_000}, repeats: 3, releases: 20, runs: 100, targets: 100, registered: 1_000, joining: 500, idle: 2 * time.Minute}
-	small = sizes{fleets: []int{50}, repeats: 1, releases: 2, runs: 5, targets: 40, registered: 20, joining: 20, idle: time.Second}
+	full  = sizes{fleets: []int{100, 1_000, 10_000}, repeats: 3, releases: 20, runs: 100, targets: 100, registered: 1_000, joining: 500, pulling: 100, idle: 2 * time.Minute}
+	small = sizes{fleets: []int{50}, repeats: 1, releases: 2, runs: 5, targets: 40, registered: 20, joining: 20, pulling: 2, idle: time.Second}
 )
 
 type scenario struct {
@@ -38,11 +38,11 @@ type scenario struct {
 	run  func(ctx context.Context, dir string, size sizes) error
 }
 
-var scenarios = []scenario{{"real", realMembers}, {"sources", sources}, {"fleets", fleets}, {"crowd", concurrentRuns}, {"automation", automation}, {"register", register}, {"limit", limit}}
+var scenarios = []scenario{{"real", realMembers}, {"sources", sources}, {"fleets", fleets}, {"crowd", concurrentRuns}, {"automation", automation}, {"register", register}, {"pull", pull}, {"limit", limit}}
 
 func main() {
 	isSmall := flag.Bool("small", false, "Use small sizes, and leave out the scenario limit.")
-	only := flag.String("only", "", "The scenarios to run, with commas between: real, sources, fleets, crowd, automation, register, limit. (default all)")
+	only := flag.String("only", "", "The scenarios to run, with commas between: real, sources, fleets, crowd, automation, register, pull, limit. (default all)")
 	clusters := flag.Int("clusters", 0, "The one size of the scenario fleets. (default 100, 1000 and 10000)")
 	flag.Parse()
 	ctrl.SetLogger(logr.Discard())

@@ -91,8 +91,7 @@ func (h *hub) seriesFloor(ctx context.Context, box *sandbox.Sandbox, deliveries 
 	return nil
 }
 
-func (h *hub) measureIdle(ctx context.Context, box *sandbox.Sandbox, period time.Duration) error {
-	heading("The same members, idle for %v", period)
+func (h *hub) measureIdleWrites(ctx context.Context, targets int, period time.Duration) error {
 	renewals := 0
 	written, err := writesDuring(ctx, h.cluster.Config, func() error {
 		idle, cancel := context.WithTimeout(ctx, period)
@@ -111,8 +110,15 @@ func (h *hub) measureIdle(ctx context.Context, box *sandbox.Sandbox, period time
 	if err != nil {
 		return err
 	}
-	figure("hub writes per target and minute", "%.1f", float64(renewals+written.total())/members/period.Minutes())
+	figure("hub writes per target and minute", "%.1f", float64(renewals+written.total())/float64(targets)/period.Minutes())
+	return nil
+}
 
+func (h *hub) measureIdle(ctx context.Context, box *sandbox.Sandbox, period time.Duration) error {
+	heading("The same members, idle for %v", period)
+	if err := h.measureIdleWrites(ctx, members, period); err != nil {
+		return err
+	}
 	for name, key := range map[string]client.ObjectKey{"syncer": {Namespace: namespace, Name: names.Syncer(box.Members[0].Name)}, "manager": sandbox.Manager} {
 		used, err := usageOf(box.Pods.PID(key))
 		if err != nil {
