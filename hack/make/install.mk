@@ -82,7 +82,7 @@ test-e2e: e2e-parts $(KUBECTL) ## Test IMG with real pods, on the cluster E2E_CO
 		-prometheus-image='$(E2E_PROMETHEUS_IMG)' -cluster-api-manager=$(abspath $(CLUSTER_API_MANAGER)) -cluster-api-crds=$(realpath $(CLUSTER_API_CRDS))
 
 .PHONY: e2e-parts
-e2e-parts: $(CLUSTER_API_MANAGER) $(CLUSTER_API_CRDS)
+e2e-parts: plugin $(CLUSTER_API_MANAGER) $(CLUSTER_API_CRDS)
 	go build -o bin/ginkgo github.com/onsi/ginkgo/v2/ginkgo
 	$(GO_TEST) -c -o bin/e2e.test ./test/e2e
 
