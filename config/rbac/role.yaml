@@ -49,6 +49,12 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - ""
+  resources:
+  - serviceaccounts/token
+  verbs:
+  - create
+- apiGroups:
   - apiextensions.k8s.io
   resourceNames:
   - clusters.cluster.x-k8s.io

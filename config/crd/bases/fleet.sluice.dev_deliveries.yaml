@@ -172,6 +172,16 @@ spec:
                 format: date-time
                 pattern: T[0-9:]{8}\.[0-9]{6}(Z|[+-][0-9:]{5})$
                 type: string
+              requiredFeatures:
+                description: |-
+                  requiredFeatures are what a syncer must know of to carry this out. One that lacks any writes
+                  nothing, and names it. This release defines none: they are for a later hub to use.
+                items:
+                  maxLength: 63
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: set
               resourceSnapshotDigest:
                 description: |-
                   resourceSnapshotDigest, when set, must match the snapshot's. A Placement that was re-created

@@ -31,6 +31,14 @@ spec:
     - jsonPath: .spec.location
       name: Location
       type: string
+    - jsonPath: .spec.mode
+      name: Mode
+      priority: 1
+      type: string
+    - jsonPath: .status.syncerVersion
+      name: Syncer
+      priority: 1
+      type: string
     - jsonPath: .spec.timeZone
       name: Time Zone
       priority: 1
@@ -54,8 +62,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          SyncTarget registers a member cluster. Sluice runs one syncer for it, in the Deployment
-          `synctarget-<name>`.
+          SyncTarget registers a member cluster. One syncer acts for it: on the hub, in the Deployment
+          `synctarget-<name>`, or in Pull mode on the cluster itself.
         properties:
           apiVersion:
             description: |-
@@ -90,7 +98,7 @@ spec:
               kubeconfigSecretRef:
                 description: |-
                   kubeconfigSecretRef names the cluster's kubeconfig. The default is the Secret that Cluster
-                  API writes for a Cluster of the same name. Changing it restarts the syncer.
+                  API writes for a Cluster of the same name. Changing it restarts the syncer. Pull mode uses none.
                 properties:
                   key:
                     description: key that contains the kubeconfig. The default is
@@ -109,13 +117,22 @@ spec:
                   Manifests read it as `${target.location}`.
                 maxLength: 253
                 type: string
+              mode:
+                default: Push
+                description: mode says where the syncer runs. Changing it writes to
+                  none of the cluster's applied objects.
+                enum:
+                - Push
+                - Pull
+                type: string
               suspend:
                 description: suspend makes runs wait for this cluster, and ends the
                   correction of drift on it.
                 type: boolean
               syncer:
-                description: syncer tunes the syncer's pod. Changing it restarts the
-                  syncer.
+                description: |-
+                  syncer tunes the syncer's pod. Changing it restarts the syncer. In Pull mode it takes effect
+                  when the cluster is next registered.
                 properties:
                   nodeSelector:
                     additionalProperties:
@@ -269,8 +286,8 @@ spec:
                 format: int32
                 type: integer
               conditions:
-                description: conditions are DeploymentReady, Connected and Ready,
-                  and Deleting during a deletion.
+                description: conditions are Connected and Ready, DeploymentReady in
+                  Push mode, and Deleting and SyncerRefused while they are True.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -347,6 +364,19 @@ spec:
                 description: replicas mirrors the syncer Deployment's status.
                 format: int32
                 type: integer
+              syncerImage:
+                description: syncerImage, in Pull mode, is the image that registering
+                  the cluster now would install.
+                type: string
+              syncerVersion:
+                description: syncerVersion is the version of Sluice that the syncer
+                  last reported.
+                type: string
+              tokenExpirationTime:
+                description: tokenExpirationTime, in Pull mode, is when the syncer's
+                  token for the hub expires unless it is renewed.
+                format: date-time
+                type: string
             type: object
         type: object
         x-kubernetes-validations:
