@@ -165,7 +165,7 @@ func (s *session) printPull(syncer syncerpod.Pull) error {
 	if _, err := io.WriteString(s.streams.Out, manifest.String()); err != nil {
 		return err
 	}
-	s.messages().Printf("SyncTarget %s waits for its syncer. Apply the manifest to the cluster within an hour, and keep it secret until then: it has a token for the hub.", target.Name)
+	s.notes.Printf("SyncTarget %s waits for its syncer. Apply the manifest to the cluster within an hour, and keep it secret until then: it has a token for the hub.", target.Name)
 	return nil
 }
 

@@ -10,10 +10,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/names"
 	. "github.com/sluice-fleet/sluice/test/harness"
 	"github.com/sluice-fleet/sluice/test/sandbox"
 )
@@ -106,14 +108,12 @@ var _ = Describe("Without the hub, a syncer", Label("pull"), func() {
 })
 
 var _ = DescribeTable("A deadline is by the hub's clock", Label("pull"), func(hubAhead, left time.Duration, reason, value string) {
-	link.ahead.Store(int64(hubAhead))
 	register()
-	// The manager has this machine's clock, so the stage must last for over an hour.
-	hub.Create(ctx, &fleetv1.UpdateStrategy{ObjectMeta: hub.Meta("patient"), Spec: fleetv1.UpdateStrategySpec{
-		Stages: []fleetv1.Stage{{Name: "all", Timeout: &metav1.Duration{Duration: 2 * time.Hour}}},
-	}})
-	awaitPhase(release(app("one"), "patient"), fleetv1.RunSucceeded)
+	ship(app("one"))
+	link.ahead.Store(int64(hubAhead))
+	Eventually(Live[coordinationv1.Lease](hub, names.Syncer(target))).Should(HaveField("Spec.RenewTime.Time", BeTemporally("~", link.hubTime(), time.Minute)))
 
+	// The manager's clock is not shifted, so this writes what it would.
 	hub.Patch(ctx, must(liveDelivery()), fmt.Sprintf(`{"spec":{"state":"Absent","applyDeadline":%q}}`, link.hubTime().Add(left).Format(metav1.RFC3339Micro)))
 	Eventually(liveDelivery).Should(HaveField("Status.Conditions", ContainElement(And(HaveField("Type", fleetv1.DeliveryConditionApplied), HaveField("Reason", reason)))))
 	Expect(appValue()).To(Equal(value))

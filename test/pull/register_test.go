@@ -85,7 +85,8 @@ var _ = Describe("Registering", Label("pull"), func() {
 		must(tryRegister("--pull", "--from-context", "member-1", "--cluster-role", hub.Name))
 		ship("{apiVersion: v1, kind: ConfigMap, metadata: {name: app}}")
 		Expect(copies()).To(HaveLen(2))
-		awaitPhase(release(app("one"), ""), fleetv1.RunFailed)
+		release(app("one"), "")
+		Eventually(liveDelivery).Should(HaveCondition(fleetv1.DeliveryConditionApplied, "False", fleetv1.ReasonApplyFailed, "forbidden"))
 		Expect(tryRegister("--from-context", "member-1")).Error().To(MatchError(ContainSubstring("grants " + hub.Name)))
 	})
 

@@ -54,8 +54,8 @@ var _ = BeforeEach(func() {
 	syncer = box.PullSyncer("member-1", hub.Key(target))
 	DeferCleanup(func() {
 		if CurrentSpecReport().Failed() {
-			log, _ := syncer.Log()
-			GinkgoWriter.Println(hub.Kubectl(ctx, "get", "sluice", "-o=wide"), log)
+			GinkgoWriter.Println(syncer.Log())
+			GinkgoWriter.Println(box.Hub.Kubectl(ctx, "", "--namespace", hub.Name, "get", "sluice", "-o=wide"))
 		}
 		for _, member := range box.Members {
 			must(member.Kubectl(ctx, "", strings.Fields(syncerpod.RemoveCommand(hub.Key(target)))...))

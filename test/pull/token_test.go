@@ -3,7 +3,6 @@
 package pull_test
 
 import (
-	"crypto/rsa"
 	"os"
 	"time"
 
@@ -37,7 +36,7 @@ func replaceTokens(issued, expires time.Time) string {
 	parsed, _, err := jwt.NewParser().ParseUnverified(string(secret.Data["token"]), claims)
 	Expect(err).NotTo(HaveOccurred())
 	claims["iat"], claims["nbf"], claims["exp"] = issued.Unix(), issued.Unix(), expires.Unix()
-	token := must(parsed.SignedString(must(keyutil.ParsePrivateKeyPEM(must(os.ReadFile(box.Hub.KeyPath("sa-signer.key"))))).(*rsa.PrivateKey)))
+	token := must(parsed.SignedString(must(keyutil.ParsePrivateKeyPEM(must(os.ReadFile(box.Hub.KeyPath("sa-signer.key")))))))
 
 	kubeconfig := must(clientcmd.Load(secret.Data[syncerpod.KubeconfigKey]))
 	kubeconfig.AuthInfos["hub"].Token = token
@@ -116,6 +115,10 @@ var _ = Describe("A syncer's token", Label("pull"), func() {
 		as := func(input string, args ...string) (string, error) {
 			return box.Hub.Kubectl(ctx, input, append([]string{"--kubeconfig", stolen, "--namespace", hub.Name}, args...)...)
 		}
+		refusal := func(input string, args ...string) error {
+			_, err := as(input, args...)
+			return err
+		}
 		stored := func(object string) string { return hub.Kubectl(ctx, "get", object, "-o=json") }
 		mine, theirs := "delivery/"+names.Delivery("shop", target), "delivery/"+names.Delivery("shop", "other")
 
@@ -124,10 +127,10 @@ var _ = Describe("A syncer's token", Label("pull"), func() {
 		snapshot := must(as("", "get", "resourcesnapshot", "shop-2", "-o=jsonpath={.spec.keyID}"))
 		Expect(snapshot).NotTo(BeEmpty(), "what has a Secret is encrypted")
 
-		Expect(as("", "create", "token", names.Syncer(target), "--duration=8760h")).Error().To(MatchError(ContainSubstring("over 30 days")))
-		Expect(as(stored(theirs), "replace", "--subresource=status", "-f=-")).Error().To(MatchError(ContainSubstring("only for its own SyncTarget")))
+		Expect(refusal("", "create", "token", names.Syncer(target), "--duration=8760h")).To(MatchError(ContainSubstring("over 30 days")))
+		Expect(refusal(stored(theirs), "replace", "--subresource=status", "-f=-")).To(MatchError(ContainSubstring("only for its own SyncTarget")))
 		for object, input := range map[string]string{"a Delivery's spec": stored(mine), "another's Lease": stored("lease/" + names.Syncer("other")), "its target": stored("synctarget/" + target)} {
-			Expect(as(input, "replace", "-f=-")).Error().To(MatchError(ContainSubstring("forbidden")), object)
+			Expect(refusal(input, "replace", "-f=-")).To(MatchError(ContainSubstring("forbidden")), object)
 		}
 		for _, args := range [][]string{
 			{"create", "token", names.Syncer("other")},
@@ -141,7 +144,7 @@ var _ = Describe("A syncer's token", Label("pull"), func() {
 			{"get", "deliveries", "--namespace=default"},
 			{"delete", mine},
 		} {
-			Expect(as("", args...)).Error().To(MatchError(ContainSubstring("forbidden")), "%v", args)
+			Expect(refusal("", args...)).To(MatchError(ContainSubstring("forbidden")), "%v", args)
 		}
 	})
 })

@@ -66,7 +66,7 @@ func (s *Sandbox) Plugin(ctx context.Context, args ...string) (string, error) {
 	cmd.Env = []string{"KUBECONFIG=" + s.Kubeconfig}
 	out, err := cmd.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("kubectl sluice %s: %w: %s", args[0], err, failed.Stderr)
+		return "", fmt.Errorf("kubectl sluice %s: %w: %s%s", args[0], err, out, failed.Stderr)
 	}
 	return string(out), err
 }
