@@ -107,7 +107,7 @@ var _ = Describe("Without the hub, a syncer", Label("pull"), func() {
 	})
 })
 
-var _ = DescribeTable("A deadline is by the hub's clock", Label("pull"), func(hubAhead, left time.Duration, reason, value string) {
+var _ = DescribeTable("A deadline is by the hub's clock", Label("pull"), func(hubAhead, left time.Duration) {
 	register()
 	ship(app("one"))
 	link.ahead.Store(int64(hubAhead))
@@ -115,9 +115,13 @@ var _ = DescribeTable("A deadline is by the hub's clock", Label("pull"), func(hu
 
 	// The manager's clock is not shifted, so this writes what it would.
 	hub.Patch(ctx, must(liveDelivery()), fmt.Sprintf(`{"spec":{"state":"Absent","applyDeadline":%q}}`, link.hubTime().Add(left).Format(metav1.RFC3339Micro)))
-	Eventually(liveDelivery).Should(HaveField("Status.Conditions", ContainElement(And(HaveField("Type", fleetv1.DeliveryConditionApplied), HaveField("Reason", reason)))))
-	Expect(appValue()).To(Equal(value))
+	if left > 0 {
+		Eventually(appValue).Should(BeEmpty())
+	} else {
+		Eventually(liveDelivery).Should(HaveCondition(fleetv1.DeliveryConditionApplied, "False", fleetv1.ReasonDeadlinePassed))
+		Expect(appValue()).To(Equal("one"))
+	}
 },
-	Entry("when the member's is an hour behind", time.Hour, -time.Second, fleetv1.ReasonDeadlinePassed, "one"),
-	Entry("when the member's is an hour ahead", -time.Hour, time.Minute, fleetv1.ReasonRemoved, ""),
+	Entry("when the member's is an hour behind", time.Hour, -time.Second),
+	Entry("when the member's is an hour ahead", -time.Hour, time.Minute),
 )

@@ -31,7 +31,8 @@ func versionsOn(member Namespace) string {
 	const columns = "-o=custom-columns=NAME:.metadata.name,VERSION:.metadata.resourceVersion"
 	var own []string
 	for line := range strings.Lines(must(member.Cluster.Kubectl(ctx, "", "-n", "sluice-inventory", "get", "configmaps,secrets", columns))) {
-		if strings.Contains(line, app) {
+		// In Pull mode, the copy of a Delivery follows each run.
+		if strings.Contains(line, app) && !strings.HasPrefix(line, "copy-") {
 			own = append(own, strings.Join(strings.Fields(line), " "))
 		}
 	}

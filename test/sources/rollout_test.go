@@ -191,7 +191,7 @@ var _ = Describe("A chart repository", func() {
 	})
 })
 
-var _ = Describe("A snapshot of over 1 MiB", func() {
+var _ = Describe("A snapshot of over 1 MiB", Label("pull"), func() {
 	It("spans objects, and is taken again if one of them is lost", func() {
 		files := servers.Files{}
 		for i := range 4 {

@@ -58,7 +58,7 @@ func revealSecrets(others ...string) types.GomegaMatcher {
 	return Or(matchers...)
 }
 
-var _ = Describe("Secret values", func() {
+var _ = Describe("Secret values", Label("pull"), func() {
 	// publish puts the nth value of each kind in the sources.
 	var publish func(n string)
 	BeforeEach(func() {

@@ -3,6 +3,7 @@ package system_test
 import (
 	"fmt"
 	"strings"
+	"syscall"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	. "github.com/onsi/ginkgo/v2"
@@ -138,7 +139,7 @@ var _ = Describe("An Automatic Placement", Label("pull"), func() {
 		hub.Kubectl(ctx, "patch", "synctarget", "member-1", "--type=merge", "-p", `{"spec":{"suspend":true}}`)
 		first.Delete(ctx, &appsv1.Deployment{ObjectMeta: first.Meta("web")})
 		Namespace{Name: "sluice-inventory", Cluster: first.Cluster}.Kubectl(ctx, "delete", "configmaps", "--all")
-		hub.Kubectl(ctx, "delete", "deployment", names.Syncer("member-1"))
+		Expect(box.Syncer(hub.Key("member-1")).Signal(syscall.SIGTERM)).To(Succeed())
 		Eventually(delivery).Should(HaveCondition(fleetv1.DeliveryConditionRebuilt, "True", fleetv1.ReasonClusterRebuilt))
 		hub.Kubectl(ctx, "patch", "synctarget", "member-1", "--type=merge", "-p", `{"spec":{"suspend":null}}`)
 		Eventually(imageOn(first)).Should(Equal("web:2"))
