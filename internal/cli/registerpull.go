@@ -65,7 +65,7 @@ func (s *session) registerPull(ctx context.Context, r registration, o registerOp
 		}
 	}
 	s.messages().Printf("On %s, Deployment %s/%s runs the syncer, bound to ClusterRole %s.", o.context, names.MemberNamespace, syncer.Name(), o.clusterRole)
-	if s.warnOfDuplicates(ctx, r, m.uid); r.secret.UID != "" {
+	if s.warnOfDuplicates(ctx, r, m.uid); r.secret.Annotations[fleetv1.ClusterUIDAnnotation] != "" {
 		s.messages().Printf("The hub no longer uses Secret %s. Delete it and, on the cluster, ServiceAccount %s/%s.", r.secret.Name, names.MemberNamespace, m.account)
 	}
 	if err := m.awaitSyncer(ctx, syncer); err != nil {
@@ -89,7 +89,7 @@ func (s *session) checkHubAddress(address string) error {
 // checkCluster keeps a wrong context from taking a SyncTarget over.
 func (r registration) checkCluster(m *member) error {
 	if registered := r.target.Annotations[fleetv1.ClusterUIDAnnotation]; registered != "" && registered != string(m.uid) {
-		holder := "remove the SyncTarget's annotation " + fleetv1.ClusterUIDAnnotation
+		holder := "remove the SyncTarget's annotation " + fleetv1.ClusterUIDAnnotation + " once its heartbeat is lost"
 		if r.found.Annotations[fleetv1.ClusterUIDAnnotation] != registered {
 			holder = "delete the Secret " + r.secret.Name
 		}

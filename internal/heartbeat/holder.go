@@ -47,6 +47,8 @@ type Holder struct {
 	Report func() Report
 	// Check, if set, comes before each write. An error that wraps ErrLost is not retried.
 	Check func(context.Context, *coordinationv1.Lease) error
+	// NoRetry has Acquire return any error but a conflict, for a caller that spreads its retries.
+	NoRetry bool
 
 	lease   *coordinationv1.Lease
 	renewed atomic.Pointer[time.Time]
@@ -64,7 +66,7 @@ func (h *Holder) giveUpAt() time.Time {
 }
 
 // Acquire returns once the Lease is free, or has gone a whole term without change, and is ours. It fails
-// when ctx ends, or with an ErrLost from Check.
+// when ctx ends, with an ErrLost from Check, or as NoRetry says.
 func (h *Holder) Acquire(ctx context.Context) error {
 	var contested string // the resourceVersion that another holder last wrote
 	var expiry time.Time
@@ -82,12 +84,10 @@ func (h *Holder) Acquire(ctx context.Context) error {
 			}
 		}
 		if err == nil {
-			if err = h.write(ctx, lease); err == nil || errors.Is(err, ErrLost) {
-				return err
-			}
+			err = h.write(ctx, lease)
 		}
-		if ctx.Err() != nil {
-			break
+		if err == nil || ctx.Err() != nil || errors.Is(err, ErrLost) || h.NoRetry && !apierrors.IsConflict(err) {
+			return err
 		}
 		log.FromContext(ctx).Error(err, "Cannot take the Lease yet")
 		select {

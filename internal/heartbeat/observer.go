@@ -75,5 +75,10 @@ func holderOf(lease *coordinationv1.Lease) string {
 }
 
 func termOf(lease *coordinationv1.Lease) time.Duration {
-	return time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	term := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	// Or a stolen token could hold the Lease for years after it is revoked.
+	if IsForPull(lease) {
+		return min(term, Term(intervalOf(lease)))
+	}
+	return term
 }

@@ -48,13 +48,17 @@ func Admit(lease *coordinationv1.Lease, cluster types.UID) (time.Duration, error
 	}
 	if registered := lease.Annotations[fleetv1.ClusterUIDAnnotation]; registered != "" && registered != string(cluster) {
 		return 0, conditions.Problemf(fleetv1.ReasonWrongCluster, "a syncer runs on cluster %s, but the SyncTarget is cluster %s; remove that syncer or, "+
-			"if its cluster replaces the other, the SyncTarget's annotation %s", cluster, registered, fleetv1.ClusterUIDAnnotation)
+			"if its cluster replaces one whose heartbeat is lost, the SyncTarget's annotation %s", cluster, registered, fleetv1.ClusterUIDAnnotation)
 	}
+	return intervalOf(lease), nil
+}
+
+func intervalOf(lease *coordinationv1.Lease) time.Duration {
 	interval, err := time.ParseDuration(lease.Annotations[intervalAnnotation])
 	if err != nil || interval < time.Second {
-		return DefaultInterval, nil //nolint:nilerr // The manager puts back an annotation that was edited.
+		return DefaultInterval // The manager puts back an annotation that was edited.
 	}
-	return interval, nil
+	return interval
 }
 
 // ClusterIdentity is the name under which a syncer in Pull mode holds the Lease. It is not the pod's, since a Lease on the

@@ -2,6 +2,7 @@ package syncer
 
 import (
 	"context"
+	"errors"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -57,17 +58,25 @@ func (s *deliverySync) saveCopy(ctx context.Context, delivery *fleetv1.Delivery)
 	if err := s.loadCopy(ctx); err != nil || offlineInputsOf(s.copied) == offlineInputsOf(delivery) {
 		return err
 	}
-	// What was applied before is kept until the release has succeeded or stalled.
-	if mayDrift(delivery) {
-		if err := s.saveSnapshots(ctx); err != nil {
-			return err
+	var err error
+	if delivery.Spec.State == fleetv1.DeliveryAbsent {
+		err = s.copies.Delete(ctx, s.owner.Name)
+	} else {
+		// What was applied before is kept until the release has succeeded or stalled.
+		if mayDrift(delivery) {
+			err = s.saveSnapshots(ctx)
+		}
+		if err == nil {
+			err = s.copies.SaveDelivery(ctx, delivery)
 		}
 	}
-	err := s.copies.SaveDelivery(ctx, delivery)
 	if err == nil {
 		s.copied = delivery.DeepCopy()
+		return nil
 	}
-	return err
+	// To correct nothing is better than to correct by a copy that is out of date, as of a suspension.
+	s.copied = nil
+	return errors.Join(err, s.copies.DeleteDelivery(ctx, s.owner.Name))
 }
 
 func (s *deliverySync) saveSnapshots(ctx context.Context) error {

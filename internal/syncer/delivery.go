@@ -73,7 +73,9 @@ func (s *deliverySync) readDelivery(ctx context.Context, target string) error {
 	if err := s.hub.Get(ctx, client.ObjectKey{Namespace: s.owner.Namespace, Name: names.Delivery(s.owner.Name, target)}, delivery); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if s.delivery = delivery; s.writtenTo == s.hub {
+	if s.delivery = delivery; s.writtenTo != s.hub {
+		s.written, s.writtenTo = nil, nil
+	} else {
 		if order, err := resourceversion.CompareResourceVersion(s.written.ResourceVersion, delivery.ResourceVersion); err == nil && order > 0 {
 			s.delivery = s.written.DeepCopy()
 		}
@@ -134,7 +136,8 @@ func (s *deliverySync) applyOrPrune(ctx context.Context) error {
 	switch s.applied = s.reported(fleetv1.DeliveryConditionApplied); {
 	case s.applied.IsTrue():
 		return nil
-	case !isApplied(s.applied) && s.reported(fleetv1.DeliveryConditionStalled).IsTrue():
+	// This syncer may be a later one than that which was too old.
+	case !isApplied(s.applied) && s.applied.Reason != fleetv1.ReasonSyncerTooOld && s.reported(fleetv1.DeliveryConditionStalled).IsTrue():
 		s.stalled = s.reported(fleetv1.DeliveryConditionStalled)
 		return nil
 	case isLate():

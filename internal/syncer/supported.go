@@ -10,12 +10,12 @@ import (
 
 // checkSupported returns a [conditions.Problem] for a Delivery that asks for what only a later release knows.
 func checkSupported(spec *fleetv1.DeliverySpec) error {
-	unknown := slices.Concat(
-		spec.RequiredFeatures,
-		unknownValue("state", spec.State, fleetv1.DeliveryPresent, fleetv1.DeliveryAbsent),
-		unknownValue("driftPolicy", spec.DriftPolicy, fleetv1.DriftPolicyCorrect, fleetv1.DriftPolicyReport, fleetv1.DriftPolicyIgnore),
-		unknownValue("adoptionPolicy", spec.AdoptionPolicy, fleetv1.AdoptionPolicyNever, fleetv1.AdoptionPolicyAlways),
-	)
+	unknown := slices.Concat(spec.RequiredFeatures, unknownValue("state", spec.State, fleetv1.DeliveryPresent, fleetv1.DeliveryAbsent))
+	if spec.State != fleetv1.DeliveryAbsent {
+		unknown = slices.Concat(unknown,
+			unknownValue("driftPolicy", spec.DriftPolicy, fleetv1.DriftPolicyCorrect, fleetv1.DriftPolicyReport, fleetv1.DriftPolicyIgnore),
+			unknownValue("adoptionPolicy", spec.AdoptionPolicy, fleetv1.AdoptionPolicyNever, fleetv1.AdoptionPolicyAlways))
+	}
 	if len(unknown) > 0 {
 		return conditions.Problemf(fleetv1.ReasonSyncerTooOld, "syncer %s is too old for %s; upgrade it", version.String(), conditions.Names(unknown))
 	}

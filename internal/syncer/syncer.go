@@ -99,7 +99,8 @@ func runPush(ctx context.Context, hubConfig *rest.Config, o Options, ready *atom
 	}
 	w := newWorker(o, &member.Connection{
 		KubeconfigPath: o.MemberKubeconfig, AllowInsecure: o.AllowInsecure, MayWrite: holder.IsHeld,
-		Prepare: func(ctx context.Context, member *member.Client) error {
+		// With each probe, since the right to read the claim may come later, and a restore may bring one back.
+		Check: func(ctx context.Context, member *member.Client) error {
 			return offline.Claim{Member: member, Target: o.target()}.Revoke(ctx)
 		},
 	}, nil)

@@ -20,6 +20,7 @@ type worker struct {
 	current       *currentCluster
 	renderer      *charts.Renderer
 	deliveries    *reconciler
+	checks        checks.Reconciler
 	reportChanged chan struct{}
 }
 
@@ -50,7 +51,8 @@ func (w *worker) Follow(ctx context.Context, hub *hub.Client) error {
 	if err != nil {
 		return err
 	}
-	checker, err := (&checks.Reconciler{Hub: hub, Live: hub.Live, Member: w.current.client, Clock: hub.Clock}).Controller(ctx, hub.Cache)
+	w.checks.Hub, w.checks.Live, w.checks.Member, w.checks.Clock = hub, hub.Live, w.current.client, hub.Clock
+	checker, err := w.checks.Controller(ctx, hub.Cache)
 	if err != nil {
 		return err
 	}

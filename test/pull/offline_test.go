@@ -4,6 +4,7 @@ package pull_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -54,6 +55,19 @@ var _ = Describe("Without the hub, a syncer", Label("pull"), func() {
 		Eventually(appValue).Should(Equal("one"))
 		Eventually(edge.Exists(&corev1.ConfigMap{ObjectMeta: edge.Meta("new")})).Should(BeTrue())
 	})
+
+	DescribeTable("goes on while the hub is failing", func(code int) {
+		link.refusal.Store(int32(code))
+		log := logFromNow()
+		killSyncer()
+		Eventually(log).Should(ContainSubstring("Cannot use the hub"))
+		link.cut()
+		deleteApp()
+		Eventually(appValue).Should(Equal("one"))
+	},
+		Entry("and stores nothing", http.StatusInternalServerError),
+		Entry("and has refused a good token", http.StatusUnauthorized),
+	)
 
 	It("stays suspended", func() {
 		hub.Patch(ctx, must(liveTarget()), `{"spec":{"suspend":true}}`)

@@ -24,6 +24,8 @@ type proxy struct {
 	*httptest.Server
 
 	isCut atomic.Bool
+	// refusal, if set, is the status code for each write. With 401 it is for each read too.
+	refusal atomic.Int32
 	// ahead is added to the hub's Date, as if the member's clock were that far behind.
 	ahead atomic.Int64
 }
@@ -40,6 +42,10 @@ func startProxy(hub *controlplane.Cluster) *proxy {
 	p.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if p.isCut.Load() {
 			panic(http.ErrAbortHandler)
+		}
+		if code := int(p.refusal.Load()); code == http.StatusUnauthorized || code != 0 && r.Method != http.MethodGet {
+			w.WriteHeader(code)
+			return
 		}
 		forward.ServeHTTP(w, r)
 	}))

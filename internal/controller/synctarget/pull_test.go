@@ -36,8 +36,8 @@ var _ = Describe("A SyncTarget in Pull mode", func() {
 		Expect(heartbeat.Admit(lease(), "first")).To(Equal(heartbeat.DefaultInterval))
 	})
 
-	It("says when the token of a silent syncer expires", func() {
-		kill := keepLease(holder(heartbeat.ClusterIdentity("first"), time.Minute), connectedReport)
+	It("says when a syncer is silent, whatever term it has claimed, and when its token expires", func() {
+		kill := keepLease(holder(heartbeat.ClusterIdentity("first"), 1000*time.Hour), connectedReport)
 		Eventually(liveTarget).Should(HaveCondition(ready, "True", fleetv1.ReasonReady))
 		Expect(kill()).To(Succeed())
 		mgr.Advance(ns, time.Hour)

@@ -58,10 +58,18 @@ type work struct {
 	jobWatch   *jobWatch
 }
 
-// Controller returns one for the Checks in a cache. The caller starts both.
+// Controller returns one for the Checks in a cache. The caller starts both. It goes on with the work of the one
+// before, which must have stopped.
 func (r *Reconciler) Controller(ctx context.Context, checks cache.Cache) (controller.Controller, error) {
 	r.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](firstRetry, lastRetry))
-	r.works = map[ctrl.Request]*work{}
+	if r.works == nil {
+		r.works = map[ctrl.Request]*work{}
+	}
+	for req, w := range r.works {
+		w.jobWatch.stop()
+		w.jobWatch = nil
+		r.queue.Add(req)
+	}
 	c, err := controller.NewUnmanaged("check", controller.Options{
 		Reconciler: r, MaxConcurrentReconciles: workers, Logger: ctrl.LoggerFrom(ctx), SkipNameValidation: new(true),
 		NewQueue: func(string, workqueue.TypedRateLimiter[ctrl.Request]) workqueue.TypedRateLimitingInterface[ctrl.Request] {

@@ -35,17 +35,16 @@ type Connection struct {
 	AllowInsecure  bool
 	// MayWrite is passed to [GuardWrites] for the file's Clients.
 	MayWrite func() bool
-	// Prepare, if set, must succeed once for each Client before that counts as connected.
-	Prepare func(context.Context, *Client) error
+	// Check, if set, is part of each probe.
+	Check func(context.Context, *Client) error
 	// Interval is how often the member is probed, for the heartbeat.
 	Interval time.Duration
 	// Changed is called after the first probe, and whenever the Status changes.
 	Changed func(Status)
 
 	// content is that of the file that status is about.
-	content  []byte
-	status   Status
-	prepared *Client
+	content []byte
+	status  Status
 }
 
 // Start runs until ctx ends.
@@ -91,11 +90,9 @@ func (c *Connection) refresh(ctx context.Context) {
 	if next.Client != nil {
 		next.Report = next.Client.probe(ctx)
 	}
-	if next.Connected.IsTrue() && c.Prepare != nil && c.prepared != next.Client {
-		if err := c.Prepare(ctx, next.Client); err != nil {
+	if next.Connected.IsTrue() && c.Check != nil {
+		if err := c.Check(ctx, next.Client); err != nil {
 			next.Report = failedProbe(err)
-		} else {
-			c.prepared = next.Client
 		}
 	}
 	// Messages are not compared: a network error differs each time, and each would be a status write.

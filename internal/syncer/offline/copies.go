@@ -72,6 +72,11 @@ func (c *Copies) SaveDelivery(ctx context.Context, delivery *fleetv1.Delivery) e
 	return save(ctx, c.valueOf(delivery.Spec.PlacementName, deliveryType, ""), delivery)
 }
 
+// DeleteDelivery leaves the Placement's snapshots.
+func (c *Copies) DeleteDelivery(ctx context.Context, placement string) error {
+	return c.deleteMatching(ctx, c.valueOf(placement, deliveryType, "").Labels)
+}
+
 // Snapshot returns nil if there is no copy.
 func (c *Copies) Snapshot(ctx context.Context, placement, digest string) (*Snapshot, error) {
 	return load[Snapshot](ctx, c.valueOf(placement, snapshotType, digest))

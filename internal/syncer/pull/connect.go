@@ -28,6 +28,7 @@ func (s *syncer) stayConnected(ctx context.Context, worker Worker, interval time
 	case <-worker.ReportChanged():
 	}
 	interval = cmp.Or(interval, heartbeat.DefaultInterval)
+	var unauthorizedSince time.Time
 	for {
 		began := time.Now()
 		connected, lost := context.WithCancelCause(ctx)
@@ -41,9 +42,16 @@ func (s *syncer) stayConnected(ctx context.Context, worker Worker, interval time
 		if lost(nil); ctx.Err() != nil {
 			return nil
 		}
-		log.FromContext(ctx).Info("Cannot use the hub", "cause", err.Error(), "correctsDrift", s.hasClaim.Load() && !isDisowned(err))
+		// An API server whose storage is failing may refuse a good token for a while.
+		if !errors.Is(err, errRevoked) {
+			unauthorizedSince = time.Time{}
+		} else if unauthorizedSince.IsZero() {
+			unauthorizedSince = began
+		}
+		isDisowned := errors.As(err, &disownedError{}) || !unauthorizedSince.IsZero() && time.Since(unauthorizedSince) > heartbeat.Term(interval)
+		log.FromContext(ctx).Info("Cannot use the hub", "cause", err.Error(), "correctsDrift", s.hasClaim.Load() && !isDisowned)
 		if s.hasClaim.Load() {
-			if isDisowned(err) {
+			if isDisowned {
 				return errClaimLost
 			}
 			if err := worker.WorkOffline(ctx); err != nil {
@@ -74,7 +82,7 @@ func (s *syncer) follow(ctx context.Context, worker Worker, c *connection) error
 
 	holder := &heartbeat.Holder{
 		Leases: c.leases, Name: names.Syncer(s.Target.Name), Identity: heartbeat.ClusterIdentity(s.cluster), Interval: c.interval,
-		Clock: clock.RealClock{}, HubClock: s.hubClock,
+		Clock: clock.RealClock{}, HubClock: s.hubClock, NoRetry: true,
 		Report: func() heartbeat.Report {
 			report := worker.Report()
 			report.TokenExpiry = c.transport.token.Load().expires

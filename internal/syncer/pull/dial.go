@@ -36,7 +36,7 @@ type connection struct {
 // disownedError says that the hub answers, and does not count on this syncer any more.
 type disownedError struct{ error }
 
-func isDisowned(err error) bool { return errors.As(err, &disownedError{}) }
+var errRevoked = errors.New("has revoked the token")
 
 // dial logs in, and checks that this syncer may take the Lease. It reads the Secret each time, since registering again changes
 // that. lost is called for each later request that does not get through.
@@ -102,8 +102,8 @@ func (s *syncer) explain(err error, address string, tokens []token) error {
 	case apierrors.IsUnauthorized(err) && !expiry.IsZero() && !s.hubClock.Now().Before(expiry):
 		return fmt.Errorf("the token for the hub expired at %s; register the cluster again", expiry.UTC().Format(time.RFC3339))
 	case apierrors.IsUnauthorized(err):
-		return disownedError{fmt.Errorf("the hub at %s has revoked the token, as it does when SyncTarget %s is deleted or leaves Pull mode; "+
-			"register the cluster again, or remove this syncer", address, s.Target)}
+		return fmt.Errorf("the hub at %s %w, as it does when SyncTarget %s is deleted or leaves Pull mode; "+
+			"register the cluster again, or remove this syncer", address, errRevoked, s.Target)
 	case isCertificateError:
 		return fmt.Errorf("the server at %s does not have the hub's certificate; if the hub's address or CA has changed, register the cluster again: %w", address, err)
 	case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):

@@ -66,8 +66,11 @@ func (v Value) Save(ctx context.Context, data []byte) error {
 			Annotations: map[string]string{fleetv1.OwnerAnnotation: v.Owner.String(), countAnnotation: strconv.Itoa(len(pieces))},
 		}}
 		_, err := secrets.Create(ctx, secret, metav1.CreateOptions{})
-		if apierrors.IsAlreadyExists(err) {
-			_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+		// A quota that is used up refuses even a Secret that exists.
+		if apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) {
+			if _, updateErr := secrets.Update(ctx, secret, metav1.UpdateOptions{}); !apierrors.IsNotFound(updateErr) {
+				err = updateErr
+			}
 		}
 		if err != nil {
 			return err
