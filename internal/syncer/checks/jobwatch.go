@@ -31,14 +31,14 @@ func (r *Reconciler) watchJob(ctx context.Context, w *work, with *member.Client)
 	ctx, cancel := context.WithCancel(ctx)
 	w.jobWatch = &jobWatch{with, cancel}
 
-	request := ctrl.Request{NamespacedName: client.ObjectKeyFromObject(w.check)}
+	queue, request := r.queue, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(w.check)}
 	jobs, byName := with.Watcher(jobEndpoint, w.check.Spec.Job.Namespace), fields.OneTermEqualSelector("metadata.name", request.Name).String()
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: &unstructured.Unstructured{},
 		ListerWatcher: kubeapi.ListThenWatch{ListWatch: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 				// An empty list makes no event, and after a failed one the credentials may have changed.
-				defer r.queue.Add(request)
+				defer queue.Add(request)
 				options.FieldSelector = byName
 				return jobs.List(ctx, options)
 			},
@@ -48,8 +48,8 @@ func (r *Reconciler) watchJob(ctx context.Context, w *work, with *member.Client)
 			},
 		}},
 		Handler: cache.ResourceEventHandlerFuncs{
-			UpdateFunc: func(_, _ any) { r.queue.Add(request) },
-			DeleteFunc: func(any) { r.queue.Add(request) },
+			UpdateFunc: func(_, _ any) { queue.Add(request) },
+			DeleteFunc: func(any) { queue.Add(request) },
 		},
 	})
 	go informer.RunWithContext(ctx)
