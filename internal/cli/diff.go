@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
-	"github.com/sluice-fleet/sluice/internal/cli/kube"
+	"github.com/sluice-fleet/sluice/internal/cli/dryrun"
 	"github.com/sluice-fleet/sluice/internal/cli/view"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/names"
@@ -29,11 +29,7 @@ import (
 )
 
 const (
-	// parallelDryRuns also bounds what the answers take up on the hub.
-	parallelDryRuns = 64
 	maxDiffTimeout  = 30 * time.Minute
-	// ttlMargin keeps the manager from deleting an answer that came at the last moment.
-	ttlMargin = 5 * time.Second
 )
 
 // errDifferent is not a failure: it only sets the exit code.
@@ -89,7 +85,7 @@ func (s *session) diff(ctx context.Context, name string, chosen []string, o diff
 
 	diff := runview.NewDiff()
 	var answers []client.Object
-	if err := s.requestDryRuns(ctx, run, clusters, o.timeout, func(answer *fleetv1.DryRun) {
+	if err := (dryrun.Client{Hub: s.hub, Labels: s.runs.Labels(run.Spec.PlacementName), Timeout: o.timeout}).Ask(ctx, run, clusters, func(answer *fleetv1.DryRun) {
 		if diff.Add(answer.Spec.TargetName, &answer.Status); s.format != "" {
 			answers = append(answers, answer)
 		}
@@ -146,60 +142,3 @@ func (s *session) clustersToCompare(ctx context.Context, run *fleetv1.UpdateRun,
 	return scope.Compared, nil
 }
 
-// requestDryRuns calls answered once for each cluster, one call at a time.
-func (s *session) requestDryRuns(ctx context.Context, run *fleetv1.UpdateRun, clusters []string, timeout time.Duration, answered func(*fleetv1.DryRun)) error {
-	var mutex sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelDryRuns)
-	for _, cluster := range clusters {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			answer, err := s.requestDryRun(ctx, run, cluster, timeout)
-			if err == nil {
-				mutex.Lock()
-				defer mutex.Unlock()
-				answered(answer)
-			}
-			return err
-		})
-	}
-	return group.Wait()
-}
-
-// requestDryRun returns a DryRun, which has no outcome if the cluster did not answer in time. If the plugin
-// is killed before it can delete the DryRun, the manager does.
-func (s *session) requestDryRun(ctx context.Context, run *fleetv1.UpdateRun, cluster string, timeout time.Duration) (*fleetv1.DryRun, error) {
-	request := &fleetv1.DryRun{
-		ObjectMeta: s.metaFor(run.Spec.PlacementName),
-		Spec:       fleetv1.DryRunSpec{RunName: run.Name, TargetName: cluster, TTLSeconds: int32((timeout + ttlMargin).Seconds())},
-	}
-	request.Name = names.WithSuffix(cluster, rand.String(10))
-	request.Labels[fleetv1.RunLabel], request.Labels[fleetv1.TargetLabel] = run.Name, cluster
-
-	// An interrupt must not cut the request short, or it could land after the deletion.
-	creating, created := cleanupContext(ctx)
-	defer created()
-	if err := s.hub.Create(creating, request); err != nil {
-		return nil, err
-	}
-	defer func() {
-		ctx, cancel := cleanupContext(ctx)
-		defer cancel()
-		_ = s.hub.Delete(ctx, &fleetv1.DryRun{ObjectMeta: metav1.ObjectMeta{Namespace: request.Namespace, Name: request.Name}}) // Or else the manager does.
-	}()
-
-	waiting, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	answer, err := kube.Await(waiting, s.hub, request, func(request *fleetv1.DryRun) bool {
-		return conditions.Get(request.Status.Conditions, fleetv1.DryRunConditionSucceeded).IsPresent()
-	})
-	switch {
-	case !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, kube.ErrDeleted):
-		return answer, err
-	case answer.Status.Delivery == nil:
-		return nil, fmt.Errorf("the manager has not taken up the dry run in %s; check that it runs on the hub, with its dryrun controller", timeout)
-	}
-	return answer, nil
-}

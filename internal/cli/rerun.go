@@ -92,21 +92,11 @@ func (s *session) rollback(ctx context.Context, name string, to int32, o runOpti
 
 // rerun creates the run of a stored snapshot that choose returns.
 func (s *session) rerun(ctx context.Context, placement *fleetv1.Placement, o runOptions, choose func(runs.History) (runs.Rerun, error)) error {
-	history, err := s.runs.History(ctx, placement)
+	history, rerun, err := s.runs.PlanRerun(ctx, placement, choose)
 	if err != nil {
-		return err
-	}
-	rerun, err := choose(history)
-	if err != nil {
-		return err
-	}
-	if err := s.runs.CheckSnapshot(ctx, rerun); err != nil {
 		return err
 	}
 	if err := s.checkRunOptions(ctx, placement.Name, o); err != nil {
-		return err
-	}
-	if err := s.runs.SkipNewTargets(ctx, history, &rerun); err != nil {
 		return err
 	}
 	run, err := s.createRun(ctx, history, rerun.Run(), o)

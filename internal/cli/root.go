@@ -89,7 +89,7 @@ func (s *session) rootCommand() *cobra.Command {
 		{"Make a run:", []*cobra.Command{s.releaseCommand(), s.retryCommand(), s.rollbackCommand()}},
 		{"Steer a run:", []*cobra.Command{s.startCommand(), s.stopCommand(), s.approveCommand(), s.rejectCommand(), s.skipCommand()}},
 		{"In an incident:", []*cobra.Command{s.suspendCommand(), s.resumeCommand()}},
-		{"Look:", []*cobra.Command{s.diffCommand(), s.statusCommand(), s.historyCommand(), s.fleetCommand()}},
+		{"Look:", []*cobra.Command{s.diffCommand(), s.statusCommand(), s.historyCommand(), s.fleetCommand(), s.uiCommand()}},
 		{"Provision:", []*cobra.Command{s.planCommand(), s.approvePlanCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -43,7 +43,7 @@ func (s *session) mayCreateSecrets(ctx context.Context) (bool, error) {
 
 // deleteUnusedSources deletes the objects of a release that failed before its Placement named them.
 func (s *session) deleteUnusedSources(ctx context.Context, objects []client.Object) {
-	ctx, cancel := cleanupContext(ctx)
+	ctx, cancel := kube.CleanupContext(ctx)
 	defer cancel()
 	// A write whose answer was lost may still have happened.
 	inUse, err := s.sourcesInUse(ctx)
@@ -116,7 +116,3 @@ func (s *session) sourcesInUse(ctx context.Context) (sources []fleetv1.Source, _
 	return sources, err
 }
 
-// cleanupContext returns a context for cleaning up, which an interrupt does not end.
-func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-}

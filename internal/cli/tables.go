@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/cli/kube"
 	"github.com/sluice-fleet/sluice/internal/cli/view"
 	"github.com/sluice-fleet/sluice/internal/runview"
 )
@@ -94,7 +96,15 @@ func (s *session) fleet(ctx context.Context, chosen []string, selector labels.Se
 	if err := cmp.Or(s.hub.List(ctx, deliveries, s.hub.In()), s.hub.List(ctx, runs, s.hub.In())); err != nil {
 		return err
 	}
-	switch fleet := runview.NewFleet(targets.Items, placements, deliveries.Items, runs.Items); {
+	fleet := runview.NewFleet(targets.Items, placements, deliveries.Items, runs.Items)
+	if problems && len(chosen) == 0 && selector.Empty() {
+		applies := &infrav1.WorkspaceTemplateApplyList{}
+		if err := s.hub.List(ctx, applies, s.hub.In()); err != nil && !kube.IsUnavailableKind(err) {
+			return err
+		}
+		fleet.Applies = applies.Items
+	}
+	switch {
 	case s.format != "":
 		objects := objectsOf(targets.Items)
 		for delivery := range fleet.Deliveries() {

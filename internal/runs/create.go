@@ -79,8 +79,24 @@ func (c Client) Trim(ctx context.Context, history History) error {
 	return nil
 }
 
-// CheckSnapshot refuses a Rerun whose snapshot is no longer stored.
-func (c Client) CheckSnapshot(ctx context.Context, rerun Rerun) error {
+// PlanRerun returns the Rerun that choose picks from a Placement's history, ready to Create. It writes nothing.
+func (c Client) PlanRerun(ctx context.Context, placement *fleetv1.Placement, choose func(History) (Rerun, error)) (History, Rerun, error) {
+	history, err := c.History(ctx, placement)
+	if err != nil {
+		return history, Rerun{}, err
+	}
+	rerun, err := choose(history)
+	if err == nil {
+		err = c.checkSnapshot(ctx, rerun)
+	}
+	if err == nil {
+		err = c.skipNewTargets(ctx, history, &rerun)
+	}
+	return history, rerun, err
+}
+
+// checkSnapshot refuses a Rerun whose snapshot is no longer stored.
+func (c Client) checkSnapshot(ctx context.Context, rerun Rerun) error {
 	_, err := snapshot.Get(ctx, c.Hub, rerun.Snapshot)
 	if placement := rerun.Snapshot.Placement.Name; conditions.IsProblem(err) {
 		return &Refusal{Cause: SnapshotGone, Placement: placement, Message: fmt.Sprintf("snapshot %d of %s is not on the hub", rerun.Snapshot.Index, placement)}

@@ -12,9 +12,9 @@ import (
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
-// SkipNewTargets makes a Rerun skip the clusters that never had the Placement, apart from those of
+// skipNewTargets makes a Rerun skip the clusters that never had the Placement, apart from those of
 // the run that it retries. One that is still being set up would otherwise hold up a fix.
-func (c Client) SkipNewTargets(ctx context.Context, history History, rerun *Rerun) error {
+func (c Client) skipNewTargets(ctx context.Context, history History, rerun *Rerun) error {
 	placement := history.Placement
 	selector, err := placement.Spec.TargetSelector.AsSelector()
 	if err != nil {

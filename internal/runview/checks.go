@@ -45,7 +45,31 @@ type CheckRow struct {
 	// Detail is the query as it was sent, or how the Job stands, with the end of its log.
 	Detail string
 
+	// Query is nil for a Job. Samples are the last ones that had a number, oldest first.
+	Query   *fleetv1.MetricQuery
+	Samples []Sample
+
 	margin float64
+}
+
+// Sample is one value of a query.
+type Sample struct {
+	Time   time.Time
+	Value  float64
+	Failed bool
+}
+
+func samplesOf(c *fleetv1.Check, query int) (samples []Sample) {
+	for _, sample := range c.Status.Metric.Samples {
+		if query >= len(sample.Values) {
+			continue
+		}
+		if value, err := strconv.ParseFloat(sample.Values[query], 64); err == nil && !math.IsNaN(value) && !math.IsInf(value, 0) {
+			samples = append(samples, Sample{sample.Time.Time, value, check.Margin(c.Spec.Metric.Queries[query], value) < 0})
+		}
+	}
+	slices.SortFunc(samples, func(a, b Sample) int { return a.Time.Compare(b.Time) })
+	return samples
 }
 
 // CheckRows returns those of every task that has a report, in the run's order.
@@ -94,6 +118,7 @@ func rowsOf(c *fleetv1.Check) (rows []CheckRow) {
 			last = c.Status.Metric.Queries[i]
 		}
 		row.Name, row.Thresholds, row.Detail, row.Value, row.Series = query.Name, check.Thresholds(query), query.Query, last.Value, last.Series
+		row.Query, row.Samples = &query, samplesOf(c, i)
 		row.State, row.margin = queryState(base.State, state, last.Result), math.Inf(1)
 		if value, err := strconv.ParseFloat(last.Value, 64); err == nil {
 			row.margin = check.Margin(query, value)

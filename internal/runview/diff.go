@@ -125,3 +125,27 @@ func (d *Diff) Sections() []*DiffSection {
 		return cmp.Or(cmp.Compare(len(b.Clusters), len(a.Clusters)), slices.Compare(a.Clusters, b.Clusters))
 	})
 }
+
+// VerbOf words an action.
+func VerbOf(action fleetv1.ChangeAction) string {
+	if action == fleetv1.ChangeRunHook {
+		return "run as hook"
+	}
+	return strings.ToLower(string(action))
+}
+
+// Summary is one sentence.
+func (d *Diff) Summary() string {
+	counts, unanswered := d.CountObjects(), d.CountUnanswered()
+	text := fmt.Sprintf("%d of %s would change", len(d.Changed), conditions.Count(len(d.Changed)+len(d.Unchanged)+unanswered, "cluster"))
+	separator := ": "
+	for _, action := range []fleetv1.ChangeAction{fleetv1.ChangeCreate, fleetv1.ChangeUpdate, fleetv1.ChangeRecreate, fleetv1.ChangePrune, fleetv1.ChangeRunHook} {
+		if counts[action] > 0 {
+			text, separator = fmt.Sprintf("%s%s%d to %s", text, separator, counts[action], VerbOf(action)), ", "
+		}
+	}
+	if unanswered > 0 {
+		text += fmt.Sprintf("; %d unknown", unanswered)
+	}
+	return text + "."
+}

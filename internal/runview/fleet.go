@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
@@ -35,6 +36,8 @@ type Fleet struct {
 	Placements []fleetv1.Placement
 	Rows       []FleetRow
 	Runs       []fleetv1.UpdateRun
+	// Applies are for the caller to set, if their held plans are to be among the Problems.
+	Applies []infrav1.WorkspaceTemplateApply
 }
 
 // FleetRow is one cluster.
@@ -103,7 +106,7 @@ func NewFleet(targets []fleetv1.SyncTarget, placements []fleetv1.Placement, deli
 			rows[i].Cells = append(rows[i].Cells, cell)
 		}
 	}
-	return Fleet{placements, rows, runs}
+	return Fleet{Placements: placements, Rows: rows, Runs: runs}
 }
 
 // releasesOf returns them by the snapshot's digest.

@@ -3,6 +3,7 @@ package runview
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -41,19 +42,41 @@ type Action struct {
 	User string
 }
 
+const unknownUser = "unknown"
+
+var decisionVerbs = map[fleetv1.TaskState]string{fleetv1.TaskPassed: "approved", fleetv1.TaskRejected: "rejected"}
+
 // ActionsOn returns a run's actions, in order.
 func ActionsOn(run *fleetv1.UpdateRun) (actions []Action) {
-	const unknown = "unknown"
 	if user := run.Annotations[fleetv1.StartedByAnnotation]; user != "" || rollout.Started(run) {
-		actions = append(actions, Action{Verb: "started", User: cmp.Or(user, unknown)})
+		actions = append(actions, Action{Verb: "started", User: cmp.Or(user, unknownUser)})
 	}
-	verbs := map[fleetv1.TaskState]string{fleetv1.TaskPassed: "approved", fleetv1.TaskRejected: "rejected"}
 	for _, stage := range rollout.Stages(&run.Status) {
 		for _, task := range slices.Concat(stage.BeforeStageTaskStatus, stage.AfterStageTaskStatus) {
-			if verb := verbs[task.State]; verb != "" && task.Type == fleetv1.TaskApproval {
-				actions = append(actions, Action{verb, stage.StageName, cmp.Or(task.DecidedBy, unknown)})
+			if verb := decisionVerbs[task.State]; verb != "" && task.Type == fleetv1.TaskApproval {
+				actions = append(actions, Action{verb, stage.StageName, cmp.Or(task.DecidedBy, unknownUser)})
 			}
 		}
 	}
 	return actions
+}
+
+// NotesOn says what kind of run it is, which commit it has, and who has done what to it.
+func NotesOn(run *fleetv1.UpdateRun) (notes []string) {
+	if run.Spec.CatchUp {
+		notes = append(notes, "catch-up")
+	}
+	if commit := ReleaseOf(run.Status.VersionUsed, run.Status.SourcesUsed).Commit; commit != "" {
+		notes = append(notes, "commit "+commit)
+	}
+	if strategy := run.Spec.StrategyOverride; strategy != "" {
+		notes = append(notes, "once with "+strategy)
+	}
+	if run.Spec.IgnoreWindows {
+		notes = append(notes, "ignoring windows")
+	}
+	for _, action := range ActionsOn(run) {
+		notes = append(notes, strings.TrimSpace(action.Stage+" "+action.Verb)+" by "+action.User)
+	}
+	return notes
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
 	"github.com/sluice-fleet/sluice/internal/automation"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/rollout"
@@ -15,7 +16,9 @@ type Problem struct {
 	Kind ProblemKind
 	// Placement is empty for a problem of the clusters themselves. Run is set where one is the cause.
 	Placement, Run string
-	Message        string
+	// Apply is set for a held plan.
+	Apply   string
+	Message string
 	// Clusters have the same problem, in the same words.
 	Clusters []string
 }
@@ -26,6 +29,7 @@ type ProblemKind string
 // The kinds.
 const (
 	ProblemApproval  ProblemKind = "Approval"
+	ProblemPlan      ProblemKind = "Plan"
 	ProblemFailed    ProblemKind = "Failed"
 	ProblemNotReady  ProblemKind = "NotReady"
 	ProblemUnhealthy ProblemKind = "Unhealthy"
@@ -37,7 +41,7 @@ const (
 )
 
 var problemOrder = []ProblemKind{
-	ProblemApproval, ProblemFailed, ProblemNotReady, ProblemUnhealthy, ProblemDrifted, ProblemMissing, ProblemStopped, ProblemProposed, ProblemSuspended,
+	ProblemApproval, ProblemPlan, ProblemFailed, ProblemNotReady, ProblemUnhealthy, ProblemDrifted, ProblemMissing, ProblemStopped, ProblemProposed, ProblemSuspended,
 }
 
 // Problems come with the most pressing kind first.
@@ -45,6 +49,11 @@ func (f Fleet) Problems() []Problem {
 	var problems []Problem
 	for i := range f.Placements {
 		problems = append(problems, f.problemsOf(&f.Placements[i])...)
+	}
+	for i := range f.Applies {
+		if apply := &f.Applies[i]; HeldPlan(apply) != nil {
+			problems = append(problems, Problem{Kind: ProblemPlan, Apply: apply.Name, Message: "a plan waits for approval, with " + apply.Status.PendingPlan.Summary})
+		}
 	}
 	type cause struct {
 		kind               ProblemKind
@@ -73,6 +82,14 @@ func (f Fleet) Problems() []Problem {
 	}
 	slices.SortStableFunc(problems, func(a, b Problem) int { return slices.Index(problemOrder, a.Kind) - slices.Index(problemOrder, b.Kind) })
 	return problems
+}
+
+// HeldPlan returns the plan that waits for a person, or nil.
+func HeldPlan(apply *infrav1.WorkspaceTemplateApply) *infrav1.Plan {
+	if plan := apply.Status.PendingPlan; plan != nil && plan.ID != apply.Spec.ApprovedPlan {
+		return plan
+	}
+	return nil
 }
 
 func problemIn(cell FleetCell, row FleetRow, placement *fleetv1.Placement) (ProblemKind, string) {

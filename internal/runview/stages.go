@@ -21,7 +21,7 @@ type Wait struct {
 	Kind WaitKind
 	// Until is set for WaitTimer, WaitTimeout and WaitWindow.
 	Until time.Time
-	// Task is set for WaitChecks. Left is then how long a Metric task still has to be sampled.
+	// Task is set for a wait at a gate. Left is how long a Metric task still has to be sampled.
 	Task fleetv1.TaskStatus
 	Left time.Duration
 }
@@ -64,9 +64,9 @@ func (s Status) waitsOf(stage rollout.Stage) (waits []Wait) {
 			waits = append(waits, Wait{Kind: WaitRejected})
 		case task.State != fleetv1.TaskWaiting || !waiting:
 		case task.Type == fleetv1.TaskApproval:
-			waits = append(waits, Wait{Kind: WaitApproval})
+			waits = append(waits, Wait{Kind: WaitApproval, Task: task})
 		case task.Until != nil:
-			waits = append(waits, Wait{Kind: WaitTimer, Until: task.Until.Time})
+			waits = append(waits, Wait{Kind: WaitTimer, Task: task, Until: task.Until.Time})
 		case task.Type == fleetv1.TaskMetric:
 			waits = append(waits, Wait{Kind: WaitChecks, Task: task, Left: s.checkTimeLeft(stage.StageName, side)})
 		case task.Type == fleetv1.TaskJob:
@@ -104,4 +104,32 @@ func CurrentStage(stages []Stage) (current int) {
 		}
 	}
 	return current
+}
+
+// Gate is one of a stage's tasks.
+type Gate struct {
+	Task fleetv1.StageTask
+	// Status is zero until the run has reached it.
+	Status fleetv1.TaskStatus
+	// Wait is nil unless the run waits here.
+	Wait *Wait
+}
+
+// Gates returns those on one side of the stage. A side has at most one task of each type.
+func (s Stage) Gates(side fleetv1.StageSide) (gates []Gate) {
+	tasks, statuses := s.BeforeTasks, s.BeforeStageTaskStatus
+	if side == fleetv1.SideAfter {
+		tasks, statuses = s.AfterTasks, s.AfterStageTaskStatus
+	}
+	for _, task := range tasks {
+		gate := Gate{Task: task}
+		if i := slices.IndexFunc(statuses, func(status fleetv1.TaskStatus) bool { return status.Type == task.Type }); i >= 0 {
+			gate.Status = statuses[i]
+		}
+		if i := slices.IndexFunc(s.Waits, func(wait Wait) bool { return wait.Task.Type == task.Type }); i >= 0 && gate.Status.State == fleetv1.TaskWaiting {
+			gate.Wait = &s.Waits[i]
+		}
+		gates = append(gates, gate)
+	}
+	return gates
 }

@@ -93,3 +93,8 @@ func staticMapper(scheme *runtime.Scheme) meta.RESTMapper {
 	}
 	return mapper
 }
+
+// CleanupContext returns a context for cleaning up, which an interrupt does not end.
+func CleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+}

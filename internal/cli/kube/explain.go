@@ -56,3 +56,8 @@ func (c *Cluster) explainNotFound(details *metav1.StatusDetails) string {
 	}
 	return fmt.Sprintf("%s %q not found in namespace %s; list them with `kubectl get %[1]s -n %[3]s`", details.Kind, details.Name, c.Namespace)
 }
+
+// IsUnavailableKind reports whether a list has failed because the user may not read that kind, or the cluster lacks it.
+func IsUnavailableKind(err error) bool {
+	return apierrors.IsForbidden(err) || kubeapi.IsKindNotServed(err)
+}

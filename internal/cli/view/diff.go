@@ -40,7 +40,7 @@ func Diff(d *runview.Diff, brief bool) []Line {
 		names := slices.Sorted(slices.Values(d.Unanswered[why]))
 		others = append(others, Line{styled(red, fmt.Sprintf("== No diff from %s: %s", conditions.Count(len(names), "cluster"), strings.Join(names, ", ")))}, Text("   %s", why))
 	}
-	return paragraphs(append(blocks, others, []Line{diffSummary(d)})...)
+	return paragraphs(append(blocks, others, []Line{Text("%s", d.Summary())})...)
 }
 
 func heading(color style, lead string, clusters []string) Line {
@@ -55,7 +55,7 @@ func changeLines(change fleetv1.ObjectChange, brief bool) []Line {
 		name = change.Namespace + "/" + name
 	}
 	color := map[fleetv1.ChangeAction]style{fleetv1.ChangeCreate: green, fleetv1.ChangeUpdate: yellow, fleetv1.ChangeRunHook: cyan}[change.Action]
-	lines := []Line{{styled(cmp.Or(color, red), verbOf(change.Action)), styled(bold, " "+change.Kind+" "+name)}}
+	lines := []Line{{styled(cmp.Or(color, red), runview.VerbOf(change.Action)), styled(bold, " "+change.Kind+" "+name)}}
 	if change.Error != "" {
 		lines = append(lines, Line{styled(red, "! would fail: "+change.Error)})
 	}
@@ -76,24 +76,3 @@ func changeLines(change fleetv1.ObjectChange, brief bool) []Line {
 	return lines
 }
 
-func verbOf(action fleetv1.ChangeAction) string {
-	if action == fleetv1.ChangeRunHook {
-		return "run as hook"
-	}
-	return strings.ToLower(string(action))
-}
-
-func diffSummary(d *runview.Diff) Line {
-	counts, unanswered := d.CountObjects(), d.CountUnanswered()
-	text := fmt.Sprintf("%d of %s would change", len(d.Changed), conditions.Count(len(d.Changed)+len(d.Unchanged)+unanswered, "cluster"))
-	separator := ": "
-	for _, action := range []fleetv1.ChangeAction{fleetv1.ChangeCreate, fleetv1.ChangeUpdate, fleetv1.ChangeRecreate, fleetv1.ChangePrune, fleetv1.ChangeRunHook} {
-		if counts[action] > 0 {
-			text, separator = fmt.Sprintf("%s%s%d to %s", text, separator, counts[action], verbOf(action)), ", "
-		}
-	}
-	if unanswered > 0 {
-		text += fmt.Sprintf("; %d unknown", unanswered)
-	}
-	return Text("%s.", text)
-}

@@ -147,7 +147,7 @@ func Problems(problems []runview.Problem, columns int) (lines []Line) {
 	}
 	columns = max(columns, minColumns) - indent
 	for _, problem := range problems {
-		subject := problem.Placement
+		subject := cmp.Or(problem.Placement, problem.Apply)
 		if len(problem.Clusters) > 0 {
 			if subject != "" {
 				subject += " on "

@@ -35,7 +35,7 @@ func History(runs []fleetv1.UpdateRun, deliveries []fleetv1.Delivery, now time.T
 		if lines = append(lines, append(line, styled(plain, shorten(messages[i], max(columns-line.width(), minMessage))))); i == 0 {
 			continue
 		}
-		if notes := notesOn(&runs[i-1]); notes != "" {
+		if notes := strings.Join(runview.NotesOn(&runs[i-1]), "; "); notes != "" {
 			for _, text := range wrap(notes, max(columns, minColumns)-2, noteRows) {
 				lines = append(lines, Line{styled(faint, "  "+text)})
 			}
@@ -44,23 +44,3 @@ func History(runs []fleetv1.UpdateRun, deliveries []fleetv1.Delivery, now time.T
 	return lines
 }
 
-// notesOn says what kind of run it is, which commit it has, and who has done what to it.
-func notesOn(run *fleetv1.UpdateRun) string {
-	var notes []string
-	if run.Spec.CatchUp {
-		notes = append(notes, "catch-up")
-	}
-	if commit := runview.ReleaseOf(run.Status.VersionUsed, run.Status.SourcesUsed).Commit; commit != "" {
-		notes = append(notes, "commit "+commit)
-	}
-	if strategy := run.Spec.StrategyOverride; strategy != "" {
-		notes = append(notes, "once with "+strategy)
-	}
-	if run.Spec.IgnoreWindows {
-		notes = append(notes, "ignoring windows")
-	}
-	for _, action := range runview.ActionsOn(run) {
-		notes = append(notes, strings.TrimSpace(action.Stage+" "+action.Verb)+" by "+action.User)
-	}
-	return strings.Join(notes, "; ")
-}

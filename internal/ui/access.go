@@ -1,0 +1,66 @@
+package ui
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/ui/page"
+)
+
+type accessKey struct {
+	verb            page.Verb
+	kind            page.Kind
+	namespace, name string
+}
+
+// refusal says why the user may not do something, or returns "". If the hub does not say, the user may try.
+func (s *Server) refusal(ctx context.Context, r page.Request) string {
+	return s.access.get(accessKey{r.Verb, r.Kind, r.Namespace, r.Name}, func() string {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askTimeout)
+		defer cancel()
+		right := rightFor(r)
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
+		if s.Hub.Create(ctx, review) == nil && !review.Status.Allowed {
+			return fmt.Sprintf("You may not %s %s in %s.", right.Verb, right.Resource, r.Namespace)
+		}
+		// An admission policy takes these from a releaser, and only a dry run shows that.
+		if r.Verb == page.Skip || r.Verb == page.Suspend || r.Verb == page.Resume {
+			if _, err := s.perform(ctx, client.NewDryRunClient(s.Hub), r); apierrors.IsForbidden(err) {
+				return "The hub would refuse: " + policyMessage(err)
+			}
+		}
+		return ""
+	})
+}
+
+func policyMessage(err error) string {
+	parts := strings.SplitN(err.Error(), "denied request: ", 2)
+	return parts[len(parts)-1] + "."
+}
+
+func rightFor(r page.Request) authorizationv1.ResourceAttributes {
+	right := authorizationv1.ResourceAttributes{Namespace: r.Namespace, Group: fleetv1.GroupVersion.Group, Verb: "patch", Resource: "updateruns", Name: r.Name}
+	switch r.Verb {
+	case page.Approve, page.Reject:
+		right.Resource, right.Name = "approvalrequests", r.Expected
+	case page.Retry, page.Rollback:
+		right.Verb, right.Name = "create", ""
+	case page.Compare:
+		right.Verb, right.Resource, right.Name = "create", "dryruns", ""
+	case page.Suspend, page.Resume:
+		if right.Resource = "placements"; r.Kind == page.Clusters {
+			right.Resource = "synctargets"
+		}
+	case page.ApprovePlan:
+		right.Group, right.Resource = infrav1.GroupVersion.Group, "workspacetemplateapplies"
+	case page.Start, page.TakeOver, page.Stop, page.Skip:
+	}
+	return right
+}
