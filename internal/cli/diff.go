@@ -8,13 +8,9 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,14 +18,13 @@ import (
 	"github.com/sluice-fleet/sluice/internal/cli/dryrun"
 	"github.com/sluice-fleet/sluice/internal/cli/view"
 	"github.com/sluice-fleet/sluice/internal/conditions"
-	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/runs"
 	"github.com/sluice-fleet/sluice/internal/runview"
 )
 
 const (
-	maxDiffTimeout  = 30 * time.Minute
+	maxDiffTimeout = 30 * time.Minute
 )
 
 // errDifferent is not a failure: it only sets the exit code.
@@ -141,4 +136,3 @@ func (s *session) clustersToCompare(ctx context.Context, run *fleetv1.UpdateRun,
 	}
 	return scope.Compared, nil
 }
-

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/cli/kube"
 	"github.com/sluice-fleet/sluice/internal/source"
 )
 
@@ -115,4 +116,3 @@ func (s *session) sourcesInUse(ctx context.Context) (sources []fleetv1.Source, _
 	}
 	return sources, err
 }
-

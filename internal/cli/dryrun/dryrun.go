@@ -28,7 +28,7 @@ const (
 
 // Client creates DryRuns, and deletes them again.
 type Client struct {
-	Hub *kube.Cluster
+	Hub    *kube.Cluster
 	Labels map[string]string
 	// Timeout is how long each cluster has to answer.
 	Timeout time.Duration

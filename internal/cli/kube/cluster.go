@@ -3,9 +3,11 @@
 package kube
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	controlplanev1 "github.com/sluice-fleet/sluice/api/controlplane/v1beta1"
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"

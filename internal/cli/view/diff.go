@@ -75,4 +75,3 @@ func changeLines(change fleetv1.ObjectChange, brief bool) []Line {
 	}
 	return lines
 }
-

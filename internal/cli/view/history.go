@@ -43,4 +43,3 @@ func History(runs []fleetv1.UpdateRun, deliveries []fleetv1.Delivery, now time.T
 	}
 	return lines
 }
-
