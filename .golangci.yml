@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 15m
-  build-tags: [pull, sources, tofu, upgrade]
+  build-tags: [pull, sources, tofu, ui, upgrade]
 linters:
   default: standard
   enable:

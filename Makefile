@@ -48,7 +48,7 @@ test: build kubernetes ## Run the tests, on real API servers.
 
 .PHONY: lint
 lint: bin/golangci-lint ## Run go vet and golangci-lint.
-	go vet -tags pull,sources,tofu,upgrade ./...
+	go vet -tags pull,sources,tofu,ui,upgrade ./...
 	bin/golangci-lint run --allow-serial-runners
 
 .PHONY: build

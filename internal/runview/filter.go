@@ -14,12 +14,12 @@ import (
 // locationKey is the label that a cluster's location counts as, unless it has one of that name.
 const locationKey = "location"
 
-// Labels are those to filter and group by.
-func (r FleetRow) Labels() labels.Set {
+// labelsAndLocation are those to filter and group by.
+func (r FleetRow) labelsAndLocation() labels.Set {
 	if r.Object.Spec.Location == "" {
-		return r.Target.Labels
+		return r.Labels
 	}
-	return labels.Merge(labels.Set{locationKey: r.Object.Spec.Location}, r.Target.Labels)
+	return labels.Merge(labels.Set{locationKey: r.Object.Spec.Location}, r.Labels)
 }
 
 // Filter takes words with spaces or commas between, which must all match. One such as env=prod, env!=prod or !env is about a cluster's labels.
@@ -35,7 +35,7 @@ func (f Fleet) Filter(query string, state DeliveryState) (Fleet, error) {
 		if err != nil {
 			return Fleet{}, fmt.Errorf("%q is not a label selector, such as env=prod, env!=prod or !env", word)
 		}
-		f.Rows = slices.DeleteFunc(f.Rows, func(row FleetRow) bool { return !selector.Matches(row.Labels()) })
+		f.Rows = slices.DeleteFunc(f.Rows, func(row FleetRow) bool { return !selector.Matches(row.labelsAndLocation()) })
 	}
 	if state != "" {
 		f.Rows = slices.DeleteFunc(f.Rows, func(row FleetRow) bool {
@@ -48,7 +48,7 @@ func (f Fleet) Filter(query string, state DeliveryState) (Fleet, error) {
 func (f Fleet) withText(text string) Fleet {
 	has := func(s string) bool { return strings.Contains(strings.ToLower(s), text) }
 	rows := slices.DeleteFunc(slices.Clone(f.Rows), func(row FleetRow) bool {
-		return !has(row.Name) && !slices.ContainsFunc(slices.Collect(maps.Values(row.Labels())), has)
+		return !has(row.Name) && !slices.ContainsFunc(slices.Collect(maps.Values(row.labelsAndLocation())), has)
 	})
 	matches := func(placement fleetv1.Placement) bool { return has(placement.Name) }
 	// A Placement's whole name means that one, whatever the clusters are called.

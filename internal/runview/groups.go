@@ -105,7 +105,7 @@ type FleetGroup struct {
 func (f Fleet) GroupBy(key string) (groups []FleetGroup) {
 	byValue, without := map[string][]FleetRow{}, FleetGroup{Title: "no " + key, Selector: "!" + key}
 	for _, row := range f.Rows {
-		if value, found := row.Labels()[key]; found {
+		if value, found := row.labelsAndLocation()[key]; found {
 			byValue[value] = append(byValue[value], row)
 		} else {
 			without.Rows = append(without.Rows, row)
@@ -124,7 +124,7 @@ func (f Fleet) GroupBy(key string) (groups []FleetGroup) {
 func (f Fleet) GroupKeys(maxGroups int) []string {
 	values := map[string]map[string]int{}
 	for _, row := range f.Rows {
-		for key, value := range row.Labels() {
+		for key, value := range row.labelsAndLocation() {
 			if values[key] == nil {
 				values[key] = map[string]int{}
 			}

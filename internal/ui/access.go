@@ -3,6 +3,7 @@ package ui
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -11,6 +12,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	infrav1 "github.com/sluice-fleet/sluice/api/infrastructure/v1beta1"
+	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/ui/page"
 )
 
@@ -32,12 +34,28 @@ func (s *Server) refusal(ctx context.Context, r page.Request) string {
 		}
 		// An admission policy takes these from a releaser, and only a dry run shows that.
 		if r.Verb == page.Skip || r.Verb == page.Suspend || r.Verb == page.Resume {
+			if r.Verb == page.Skip {
+				r.Expected = s.anyCluster(ctx, r)
+			}
 			if _, err := s.perform(ctx, client.NewDryRunClient(s.Hub), r); apierrors.IsForbidden(err) {
 				return "The hub would refuse: " + policyMessage(err)
 			}
 		}
 		return ""
 	})
+}
+
+// anyCluster returns one that a run could be told to skip, or "".
+func (s *Server) anyCluster(ctx context.Context, r page.Request) string {
+	run := &fleetv1.UpdateRun{}
+	if s.Hub.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: r.Name}, run) == nil {
+		for cluster := range rollout.Phases(&run.Status) {
+			if !slices.Contains(run.Spec.SkipTargets, cluster) {
+				return cluster
+			}
+		}
+	}
+	return ""
 }
 
 func policyMessage(err error) string {

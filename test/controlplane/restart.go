@@ -8,12 +8,17 @@ import (
 
 // RestartAPIServer stops the API server, and returns once a new one answers at the same address.
 // etcd keeps running.
-func (c *Cluster) RestartAPIServer() error {
+func (c *Cluster) RestartAPIServer() error { return c.WithoutAPIServer(func() {}) }
+
+// WithoutAPIServer is RestartAPIServer, with a call in between. The server comes back even if that panics, as a failed spec does.
+func (c *Cluster) WithoutAPIServer(meanwhile func()) (err error) {
 	server := c.env.ControlPlane.APIServer
 	if err := errors.Join(server.Stop(), c.supervisor.ForgetEnded()); err != nil {
 		return err
 	}
-	return server.Start()
+	defer func() { err = server.Start() }()
+	meanwhile()
+	return nil
 }
 
 // BackUp copies etcd's data to an empty folder. The cluster is down meanwhile.
