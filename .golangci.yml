@@ -66,13 +66,13 @@ linters:
           deny:
           - {pkg: github.com/sluice-fleet/sluice/internal/snapshot, desc: "content flows from source, through manifest, to snapshot"}
         cli:
-          files: ["**/internal/cli/**"]
+          files: ["**/internal/cli/**", "**/internal/ui/**"]
           deny:
           - {pkg: github.com/sluice-fleet/sluice/internal/controller, desc: the plugin acts only through the API}
           - {pkg: github.com/sluice-fleet/sluice/internal/syncer$, desc: the plugin acts only through the API}
           - {pkg: github.com/sluice-fleet/sluice/internal/syncer/, desc: the plugin acts only through the API}
         view:
-          files: ["**/internal/cli/view/**"]
+          files: ["**/internal/cli/view/**", "**/internal/ui/page/**"]
           deny:
           - {pkg: sigs.k8s.io/controller-runtime, desc: view only lays out what runview has worked out}
           - {pkg: k8s.io/client-go, desc: view only lays out what runview has worked out}
