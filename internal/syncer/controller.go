@@ -168,7 +168,7 @@ func (r *reconciler) Reconcile(ctx context.Context, owner member.Owner) (ctrl.Re
 		}
 	}
 	if ctx.Err() != nil {
-		return ctrl.Result{}, nil //nolint:nilerr // Whatever has interrupted it has enqueued it again.
+		return ctrl.Result{}, nil // Whatever has interrupted it has enqueued it again.
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}

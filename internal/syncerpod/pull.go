@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// KubeconfigKey, in a pull syncer's Secret, leads to the hub with a token that lasts FirstTokenLifetime.
+	// KubeconfigKey is in a pull syncer's Secret. It leads to the hub with a token that lasts FirstTokenLifetime.
 	KubeconfigKey = "kubeconfig"
 	// FirstTokenLifetime is short because that token is printed.
 	FirstTokenLifetime = time.Hour

@@ -40,7 +40,7 @@ func (s *syncer) stayConnected(ctx context.Context, worker Worker, interval time
 			c.transport.closeIdleConnections()
 		}
 		if lost(nil); ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // The connection has ended because we were told to stop.
 		}
 		// An API server whose storage is failing may refuse a good token for a while.
 		if !errors.Is(err, errRevoked) {
