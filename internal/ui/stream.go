@@ -26,7 +26,7 @@ const (
 	askTimeout = 2 * time.Second
 )
 
-// frame is one line of a stream. static/app.js has the same type.
+// frame is one line of a stream. static/regions.js has the same type.
 type frame struct {
 	Title   string   `json:"title"`
 	Live    bool     `json:"live"`

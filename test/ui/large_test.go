@@ -184,11 +184,12 @@ var _ = Describe("A large fleet", func() {
 		t.shows("#table", fmt.Sprintf("%d of %d clusters", *clusterCount/len(regions), *clusterCount))
 		t.visit("")
 		t.shows("#table", "eu-west")
-		t.do(chromedp.KeyEvent("/shop store-0005"))
+		// Unlike a keyboard, chromedp types the slash too, though the page has taken it as a shortcut.
+		t.do(chromedp.KeyEvent("/\bshop store-0005"))
 		t.shows(".matrix", "Cluster shop store-0005 ✓ Healthy4.11.0")
 		t.do(chromedp.Reload())
 		Eventually(rows(t)).Should(Equal(1))
-		t.do(chromedp.KeyEvent("/ a=b=c "))
+		t.do(chromedp.KeyEvent("/\b a=b=c "))
 		t.shows("#table", "is not a label selector")
 
 		t.visit("/runs/shop-2")

@@ -61,8 +61,8 @@ var _ = Describe("The pages", func() {
 		t.shows("#trouble", "member-1", "Deployment")
 		t.look("run-failed")
 		t.act("Retry", "snapshot 3 (1.3.0) out to 3 clusters")
-		t.shows("#run", "shop-4 ✕ Failed")
-		t.act("Roll back", "snapshot 2 (1.2.0) out to 3 clusters")
+		t.shows("main", "shop-4 ▶ Running", "Progress deadline exceeded")
+		t.act("Roll back", "snapshot 2 (1.2.0) out to 3 clusters", "takes over from run shop-4")
 		t.shows("#run", "shop-5 ✓ Succeeded")
 		Expect(imageOn(0)).To(Equal("web:2"))
 

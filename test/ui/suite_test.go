@@ -125,7 +125,7 @@ func givenFleet(before, after string) {
 	Expect(box.Register(ctx, hub.Name)).To(Succeed())
 	DeferCleanup(func() { hub.Kubectl(ctx, "delete", "synctargets", "--all", "--wait=false") })
 	apply(`
-{apiVersion: fleet.sluice.dev/v1alpha1, kind: UpdateStrategy, metadata: {name: fast}, spec: {stages: [{name: all, maxConcurrency: 100%}]}}
+{apiVersion: fleet.sluice.dev/v1alpha1, kind: UpdateStrategy, metadata: {name: fast}, spec: {stages: [{name: all, labelSelector: {}, maxConcurrency: 100%}]}}
 ---
 apiVersion: fleet.sluice.dev/v1alpha1
 kind: UpdateStrategy

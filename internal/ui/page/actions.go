@@ -53,7 +53,7 @@ func ExpectedRerun(rerun runs.Rerun) string {
 	return fmt.Sprint(rerun.Snapshot.Index, " ", rerun.Spec.Supersedes)
 }
 
-// Action is a button. static/app.js has the same type.
+// Action is a button. static/actions.js has the same type.
 type Action struct {
 	Request Request `json:"request"`
 	Label   string  `json:"label"`

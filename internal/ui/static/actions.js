@@ -12,12 +12,12 @@ const submit = element("confirm-submit", HTMLButtonElement);
 element("confirm-cancel", HTMLButtonElement).addEventListener("click", () => dialog.close());
 
 /**
- * @param {HTMLButtonElement} button One with data-action.
+ * @param {HTMLButtonElement} button One with data-confirm.
  * @param {(path: string) => void} goTo
  */
 export function press(button, goTo) {
   /** @type {Action} */
-  const action = JSON.parse(button.dataset.action ?? "");
+  const action = JSON.parse(button.dataset.confirm ?? "");
   const label = action.label.replace("…", "");
   element("confirm-title", HTMLElement).textContent = `${label}: ${action.request.name}`;
   element("confirm-effect", HTMLElement).textContent = action.effect;

@@ -85,7 +85,7 @@ function takeToken() {
 document.addEventListener("click", (event) => {
   if (!(event.target instanceof Element)) return;
   const [link, button] = [event.target.closest("a"), event.target.closest("button")];
-  if (button?.dataset.action) {
+  if (button?.dataset.confirm) {
     press(button, goTo);
   } else if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
     event.preventDefault();
