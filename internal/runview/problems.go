@@ -132,8 +132,8 @@ func (f Fleet) problemsOf(placement *fleetv1.Placement) (problems []Problem) {
 		if run.Spec.PlacementName != placement.Name {
 			continue
 		}
-		if _, _, open := rollout.OpenApproval(run); open {
-			add(ProblemApproval, run.Name, "run "+run.Name+": "+run.Status.Message)
+		if stage, _, open := rollout.OpenApproval(run); open {
+			add(ProblemApproval, run.Name, "run "+run.Name+": waits for approval at "+rollout.StageTitle(stage)+", with "+run.Status.Progress+" updated")
 		} else if run.Status.Phase == fleetv1.RunStopped {
 			add(ProblemStopped, run.Name, "run "+run.Name+": "+run.Status.Message)
 		}

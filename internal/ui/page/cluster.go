@@ -61,13 +61,15 @@ func (d *drawing) cluster() {
 	}
 	if target == nil {
 		draw(d, "unregistered", d.Name)
-	} else {
-		v := d.clusterView(target)
-		for _, region := range []string{"cluster", "holdings", "connection", "corrections"} {
-			draw(d, region, v)
-		}
+		draw(d, "infrastructure", built)
+		return
 	}
+	v := d.clusterView(target)
+	draw(d, "cluster", v)
 	draw(d, "infrastructure", built)
+	for _, region := range []string{"holdings", "connection", "corrections"} {
+		draw(d, region, v)
+	}
 }
 
 func (d *drawing) clusterView(target *fleetv1.SyncTarget) clusterView {

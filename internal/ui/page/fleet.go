@@ -78,6 +78,7 @@ func (d *drawing) attention(found []runview.Problem) attention {
 		case p.Placement != "":
 			item.Link = d.Link(Placements, p.Placement)
 		}
+		item.Message = strings.TrimPrefix(p.Message, "run "+p.Run+": ")
 		// Without groups, the clusters in trouble come first.
 		item.On.All = d.Fleet("q", p.Placement, "group", ungrouped)
 		problems = append(problems, item)
