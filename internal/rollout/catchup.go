@@ -44,7 +44,7 @@ func PlanCatchUp(strategy fleetv1.UpdateStrategySpec, selected []Target, wanted 
 
 func catchUpLockFor(placement *fleetv1.Placement, run *fleetv1.UpdateRun, peers []fleetv1.UpdateRun) Lock {
 	next := slices.IndexFunc(peers, func(peer fleetv1.UpdateRun) bool {
-		return placement.Status.ActiveRun == "" && !peer.Spec.CatchUp && WantsLock(&peer) && !isStale(&peer, placement)
+		return placement.Status.ActiveRun == "" && !peer.Spec.CatchUp && WantsLock(&peer) && !IsStale(&peer, placement)
 	})
 	switch last, other := placement.Status.LastRun, placement.Status.CatchUpRun; {
 	case HoldsLock(run, placement) && next < 0:

@@ -44,7 +44,7 @@ func LockFor(placement *fleetv1.Placement, run *fleetv1.UpdateRun, peers []fleet
 		return checkSuperseded(run, peers)
 	case !Started(run):
 		return Lock{State: LockNotWanted}
-	case isStale(run, placement):
+	case IsStale(run, placement):
 		return Lock{MustAbort, conditions.False(fleetv1.ReasonStale, "the newer run %s has taken Placement %s, so this one could downgrade it; create a new run",
 			placement.Status.LastRun.Name, placement.Name)}
 	}
@@ -60,7 +60,7 @@ func LockFor(placement *fleetv1.Placement, run *fleetv1.UpdateRun, peers []fleet
 	}
 	first := run
 	for i := range peers {
-		if peer := &peers[i]; WantsLock(peer) && !peer.Spec.CatchUp && !isStale(peer, placement) && goesBefore(peer, first, placement) {
+		if peer := &peers[i]; WantsLock(peer) && !peer.Spec.CatchUp && !IsStale(peer, placement) && goesBefore(peer, first, placement) {
 			first = peer
 		}
 	}
@@ -85,7 +85,8 @@ func MaySupersede(run, holder *fleetv1.UpdateRun) bool {
 	return Initialized(run) && !InitializedTime(run).Before(InitializedTime(holder))
 }
 
-func isStale(run *fleetv1.UpdateRun, placement *fleetv1.Placement) bool {
+// IsStale reports whether a run that has initialized later has taken the Placement.
+func IsStale(run *fleetv1.UpdateRun, placement *fleetv1.Placement) bool {
 	last := placement.Status.LastRun
 	return last != nil && InitializedTime(run).Before(&last.InitializedTime)
 }

@@ -8,6 +8,7 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -20,29 +21,41 @@ type accessKey struct {
 	verb            page.Verb
 	kind            page.Kind
 	namespace, name string
+	hasSkips        bool
 }
 
 // refusal says why the user may not do something, or returns "". If the hub does not say, the user may try.
 func (s *Server) refusal(ctx context.Context, r page.Request) string {
-	return s.access.get(accessKey{r.Verb, r.Kind, r.Namespace, r.Name}, func() string {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askTimeout)
-		defer cancel()
+	return s.access.get(accessKey{r.Verb, r.Kind, r.Namespace, r.Name, len(r.Skips) > 0}, func() (string, error) {
 		right := rightFor(r)
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
-		if s.Hub.Create(ctx, review) == nil && !review.Status.Allowed {
-			return fmt.Sprintf("You may not %s %s in %s.", right.Verb, right.Resource, r.Namespace)
+		if err := s.Hub.Create(ctx, review); err != nil {
+			return "", err
+		} else if !review.Status.Allowed {
+			return fmt.Sprintf("You may not %s %s in %s.", right.Verb, right.Resource, r.Namespace), nil
 		}
-		// An admission policy takes these from a releaser, and only a dry run shows that.
-		if r.Verb == page.Skip || r.Verb == page.Suspend || r.Verb == page.Resume {
-			if r.Verb == page.Skip {
-				r.Expected = s.anyCluster(ctx, r)
-			}
-			if _, err := s.perform(ctx, client.NewDryRunClient(s.Hub), r); apierrors.IsForbidden(err) {
-				return "The hub would refuse: " + policyMessage(err)
-			}
+		if err := s.dryRun(ctx, r); apierrors.IsForbidden(err) {
+			return "The hub would refuse: " + policyMessage(err), nil
 		}
-		return ""
+		return "", ctx.Err()
 	})
+}
+
+// dryRun tries what an admission policy takes from a releaser, since no review shows that.
+func (s *Server) dryRun(ctx context.Context, r page.Request) (err error) {
+	hub := client.NewDryRunClient(s.Hub)
+	switch {
+	case len(r.Skips) > 0:
+		err = hub.Create(ctx, &fleetv1.UpdateRun{
+			ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, GenerateName: "rerun-"}, Spec: fleetv1.UpdateRunSpec{PlacementName: "any", SkipTargets: r.Skips},
+		})
+	case r.Verb == page.Skip:
+		r.Expected = s.anyCluster(ctx, r)
+		fallthrough
+	case r.Verb == page.Suspend, r.Verb == page.Resume:
+		_, err = s.perform(ctx, hub, r)
+	}
+	return err
 }
 
 // anyCluster returns one that a run could be told to skip, or "".

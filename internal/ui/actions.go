@@ -90,14 +90,23 @@ func (s *Server) performOnRun(ctx context.Context, c runs.Client, run *fleetv1.U
 		return "", err
 	}
 	switch r.Verb {
-	case page.Start, page.TakeOver:
-		_, err = c.Start(ctx, run, r.Verb == page.TakeOver)
+	case page.Start:
+		_, err = c.Start(ctx, run, false)
+	case page.TakeOver:
+		if placement, err := placementOf(ctx, c.Hub, run); err != nil {
+			return "", err
+		} else if placement.Status.ActiveRun != r.Expected {
+			return "", errChanged
+		}
+		_, err = c.Start(ctx, run, true)
 	case page.Stop:
 		err = c.Stop(ctx, run)
 	case page.Skip:
 		clusters := strings.FieldsFunc(r.Expected+" "+r.Text, func(r rune) bool { return r == ' ' || r == ',' })
 		if len(clusters) == 0 {
 			return "", errors.New("name at least one cluster")
+		} else if run.Status.Rollback != nil {
+			return "", errChanged // A skip would now leave them on the release that has failed.
 		}
 		err = c.Skip(ctx, run, clusters)
 	case page.Approve, page.Reject:
@@ -109,8 +118,8 @@ func (s *Server) performOnRun(ctx context.Context, c runs.Client, run *fleetv1.U
 		decision := map[page.Verb]fleetv1.Decision{page.Approve: fleetv1.DecisionApproved, page.Reject: fleetv1.DecisionRejected}[r.Verb]
 		_, err = c.Decide(ctx, run, stage, decision, r.Text)
 	case page.Retry:
-		placement := &fleetv1.Placement{}
-		if err := c.Hub.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: run.Spec.PlacementName}, placement); err != nil {
+		placement, err := placementOf(ctx, c.Hub, run)
+		if err != nil {
 			return "", err
 		}
 		return s.rerun(ctx, c, placement, r, func(history runs.History) (runs.Rerun, error) { return history.Retry(run) })
@@ -125,12 +134,18 @@ func (s *Server) performOnRun(ctx context.Context, c runs.Client, run *fleetv1.U
 	return "", err
 }
 
-// rerun creates and starts the run that choose returns, and returns its page.
+func placementOf(ctx context.Context, hub client.Client, run *fleetv1.UpdateRun) (*fleetv1.Placement, error) {
+	placement := &fleetv1.Placement{}
+	return placement, hub.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: run.Spec.PlacementName}, placement)
+}
+
+// rerun creates and starts the run that choose returns, and returns its page. Once the run exists, that page says
+// why it has not started, where an error would invite a second one.
 func (s *Server) rerun(ctx context.Context, c runs.Client, placement *fleetv1.Placement, r page.Request, choose func(runs.History) (runs.Rerun, error)) (string, error) {
 	history, rerun, err := c.PlanRerun(ctx, placement, choose)
 	if err != nil {
 		return "", err
-	} else if page.ExpectedRerun(rerun) != r.Expected {
+	} else if page.ExpectedRerun(placement, rerun) != r.Expected {
 		return "", errChanged
 	}
 	run := rerun.Run()
@@ -138,12 +153,9 @@ func (s *Server) rerun(ctx context.Context, c runs.Client, placement *fleetv1.Pl
 		return "", err
 	}
 	_ = c.Trim(ctx, history) // The next run trims what is left.
-	if run, err = kube.Await(ctx, s.Hub, run, func(run *fleetv1.UpdateRun) bool { return run.Status.Phase != "" }); err != nil {
-		return "", fmt.Errorf("run %s exists, but is not started, since the manager has not looked at it: %w", run.Name, err)
+	at := page.Location{Namespace: run.Namespace, Kind: page.Runs, Name: run.Name}
+	if run, err = kube.Await(ctx, s.Hub, run, func(run *fleetv1.UpdateRun) bool { return run.Status.Phase != "" }); err == nil && rollout.Initialized(run) {
+		_, _ = c.Start(ctx, run, false) // It takes over only from the run that it names.
 	}
-	// A run that is Pending says why on its page.
-	if rollout.Initialized(run) {
-		_, err = c.Start(ctx, run, true)
-	}
-	return page.Location{Namespace: run.Namespace, Kind: page.Runs, Name: run.Name}.Path(), err
+	return at.Path(), nil
 }

@@ -19,6 +19,8 @@ const (
 	maxUnaskedDiff = 100
 	maxDiffs       = 16
 	diffTimeout    = time.Minute
+	// diffLifetime is how old a diff may be that a page begins with.
+	diffLifetime = time.Minute
 )
 
 // diffs keeps the last few, for all pages. The zero value is ready to use.
@@ -37,15 +39,18 @@ type diff struct {
 
 // diffKey changes when a run has moved on, so that an earlier diff is not shown beside a later gate.
 type diffKey struct {
-	run      types.UID
-	gate     string
-	progress string
-	phase    fleetv1.RunPhase
+	run  types.UID
+	name types.NamespacedName
+	// generation changes with the skips.
+	generation int64
+	gate       string
+	progress   string
+	phase      fleetv1.RunPhase
 }
 
 func keyOf(run *fleetv1.UpdateRun) diffKey {
 	_, gate, _ := rollout.OpenApproval(run)
-	return diffKey{run.UID, gate, run.Status.Progress, run.Status.Phase}
+	return diffKey{run.UID, types.NamespacedName{Namespace: run.Namespace, Name: run.Name}, run.Generation, gate, run.Status.Progress, run.Status.Phase}
 }
 
 func (d *diffs) changed() <-chan struct{} {
@@ -64,6 +69,15 @@ func (d *diffs) update(change func()) {
 		close(d.signal)
 		d.signal = nil
 	}
+}
+
+// forgetOld drops the diff of the run at a page if it has failed, or is old.
+func (d *diffs) forgetOld(at page.Location) {
+	d.update(func() {
+		d.recent = slices.DeleteFunc(d.recent, func(old *diff) bool {
+			return old.key.name == types.NamespacedName{Namespace: at.Namespace, Name: at.Name} && (old.Err != nil || old.Result != nil && time.Since(old.Began) > diffLifetime)
+		})
+	})
 }
 
 // diffOf returns what is known of a run's diff. With mayBegin, it begins one for a small fleet.

@@ -20,7 +20,8 @@ type answer[V any] struct {
 	at    time.Time
 }
 
-func (m *memo[K, V]) get(key K, ask func() V) V {
+// get keeps no answer that comes with an error.
+func (m *memo[K, V]) get(key K, ask func() (V, error)) V {
 	m.mutex.Lock()
 	maps.DeleteFunc(m.answers, func(_ K, a answer[V]) bool { return time.Since(a.at) > memoLifetime })
 	known, found := m.answers[key]
@@ -28,7 +29,10 @@ func (m *memo[K, V]) get(key K, ask func() V) V {
 	if found {
 		return known.value
 	}
-	value := ask()
+	value, err := ask()
+	if err != nil {
+		return value
+	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if m.answers == nil {

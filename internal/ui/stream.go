@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/ui/live"
 	"github.com/sluice-fleet/sluice/internal/ui/page"
 )
 
@@ -22,7 +23,7 @@ const (
 	frameGap = 250 * time.Millisecond
 	// frameInterval lets the script tell a quiet fleet from a plugin that is frozen. static/app.js counts on it.
 	frameInterval = 3 * time.Second
-	// askTimeout keeps a question for the hub from holding up a frame.
+	// askTimeout is for all of a frame's questions to the hub.
 	askTimeout = 2 * time.Second
 )
 
@@ -54,21 +55,14 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	encoder, sent := json.NewEncoder(w), map[string]template.HTML{}
 	encoder.SetEscapeHTML(false)
+	if at.Kind == page.Runs {
+		s.diffs.forgetOld(at)
+	}
 	for {
 		state, changed := namespace.State()
-		input := page.Input{Location: at, State: state, Hub: s.Hub.Config.Host, Now: time.Now()}
-		input.Refusal = func(request page.Request) string { return s.refusal(ctx, request) }
-		input.DiffOf = func(run *fleetv1.UpdateRun, mayBegin bool) page.Diff { return s.diffOf(run, state.Targets, mayBegin) }
-		if state.IsLive() {
-			input.Namespaces = s.namespaces.get(struct{}{}, func() []string { return s.listNamespaces(ctx) })
-		}
 		diffChanged := s.diffs.changed()
-		drawn, err := page.Draw(input)
-		if err != nil {
-			drawn = page.Failure(err)
-		}
 		var next frame
-		if next, sent = newFrame(drawn, state.IsLive(), sent); cmp.Or(encoder.Encode(next), http.NewResponseController(w).Flush()) != nil {
+		if next, sent = newFrame(s.draw(ctx, at, state), state.IsLive(), sent); cmp.Or(encoder.Encode(next), http.NewResponseController(w).Flush()) != nil {
 			return
 		}
 		gap := time.After(frameGap)
@@ -81,6 +75,22 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request) {
 		}
 		<-gap
 	}
+}
+
+func (s *Server) draw(ctx context.Context, at page.Location, state live.State) page.Page {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	input := page.Input{Location: at, State: state, Hub: s.Hub.Config.Host, Now: time.Now()}
+	input.Refusal = func(request page.Request) string { return s.refusal(ctx, request) }
+	input.DiffOf = func(run *fleetv1.UpdateRun, mayBegin bool) page.Diff { return s.diffOf(run, state.Targets, mayBegin) }
+	if state.IsLive() {
+		input.Namespaces = s.namespaces.get(struct{}{}, func() ([]string, error) { return s.listNamespaces(ctx), ctx.Err() })
+	}
+	drawn, err := page.Draw(input)
+	if err != nil {
+		return page.Failure(err)
+	}
+	return drawn
 }
 
 // newFrame also returns what the browser has after it.
@@ -98,8 +108,6 @@ func newFrame(drawn page.Page, isLive bool, sent map[string]template.HTML) (fram
 
 // listNamespaces returns those with a Placement. It returns none to a user who may not list them all, and who types the name instead.
 func (s *Server) listNamespaces(ctx context.Context) []string {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askTimeout)
-	defer cancel()
 	placements, found := &metav1.PartialObjectMetadataList{}, sets.New(s.Hub.Namespace)
 	placements.SetGroupVersionKind(fleetv1.GroupVersion.WithKind("PlacementList"))
 	if s.Hub.List(ctx, placements) == nil {

@@ -165,6 +165,16 @@ var _ = Describe("A Git source", func() {
 		Expect(ship()).To(And(HaveField("ResourceSnapshotIndexUsed", int32(1)), HaveField("SourcesUsed", ConsistOf(HaveField("Revision", commit)))))
 	})
 
+	It("finds a tag that was pushed just before the edit that names it", func() {
+		git := newGit(servers.Files{"web.yaml": web("web:1")})
+		server := serve(git, false)
+		place("sources: [{git: {url: %q, interval: 1h}}]", server.URL)
+		Eventually(Live[fleetv1.Placement](hub, app)).Should(HaveCondition(fleetv1.PlacementConditionSourcesReady, "True", fleetv1.ReasonFetched))
+		must(git.Run(ctx, "tag", "v2"))
+		place("sources: [{git: {url: %q, ref: v2, interval: 1h}}]", server.URL)
+		Eventually(Live[fleetv1.Placement](hub, app)).Should(HaveField("Status.Version", "v2"))
+	})
+
 	It("costs one request an interval, however many Placements use it", func() {
 		server := serve(newGit(servers.Files{"web.yaml": web("web:1")}), false)
 		for i := range 20 {

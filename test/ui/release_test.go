@@ -104,6 +104,27 @@ var _ = Describe("The pages", func() {
 		Expect(imageOn(1)).To(Equal("web:1"))
 	})
 
+	It("do not roll back a release that was shipped while the dialog was open, and name what a rollback removes", func() {
+		givenFleet("", "")
+		start(release(2, "fast", "web:broken"))
+		awaitPhase("shop-2", fleetv1.RunFailed)
+		t := open(serve(box.Kubeconfig))
+		t.visit("/placements/shop")
+		t.press("main", "Roll back")
+		t.shows("dialog[open]", "snapshot 1")
+		start(release(3, "fast", "web:3"))
+		awaitPhase("shop-3", fleetv1.RunSucceeded)
+		t.press("dialog", "Roll back")
+		t.shows("dialog[open]", "has changed since it was on your screen")
+		Expect(hub.Kubectl(ctx, "get", "updateruns", "-o=jsonpath={.items[*].metadata.name}")).To(Equal("shop-1 shop-2 shop-3"))
+		t.press("dialog", "Cancel")
+
+		hub.Patch(ctx, &fleetv1.Placement{ObjectMeta: hub.Meta("shop")}, `{"spec":{"targetSelector":{"matchLabels":{"env":"prod"}}}}`)
+		t.shows("#about", "env=prod")
+		t.press("main", "Roll back")
+		t.shows("dialog[open]", "out to 2 clusters", "removes shop from 1 cluster that it no longer selects: member-1")
+	})
+
 	It("disable what a role may not do, and say why", func() {
 		givenFleet("", approval)
 		start(release(2, "gated", "web:2"))

@@ -77,7 +77,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	stored, _ := r.readings.LoadOrStore(req, &reading{})
 	last := stored.(*reading)
-	fetched, err := r.Builder.Fetch(ctx, placement, fetch.Options{Known: last.fetched})
+	fetched, err := r.fetch(ctx, placement, last.fetched)
 	if problem, isProblem := conditions.FromProblem(err); isProblem {
 		return r.requeueAt(fetched.Expiry), r.writeStatus(ctx, placement, &reading{ready: problem})
 	} else if err != nil {
@@ -102,6 +102,16 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		fetched.Expiry = r.Clock.Now().Add(refusalRetry)
 	}
 	return r.requeueAt(fetched.Expiry), r.writeStatus(ctx, placement, last)
+}
+
+// fetch does not blame an edit on an earlier answer: people push a tag, and name it at once.
+func (r *Reconciler) fetch(ctx context.Context, placement *fleetv1.Placement, known fetch.Result) (fetch.Result, error) {
+	fetched, err := r.Builder.Fetch(ctx, placement, fetch.Options{Known: known})
+	isEdited := !conditions.GetAt(placement.Status.Conditions, fleetv1.PlacementConditionSourcesReady, placement.Generation).IsPresent()
+	if problem, _ := conditions.FromProblem(err); isEdited && problem.Reason == fleetv1.ReasonSourceNotFound {
+		return r.Builder.Fetch(ctx, placement, fetch.Options{Known: known, MaxAge: new(time.Duration)})
+	}
+	return fetched, err
 }
 
 func (r *Reconciler) requeueAt(at time.Time) ctrl.Result {

@@ -2,6 +2,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,8 @@ const (
 	probeTimeout  = 5 * time.Second
 	listTimeout   = 2 * time.Minute
 )
+
+var errWatchEnded = errors.New("a watch has ended")
 
 // Objects are sorted by name. They are shared, and must not be changed.
 type Objects struct {
@@ -196,9 +199,15 @@ func (k *kind) put(object client.Object) {
 }
 
 func (n *Namespace) watch(ctx context.Context, k *kind, version string) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(errWatchEnded)
 	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return n.hub.Watch(ctx, k.emptyList, &client.ListOptions{Namespace: n.name, Raw: &options})
+			resumed, err := n.hub.Watch(ctx, k.emptyList, &client.ListOptions{Namespace: n.name, Raw: &options})
+			if err != nil {
+				fail(err) // A RetryWatcher would go on trying in silence.
+			}
+			return resumed, err
 		},
 	})
 	if err != nil {
@@ -216,7 +225,7 @@ func (n *Namespace) watch(ctx context.Context, k *kind, version string) error {
 			}
 		})
 	}
-	return errors.New("a watch has ended")
+	return cmp.Or(context.Cause(ctx), errWatchEnded)
 }
 
 // keepProbing is what notices an outage, since a watch that is cut off is only quiet.

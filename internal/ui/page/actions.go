@@ -3,12 +3,14 @@ package page
 import (
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
@@ -42,15 +44,18 @@ type Request struct {
 
 	Verb Verb      `json:"verb"`
 	UID  types.UID `json:"uid"`
-	// Expected is what was on the screen: the ApprovalRequest, the plan, the clusters to skip, or an [ExpectedRerun].
+	// Expected is what was on the screen: the ApprovalRequest, the plan, the clusters to skip, the run to take
+	// over from, or an [ExpectedRerun].
 	Expected string `json:"expected"`
 	// Text is what the user has typed.
 	Text string `json:"text"`
+	// Skips are the clusters that a rerun would skip, which a releaser may not ask for.
+	Skips []string `json:"-"`
 }
 
-// ExpectedRerun is what must not change between the page and the action.
-func ExpectedRerun(rerun runs.Rerun) string {
-	return fmt.Sprint(rerun.Snapshot.Index, " ", rerun.Spec.Supersedes)
+// ExpectedRerun is what must not change between the page and the action: where a rerun goes, and what it replaces.
+func ExpectedRerun(placement *fleetv1.Placement, rerun runs.Rerun) string {
+	return fmt.Sprint(rerun.Snapshot.Index, " ", rerun.Spec.Supersedes, " ", ptr.Deref(placement.Status.LastRun, fleetv1.RunRecord{}).UID)
 }
 
 // Action is a button. static/actions.js has the same type.
@@ -116,12 +121,16 @@ func (d *drawing) runActions(status runview.Status) (actions []Action) {
 			add(Stop, Action{Label: "Stop", Effect: fmt.Sprintf("%s in flight will finish. The %d still to go will wait until you resume.",
 				clusters(countIn(run, fleetv1.ClusterUpdating)), countIn(run, fleetv1.ClusterPending))})
 		} else {
-			add(Start, d.startAction(run, placement))
+			add(Start, d.startAction(run, placement, situation))
 		}
-		if situation == runview.WaitsForLock && placement != nil {
-			add(TakeOver, Action{Label: "Take over", Effect: fmt.Sprintf("Run %s will stop, and end as Superseded. This one will then %s.", placement.Status.ActiveRun, d.remaining(run))})
+		if situation == runview.WaitsForLock && placement != nil && placement.Status.ActiveRun != "" {
+			holder := placement.Status.ActiveRun
+			add(TakeOver, Action{
+				Label: "Take over", Request: Request{Expected: holder},
+				Effect: fmt.Sprintf("Run %s will stop, and end as Superseded. This one will then %s.", holder, d.remaining(run)),
+			})
 		}
-		if rollout.Active(run) {
+		if rollout.Active(run) && run.Status.Rollback == nil {
 			add(Skip, Action{Label: "Skip…", Prompt: "Clusters, with spaces between", Effect: "The run will go on without the clusters that you name. " + skipEffect})
 		}
 	}
@@ -141,11 +150,16 @@ func (d *drawing) runActions(status runview.Status) (actions []Action) {
 
 const skipEffect = "One in flight keeps what was already applied, and one that has failed no longer counts as a failure."
 
-func (d *drawing) startAction(run *fleetv1.UpdateRun, placement *fleetv1.Placement) Action {
+func (d *drawing) startAction(run *fleetv1.UpdateRun, placement *fleetv1.Placement, situation runview.Situation) Action {
 	a := Action{Label: "Start", Style: "primary", Effect: "It will " + d.remaining(run) + ", through its stages and gates."}
 	switch {
 	case !rollout.Initialized(run):
 		a.Refusal = "The run has no snapshot yet, so there is nothing to look at first."
+	case placement != nil && !run.Spec.CatchUp && !rollout.HoldsLock(run, placement) && rollout.IsStale(run, placement):
+		a.Refusal = "The newer run " + placement.Status.LastRun.Name + " has taken the Placement, so this one could downgrade it."
+	case situation == runview.StoppedWithFailure:
+		a.Label, a.Style = "Resume", "danger"
+		a.Effect = "Too many clusters have failed, so the run will fail, and roll back if its strategy says so. To go on, skip those clusters first."
 	case run.Status.Rollback != nil:
 		a.Label, a.Effect = "Resume", "It will go on putting back the clusters that it has changed."
 	case run.Status.Phase != fleetv1.RunInitialized:
@@ -194,10 +208,28 @@ func (d *drawing) rerunAction(label string, history runs.History, rerun runs.Rer
 		}
 	}
 	effect := fmt.Sprintf("A new run will roll %s out to %s, through the usual stages and gates. Those that are healthy on it pass without a write.", release, clusters(selected))
+	if skips := rerun.Spec.SkipTargets; len(skips) > 0 {
+		effect += " It skips " + conditions.Names(skips) + "."
+	}
+	if leaving := d.leaving(history.Placement); len(leaving) > 0 {
+		effect += fmt.Sprintf(" It then removes %s from %s that it no longer selects: %s.", history.Placement.Name, clusters(len(leaving)), conditions.Names(leaving))
+	}
 	if holder := rerun.Spec.Supersedes; holder != "" {
 		effect += " It takes over from run " + holder + "."
 	}
-	return Action{Label: label, Effect: effect, Request: Request{Expected: ExpectedRerun(rerun)}}
+	return Action{Label: label, Effect: effect, Request: Request{Expected: ExpectedRerun(history.Placement, rerun), Skips: rerun.Spec.SkipTargets}}
+}
+
+// leaving returns the clusters that a new run would remove a Placement from.
+func (d *drawing) leaving(placement *fleetv1.Placement) (names []string) {
+	targets := slices.Collect(maps.Values(rollout.TargetsByName(d.Targets)))
+	// A run that cannot be planned says why.
+	if stage, _ := rollout.PlanDeletion(placement.Spec.TargetSelector, targets, d.deliveriesOf(placement.Name)); stage != nil {
+		for _, cluster := range stage.Clusters {
+			names = append(names, cluster.ClusterName)
+		}
+	}
+	return names
 }
 
 func (d *drawing) decisionActions(run *fleetv1.UpdateRun, gate, request string) []Action {

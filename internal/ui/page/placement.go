@@ -56,7 +56,7 @@ func (d *drawing) placement() {
 		d.notFound("Placement")
 		return
 	}
-	deliveries := slices.DeleteFunc(slices.Clone(d.Deliveries), func(delivery fleetv1.Delivery) bool { return delivery.Spec.PlacementName != d.Name })
+	deliveries := d.deliveriesOf(d.Name)
 	history, spec := d.history(placement), &placement.Spec
 	fleet := runview.NewFleet(d.Targets, []fleetv1.Placement{*placement}, deliveries, history.Runs)
 	v := placementView{
@@ -93,6 +93,15 @@ func (d *drawing) placement() {
 	}
 	draw(d, "about", v)
 	draw(d, "history", limit(rows, maxHistory))
+}
+
+func (d *drawing) deliveriesOf(placement string) (deliveries []fleetv1.Delivery) {
+	for i := range d.Deliveries {
+		if d.Deliveries[i].Spec.PlacementName == placement {
+			deliveries = append(deliveries, d.Deliveries[i])
+		}
+	}
+	return deliveries
 }
 
 func (d *drawing) relative(name string) relative {

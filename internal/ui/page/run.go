@@ -153,6 +153,9 @@ func (d *drawing) review(status runview.Status) *review {
 	if !isAtGate && (!isAtRest || !rollout.Initialized(run) || run.Status.Rollback != nil && !rollout.Finished(run)) {
 		return nil
 	}
+	if rollout.Finished(run) && run.Spec.CatchUp {
+		return nil // Its retry would go to more clusters than its own.
+	}
 	r := &review{IsForRetry: rollout.Finished(run)}
 	if isAtGate {
 		r.Gate = strings.ToLower(string(sideOf(status, request))) + " " + rollout.StageTitle(stage)

@@ -9,7 +9,10 @@ const dialog = element("confirm", HTMLDialogElement);
 const text = element("confirm-text", HTMLInputElement);
 const error = element("confirm-error", HTMLElement);
 const submit = element("confirm-submit", HTMLButtonElement);
-element("confirm-cancel", HTMLButtonElement).addEventListener("click", () => dialog.close());
+const cancel = element("confirm-cancel", HTMLButtonElement);
+cancel.addEventListener("click", () => dialog.close());
+// What is sent cannot be taken back, so the dialog stays for its answer.
+dialog.addEventListener("cancel", (event) => cancel.disabled && event.preventDefault());
 
 /**
  * @param {HTMLButtonElement} button One with data-confirm.
@@ -23,7 +26,7 @@ export function press(button, goTo) {
   element("confirm-effect", HTMLElement).textContent = action.effect;
   element("confirm-prompt", HTMLElement).textContent = action.prompt;
   element("confirm-field", HTMLElement).hidden = !action.prompt;
-  Object.assign(submit, { textContent: label, className: action.style || "primary", disabled: false });
+  Object.assign(submit, { textContent: label, className: action.style || "primary" });
   text.value = error.textContent = "";
 
   element("confirm-form", HTMLFormElement).onsubmit = (event) => {
@@ -40,7 +43,7 @@ export function press(button, goTo) {
  * @param {(path: string) => void} goTo
  */
 async function send(action, goTo) {
-  submit.disabled = true;
+  submit.disabled = cancel.disabled = true;
   try {
     const response = await api("/actions", { method: "POST", body: JSON.stringify({ ...action.request, text: text.value }) });
     const answer = await response.text();
@@ -52,7 +55,8 @@ async function send(action, goTo) {
     error.textContent = answer;
   } catch {
     error.textContent = "kubectl sluice ui does not answer, so it is not known whether this was done.";
+  } finally {
+    submit.disabled = cancel.disabled = false;
   }
-  submit.disabled = false;
   if (!dialog.open) dialog.showModal();
 }
