@@ -33,7 +33,11 @@ export function press(button, goTo) {
     event.preventDefault();
     void send(action, goTo);
   };
-  dialog.onclose = () => (document.getElementById(button.id) ?? element("main", HTMLElement)).focus({ preventScroll: true });
+  // The browser gives the focus back, unless a frame has replaced the button meanwhile.
+  dialog.onclose = () => {
+    if (dialog.open || (document.activeElement !== document.body && !dialog.contains(document.activeElement))) return;
+    (document.getElementById(button.id) ?? element("main", HTMLElement)).focus({ preventScroll: true });
+  };
   if (action.effect) dialog.showModal();
   else void send(action, goTo);
 }
