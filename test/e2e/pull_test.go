@@ -41,7 +41,7 @@ var _ = Describe("Pull mode", func() {
 		sample, err := os.ReadFile(filepath.Join(controlplane.Root(), "config", "samples", "pull", "syncers.yaml"))
 		Expect(err).NotTo(HaveOccurred())
 		apply(hub.Name, `{"apiVersion": "fleet.sluice.dev/v1alpha1", "kind": "UpdateStrategy", "metadata": {"name": "careful"},
-			"spec": {"onFailure": "Rollback", "stages": [{"name": "all", "timeout": "20s"}]}}`)
+			"spec": {"onFailure": "Rollback", "stages": [{"name": "all", "labelSelector": {}, "timeout": "20s"}]}}`)
 		rollSyncer := func(name, container string) {
 			apply(hub.Name, strings.NewReplacer("syncer-default-", "syncer-"+hub.Name+"-", "image: registry.example.com/sluice:v1.2.3", container).Replace(string(sample)))
 			hub.Create(ctx, &fleetv1.UpdateRun{ObjectMeta: hub.Meta(name), Spec: fleetv1.UpdateRunSpec{PlacementName: "syncers", StrategyName: "careful", Started: new(true)}})
