@@ -15,6 +15,7 @@ TOOL := go tool -modfile=hack/tools/go.mod
 GO_TEST := go test -vet=off
 CLUSTER_API_CRDS := bin/cluster-api-$(CLUSTER_API_VERSION)
 SANDBOX := bin/sandbox --crds $(CLUSTER_API_CRDS)
+RELEASES := $(addprefix bin/releases/,$(shell cat hack/releases.txt))
 GENERATED := api/*/*/zz_generated.deepcopy.go config/crd/bases config/rbac/role.yaml docs/api.md
 
 # Cached findings hold absolute paths, so a cache shared with another checkout reports that one's

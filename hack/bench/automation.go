@@ -22,14 +22,7 @@ var addOns = []string{"first", "second", "third"}
 // automation keeps Placements current on a simulated fleet that grows.
 func automation(ctx context.Context, dir string, size sizes) error {
 	heading("%d Automatic Placements that depend on each other; simulated syncers; median of %d", len(addOns), size.releases)
-	return withHub(ctx, dir, func(h *hub) error {
-		if err := errors.Join(h.simulateTargets(ctx, shortNames, 1), h.createStrategy(ctx, "10%")); err != nil {
-			return err
-		}
-		return h.withManager(ctx, rolloutControllers, func(int) error {
-			return h.withSyncers(ctx, healthy, func(ctx context.Context) error { return h.measureAutomation(ctx, size) })
-		})
-	})
+	return withSimulatedFleet(ctx, dir, 1, func(ctx context.Context, h *hub, _ int) error { return h.measureAutomation(ctx, size) })
 }
 
 func inlineSource(version int) string {

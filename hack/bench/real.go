@@ -9,6 +9,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/names"
@@ -33,6 +34,9 @@ func realMembers(ctx context.Context, dir string, size sizes) (err error) {
 		return err
 	}
 	if err := h.measureSeries(ctx, box, size.releases); err != nil {
+		return err
+	}
+	if err := h.measureSmallestRun(ctx, box); err != nil {
 		return err
 	}
 	return h.measureIdle(ctx, box, size.idle)
@@ -70,6 +74,32 @@ func (h *hub) measureSeries(ctx context.Context, box *sandbox.Sandbox, releases 
 	}
 	againstFloor("time per cluster", times, floor)
 	figure("hub writes per cluster", "%.1f, besides a run's start, its %d Events and the trimming of history", float64(median(counts))/members, median(events))
+	return nil
+}
+
+// measureSmallestRun counts every write that follows an edit and the creation of its run, which is started.
+func (h *hub) measureSmallestRun(ctx context.Context, box *sandbox.Sandbox) error {
+	heading("A run for one cluster")
+	placement := &fleetv1.Placement{ObjectMeta: named("one")}
+	for i := range 2 { // The first installs.
+		if _, err := controllerutil.CreateOrPatch(ctx, h, placement, func() error {
+			placement.Spec.TargetSelector.MatchLabels = map[string]fleetv1.LabelValue{"env": "canary"}
+			placement.Spec.DefaultNamespace, placement.Spec.Sources = placement.Name, []fleetv1.Source{{Inline: inlineSource(i)}}
+			return nil
+		}); err != nil {
+			return err
+		}
+		written, err := writesDuring(ctx, box.Hub.Config, func() error {
+			_, err := h.ship(ctx, placement.Name, fmt.Sprint("one-", i), 1)
+			time.Sleep(settleTime)
+			return err
+		})
+		if err != nil {
+			return err
+		} else if i > 0 {
+			figure("hub writes, with its creation", "%d: %v", written.total(), written)
+		}
+	}
 	return nil
 }
 
@@ -116,10 +146,18 @@ func (h *hub) measureIdleWrites(ctx context.Context, targets int, period time.Du
 
 func (h *hub) measureIdle(ctx context.Context, box *sandbox.Sandbox, period time.Duration) error {
 	heading("The same members, idle for %v", period)
-	if err := h.measureIdleWrites(ctx, members, period); err != nil {
+	syncer := client.ObjectKey{Namespace: namespace, Name: names.Syncer(box.Members[0].Name)}
+	time.Sleep(settleTime) // A syncer then gives memory back.
+	before, err := usageOf(box.Pods.PID(syncer))
+	if err := errors.Join(err, h.measureIdleWrites(ctx, members, period)); err != nil {
 		return err
 	}
-	for name, key := range map[string]client.ObjectKey{"syncer": {Namespace: namespace, Name: names.Syncer(box.Members[0].Name)}, "manager": sandbox.Manager} {
+	after, err := usageOf(box.Pods.PID(syncer))
+	if err != nil {
+		return err
+	}
+	figure("syncer CPU per minute", "%v", short(time.Duration(float64(after.cpu-before.cpu)/period.Minutes())))
+	for name, key := range map[string]client.ObjectKey{"syncer": syncer, "manager": sandbox.Manager} {
 		used, err := usageOf(box.Pods.PID(key))
 		if err != nil {
 			return err

@@ -25,7 +25,10 @@ func short(d time.Duration) time.Duration {
 	return d.Round(100 * time.Microsecond)
 }
 
+func spread(times []time.Duration) string {
+	return fmt.Sprintf("%v (%v to %v)", short(median(times)), short(slices.Min(times)), short(slices.Max(times)))
+}
+
 func againstFloor(name string, took, floor []time.Duration) {
-	figure(name, "%v (%v to %v), %.2f× the floor of %v",
-		short(median(took)), short(slices.Min(took)), short(slices.Max(took)), float64(median(took))/float64(median(floor)), short(median(floor)))
+	figure(name, "%s, %.2f× the floor of %v", spread(took), float64(median(took))/float64(median(floor)), short(median(floor)))
 }

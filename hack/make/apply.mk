@@ -5,11 +5,7 @@ BUNDLES_TEST = SLUICE_BUNDLES="$(abspath $(or $(BUNDLES),$(error Set BUNDLES to 
 
 .PHONY: test-bundles
 test-bundles: build kubernetes ## Roll out each file of manifests in the folder BUNDLES, twice.
-	$(BUNDLES_TEST) -ginkgo.label-filter=rollout
-
-.PHONY: bench-bundles
-bench-bundles: build kubernetes ## Time each file in the folder BUNDLES against kubectl apply.
-	$(BUNDLES_TEST) -ginkgo.label-filter=benchmark
+	$(BUNDLES_TEST)
 
 .PHONY: fuzz
 fuzz: ## Fuzz each parser, for FUZZTIME.

@@ -1,5 +1,3 @@
-RELEASES := $(addprefix bin/releases/,$(shell cat hack/releases.txt))
-
 .PHONY: test-upgrade
 test-upgrade: build kubernetes opentofu $(RELEASES) ## Upgrade from each release in hack/releases.txt, and check that no public name is gone.
 	$(GO_TEST) -tags upgrade -count=1 -timeout=15m $(TESTFLAGS) ./test/upgrade

@@ -38,7 +38,7 @@ func ReadValues(limits Limits, file File) (all []Values, _ error) {
 	}
 	spent := &budget{limits: limits}
 	for doc := range documents(text) {
-		values, err := doc.values(spent)
+		values, err := doc.values(spent, nil)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Origin, err)
 		}

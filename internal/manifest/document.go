@@ -62,7 +62,7 @@ type value struct {
 }
 
 // values decodes the document. There are several for JSON objects one after another.
-func (d document) values(b *budget) ([]value, error) {
+func (d document) values(b *budget, cache *Cache) ([]value, error) {
 	size, err := b.estimate(d.text)
 	if err != nil {
 		return nil, err
@@ -78,15 +78,22 @@ func (d document) values(b *budget) ([]value, error) {
 		}
 		return values, cmp.Or(err, b.spend(parsedSize{values: max(0, -size.values)}))
 	}
-	if err := d.checkYAML(b); err != nil {
-		return nil, d.explain(err)
-	}
-	// kubectl's converter, so that `yes` and `0644` mean what they mean there.
-	converted, err := yaml.YAMLToJSON(d.text)
+	converted, err := cache.convert(d, b)
 	if err != nil {
 		return nil, d.explain(err)
 	}
-	return d.decode([]jsonValue{{json: converted}})
+	return d.decode([]jsonValue{{json: converted.json}})
+}
+
+func (d document) convert(b *budget) (result converted, err error) {
+	before := b.spent
+	if err := d.checkYAML(b); err != nil {
+		return result, err
+	}
+	result.size = b.spent.minus(before)
+	// kubectl's converter, so that `yes` and `0644` mean what they mean there.
+	result.json, err = yaml.YAMLToJSON(d.text)
+	return result, err
 }
 
 // jsonValue is one JSON value of a document, after some lines of it.

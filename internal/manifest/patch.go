@@ -53,7 +53,7 @@ func parsePatch(source string, b *budget) (contents []any, err error) {
 		return nil, err
 	}
 	for doc := range documents(text) {
-		values, err := doc.values(b)
+		values, err := doc.values(b, nil)
 		if err != nil {
 			return nil, err
 		}

@@ -67,7 +67,13 @@ type Bundle struct {
 
 // Read parses files in order. An error names the file, the document and the line.
 func Read(ctx context.Context, limits Limits, files []File, defaultNamespace string, charts ...Chart) (Bundle, error) {
+	return (*Cache)(nil).Read(ctx, limits, files, defaultNamespace, charts...)
+}
+
+// Read gives the same result as the function.
+func (c *Cache) Read(ctx context.Context, limits Limits, files []File, defaultNamespace string, charts ...Chart) (Bundle, error) {
 	r := newReader(Bundle{DefaultNamespace: defaultNamespace, Charts: charts}, limits)
+	r.cache = c
 	if err := r.addFiles(ctx, files); err != nil {
 		return Bundle{}, err
 	}
@@ -93,6 +99,7 @@ func (b Bundle) identify(object *unstructured.Unstructured) identity {
 type reader struct {
 	bundle Bundle
 	budget budget
+	cache  *Cache
 	// seen records where each object was first described.
 	seen map[description]string
 	// rendered has the position of each object that a chart made.
@@ -148,7 +155,7 @@ func (r *reader) addFiles(ctx context.Context, files []File) error {
 }
 
 func (r *reader) addDocument(doc document, origin string) error {
-	values, err := doc.values(&r.budget)
+	values, err := doc.values(&r.budget, r.cache)
 	if err != nil {
 		return fmt.Errorf("%s: %w", origin, err)
 	}

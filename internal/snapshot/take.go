@@ -20,6 +20,8 @@ type Input struct {
 	Placement *fleetv1.Placement
 	Files     []manifest.File
 	Charts    []manifest.Chart
+	// Cache may be nil.
+	Cache *manifest.Cache
 	// Sources are for the record. They have no part in the digest.
 	Sources []fleetv1.SourceRevision
 	// Targets are those that the result is tried for.
@@ -40,7 +42,7 @@ type Built struct {
 // Build packs the files and the charts, with the Placement's overrides and rules.
 func Build(ctx context.Context, limits manifest.Limits, in Input) (built Built, err error) {
 	placement := &in.Placement.Spec
-	bundle, err := manifest.Read(ctx, limits, in.Files, placement.DefaultNamespace, in.Charts...)
+	bundle, err := in.Cache.Read(ctx, limits, in.Files, placement.DefaultNamespace, in.Charts...)
 	if err != nil {
 		return built, err
 	}

@@ -42,13 +42,14 @@ type Builder struct {
 
 	live         client.Reader
 	children     *child.Pool
+	cache        *manifest.Cache
 	small, large sizeClass
 }
 
 // New returns a Builder that reads the hub through live.
 func New(live client.Reader, fetcher *fetch.Fetcher, children *child.Pool) *Builder {
 	return &Builder{
-		Fetcher: fetcher, live: live, children: children,
+		Fetcher: fetcher, live: live, children: children, cache: manifest.NewCache(),
 		small: sizeClass{manifest.Limits{Bytes: 512 << 10, Values: 50_000}, 2 * time.Second, keylimit.NewFair(8, 4), 0},
 		large: sizeClass{manifest.MaxLimits, 2 * time.Minute, keylimit.NewFair(1, 1), 30},
 	}
@@ -94,7 +95,7 @@ func (t Turn) Build(ctx context.Context, placement *fleetv1.Placement, fetched f
 	} else if err != nil {
 		return input, built, err
 	}
-	input = snapshot.Input{Placement: placement, Files: all.Files, Charts: all.Charts, Sources: all.Revisions, Targets: targets}
+	input = snapshot.Input{Placement: placement, Files: all.Files, Charts: all.Charts, Cache: t.builder.cache, Sources: all.Revisions, Targets: targets}
 	if input.Newest, err = snapshot.Newest(ctx, t.builder.live, placement); err != nil {
 		return input, built, err
 	}

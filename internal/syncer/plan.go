@@ -58,10 +58,21 @@ func (u *update) render(ctx context.Context) error {
 		return err
 	}
 	u.release, u.inv.HealthRules = u.request.release(ctx, bundle, u.inv), bundle.HealthRules
-	u.replan(ctx)
+	release := u.release
+	release.TrustsWatches = u.mayTrustWatches()
+	u.plan = u.applier().Plan(ctx, release, u.inv.Objects)
 	return nil
 }
 
+// mayTrustWatches is true for new content on a member that is as this process left it. A watch can still be a moment
+// behind, and the edit that it then brings must count as drift. The same content again is how a person asks for a full comparison.
+func (u *update) mayTrustWatches() bool {
+	last := u.inventory
+	return last != nil && last.IsStoredAs(u.inv) && last.IsApplied() && !last.Content.Is(u.request.content()) &&
+		u.request.Delivery.Spec.DriftPolicy != fleetv1.DriftPolicyIgnore
+}
+
+// replan reads every object.
 func (u *update) replan(ctx context.Context) {
 	u.plan = u.applier().Plan(ctx, u.release, u.inv.Objects)
 }

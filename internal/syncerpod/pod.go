@@ -4,6 +4,7 @@ package syncerpod
 
 import (
 	"fmt"
+	"math"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -50,7 +51,8 @@ func Container(target *fleetv1.SyncTarget, image string, args ...string) *corev1
 		// There is one syncer for each cluster, so their memory counts for more than their CPU.
 		WithEnv(corev1ac.EnvVar().WithName("GOGC").WithValue("50")).
 		WithPorts(corev1ac.ContainerPort().WithName("probes").WithContainerPort(probePort).WithProtocol(corev1.ProtocolTCP)).
-		WithReadinessProbe(probe("/readyz").WithPeriodSeconds(2)).
+		// A syncer stays ready once it is, and may wait for that as long as it likes. To ask on would be most of an idle one's work.
+		WithStartupProbe(probe("/readyz").WithPeriodSeconds(1).WithFailureThreshold(math.MaxInt32)).
 		WithLivenessProbe(probe("/healthz").WithPeriodSeconds(20)).
 		WithResources(resources(target.Spec.Syncer.Resources)).
 		WithSecurityContext(corev1ac.SecurityContext().WithAllowPrivilegeEscalation(false).WithReadOnlyRootFilesystem(true).

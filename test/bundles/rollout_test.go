@@ -57,7 +57,7 @@ func newMeter(member *rest.Config) *meter {
 	return m
 }
 
-var _ = Describe("A bundle", Label("rollout"), func() {
+var _ = Describe("A bundle", func() {
 	for _, file := range files() {
 		It(filepath.Base(file)+" rolls out in one run, and is then left alone", func() {
 			member := newMeter(box.Members[0].Config)

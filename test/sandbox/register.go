@@ -105,7 +105,7 @@ func (s Syncer) Signal(signal syscall.Signal) error { return s.Pods.Signal(s.Dep
 // PID returns 0 while it has no process.
 func (s Syncer) PID() int { return s.Pods.PID(s.Deployment) }
 
-// IsReady reports whether its process passes the readiness probe.
+// IsReady reports whether its process is ready.
 func (s Syncer) IsReady() bool { return s.Pods.ReadyProgram(s.Deployment) != "" }
 
 // Log returns the output of all its processes so far.

@@ -127,12 +127,19 @@ func (p *pod) runOnce(ctx context.Context, pods *Pods, log *os.File) error {
 
 // probe asks as a kubelet would, and faster while the pod is not ready.
 func (p *pod) probe(ctx context.Context, state podState) {
-	probe := p.template.Spec.Containers[0].ReadinessProbe
+	container := &p.template.Spec.Containers[0]
+	probe := cmp.Or(container.ReadinessProbe, container.StartupProbe)
 	for ctx.Err() == nil {
 		delay := probeDelay
 		state.progress = Starting
 		if probe == nil || probe.HTTPGet == nil || probeSucceeds(ctx, "http://"+state.addresses[probe.HTTPGet.Port.IntVal]+probe.HTTPGet.Path) {
-			state.progress, delay = Done, 2*time.Second
+			// Once a startup probe has passed, a kubelet asks only for liveness.
+			if state.progress, delay = Done, 2*time.Second; probe != nil && probe == container.StartupProbe {
+				probe = container.LivenessProbe
+			}
+			if probe != nil && probe == container.LivenessProbe {
+				delay = time.Duration(probe.PeriodSeconds) * time.Second
+			}
 		}
 		p.set(state)
 		sleep(ctx, delay)

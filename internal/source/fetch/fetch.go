@@ -133,7 +133,7 @@ type builder struct {
 
 func (b builder) Fetched(index int) (source.Content, error) {
 	pinned := b.fetched.pins[index]
-	stored, found := b.contents.peek(pinned.key)
+	stored, found := b.contents.Get(pinned.key)
 	if !found || stored.err != nil {
 		return source.Content{}, ErrEvicted
 	}

@@ -32,6 +32,9 @@ type Release struct {
 	Attempt string
 	// Rollback says that the release goes back to earlier content.
 	Rollback bool
+	// TrustsWatches lets an object whose manifest is unchanged go unread, if a working watch shows it unedited.
+	// What is written is always read first.
+	TrustsWatches bool
 	// Earlier may be nil. It yields the contents that the member may have now, which are read only if needed.
 	Earlier Bundles
 }
@@ -61,7 +64,7 @@ type Plan struct {
 	writer  *writer
 }
 
-// Plan reads every object of a release from the member, and writes nothing. applied are the
+// Plan compares every object of a release with the member's, and writes nothing. applied are the
 // entries of the owner's inventory.
 func (a Applier) Plan(ctx context.Context, release Release, applied []inventory.Entry) *Plan {
 	p := a.newPlanner(release, applied)

@@ -44,6 +44,8 @@ type step struct {
 
 	// These are what inspect found. live is nil for an object that does not exist.
 	live *livecache.Object
+	// isFromWatch says that live was not read.
+	isFromWatch bool
 	// needsWrite says that the object must be written, and body is then what to apply.
 	needsWrite bool
 	body       *unstructured.Unstructured
@@ -142,7 +144,7 @@ func (p *planner) plan(ctx context.Context) []*step {
 	}
 	p.autoscalers.useRelease(p.owner, steps)
 	member.InParallel(steps, func(s *step) {
-		if s.err == nil {
+		if s.err == nil && !p.watchShowsUnchanged(ctx, s) {
 			s.err = p.inspect(ctx, s)
 		}
 	})
@@ -221,6 +223,16 @@ func foldStringData(secret *unstructured.Unstructured) {
 	delete(secret.Object, "stringData")
 }
 
+// watchShowsUnchanged takes the place of inspect if it returns true. A Job that expires is always read, since it may just have.
+func (p *planner) watchShowsUnchanged(ctx context.Context, s *step) bool {
+	if !p.release.TrustsWatches || s.entry.Digest != s.digest || s.entry.Job.IsSet() {
+		return false
+	}
+	s.live = p.cache.Current(p.owner, s.entry)
+	s.isFromWatch = s.live != nil && p.checkOwnership(s, s.live) == nil && p.compare(ctx, s) == nil && !s.needsWrite
+	return s.isFromWatch
+}
+
 // inspect reads the live object, and decides whether it may and must be written, and with what.
 func (p *planner) inspect(ctx context.Context, s *step) error {
 	s.live, s.before, s.needsWrite, s.needsMerge, s.autoscaled = nil, nil, true, false, false
@@ -259,7 +271,19 @@ func (p *planner) inspect(ctx context.Context, s *step) error {
 	return nil
 }
 
-func (p *planner) inspectExisting(ctx context.Context, s *step, object *unstructured.Unstructured) (err error) {
+func (p *planner) inspectExisting(ctx context.Context, s *step, object *unstructured.Unstructured) error {
+	if err := p.compare(ctx, s); err != nil || !s.needsWrite {
+		return err
+	}
+	u, err := p.updateOf(ctx, s, object)
+	if s.body, s.needsMerge = u.body, u.merged.DiffersFromApply; p.correcting {
+		s.before = object
+	}
+	return err
+}
+
+// compare sets needsWrite and autoscaled, from live.
+func (p *planner) compare(ctx context.Context, s *step) (err error) {
 	s.needsWrite = !IsUnedited(p.owner, s.entry, s.live) || s.entry.Digest != s.digest
 	// Leaving out a field that was set before resets it.
 	want, wasSet := livecache.ReplicasOf(s.desired), s.live.OwnsReplicas || s.entry.Replicas != nil || p.isAdopting(s)
@@ -271,12 +295,6 @@ func (p *planner) inspectExisting(ctx context.Context, s *step, object *unstruct
 			return err
 		}
 	}
-	if s.needsWrite = s.needsWrite || IsRescaled(s.entry, s.live) && !s.autoscaled; !s.needsWrite {
-		return nil
-	}
-	u, err := p.updateOf(ctx, s, object)
-	if s.body, s.needsMerge = u.body, u.merged.DiffersFromApply; p.correcting {
-		s.before = object
-	}
-	return err
+	s.needsWrite = s.needsWrite || IsRescaled(s.entry, s.live) && !s.autoscaled
+	return nil
 }

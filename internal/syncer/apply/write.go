@@ -53,7 +53,7 @@ func (w *writer) writeBatch(ctx context.Context, steps []*step) {
 		}
 		s.entry = w.entryAfter(s, before)
 		// The watch starts at once, or a short Job could finish and expire unseen.
-		if store := p.cache.Watch(p.owner, livecache.ScopeOf(s.entry), s.at); s.live != nil {
+		if store := p.cache.Watch(p.owner, livecache.ScopeOf(s.entry), s.at); s.live != nil && !s.isFromWatch {
 			store.Put(s.live)
 		}
 	})

@@ -119,6 +119,14 @@ func (c *Cache) Find(owner member.Owner, scope Scope) *Store {
 	return nil
 }
 
+// Current returns an applied object as a working watch last saw it, or nil. It never waits.
+func (c *Cache) Current(owner member.Owner, entry inventory.Entry) *Object {
+	if store := c.Find(owner, ScopeOf(entry)); store != nil {
+		return store.current(entry.Name)
+	}
+	return nil
+}
+
 // DeletedJob returns a Job with a TTL as it was when the watch saw its deletion, or nil.
 func (c *Cache) DeletedJob(owner member.Owner, entry inventory.Entry) *Object {
 	if store := c.Find(owner, ScopeOf(entry)); store != nil {

@@ -33,6 +33,8 @@ type Store struct {
 	put sets.Set[string]
 	// err is set while the member refuses or drops the watch.
 	err error
+	// isWatching is false from the end of one watch until the next has begun.
+	isWatching bool
 }
 
 func newStore(changed func()) *Store {
@@ -60,6 +62,22 @@ func (s *Store) Get(name string) (*Object, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.objects[name], s.err
+}
+
+// current returns nil also if an event may have been lost.
+func (s *Store) current(name string) *Object {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if !s.isWatching {
+		return nil
+	}
+	return s.objects[name]
+}
+
+func (s *Store) setWatching(isWatching bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.isWatching = isWatching
 }
 
 // Put stores the answer to a request, unless the watch has seen something newer.

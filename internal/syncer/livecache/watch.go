@@ -18,6 +18,18 @@ import (
 // minWatchTimeout is long, since each new watch costs a list.
 const minWatchTimeout = 30 * time.Minute
 
+// trackedWatch tells its Store when it has ended. A Reflector stops each watch, however it ends, before it backs off.
+type trackedWatch struct {
+	watch.Interface
+
+	store *Store
+}
+
+func (w trackedWatch) Stop() {
+	w.store.setWatching(false)
+	w.Interface.Stop()
+}
+
 // keepCurrent feeds a scope's objects to a store until ctx ends.
 //
 // A Reflector resumes a watch that has ended from the last resourceVersion that it saw. On a member
@@ -58,8 +70,11 @@ func (c *Cache) keepCurrent(ctx context.Context, objects dynamic.ResourceInterfa
 			}
 			isListed, options.LabelSelector = false, member.ManagedSelector
 			watcher, err := objects.Watch(ctx, options)
-			events.store.setError(err)
-			return watcher, err
+			if events.store.setError(err); err != nil {
+				return nil, err
+			}
+			events.store.setWatching(true)
+			return trackedWatch{watcher, events.store}, nil
 		},
 	}}
 	cache.NewReflectorWithOptions(source, &unstructured.Unstructured{}, events, cache.ReflectorOptions{MinWatchTimeout: minWatchTimeout}).RunWithContext(ctx)

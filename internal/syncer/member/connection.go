@@ -16,8 +16,8 @@ import (
 	"github.com/sluice-fleet/sluice/internal/kubeconfig"
 )
 
-// pollInterval is how often the kubeconfig is read.
-const pollInterval = time.Second
+// The kubeconfig is read every pollInterval, and more often while it does not work. A kubelet takes up to a minute to change it.
+const pollInterval, brokenPollInterval = 5 * time.Second, time.Second
 
 // Status is what is known of the member.
 type Status struct {
@@ -67,8 +67,10 @@ func (c *Connection) Start(ctx context.Context) error {
 // polls, because a node allows few inotify instances, and may run hundreds of syncers.
 func (c *Connection) awaitChange(ctx context.Context, timeout time.Duration) bool {
 	var polls <-chan time.Time
-	if c.Client == nil {
+	if c.Client == nil && c.status.Connected.IsTrue() {
 		polls = time.Tick(pollInterval)
+	} else if c.Client == nil {
+		polls = time.Tick(brokenPollInterval)
 	}
 	for expired := time.After(timeout); ; {
 		select {
