@@ -3,48 +3,72 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
+	"path/filepath"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/test/controlplane"
 	"github.com/sluice-fleet/sluice/test/sandbox"
+	"github.com/sluice-fleet/sluice/test/servers"
+	"github.com/sluice-fleet/sluice/test/standin"
 )
 
 const (
 	namespace = "default"
-	members   = 4
+	// The members stay for the whole test, and those from firstPulling on are in Pull mode. One more joins and leaves.
+	members, firstPulling = 4, 2
 
-	// The strategy: the canary, a wait and an approval, then the rest.
+	// Every strategy has the canary, its gates, and then the rest.
 	canary          = "member-1"
 	canaryWait      = time.Second
 	prodConcurrency = 2
 	stageTimeout    = 20 * time.Second
 )
 
-// With one manager at a time there is no Lease to wait out, and with quick heartbeats a short
-// cut is noticed.
-const managerPatch = `[
-	{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--leader-elect=false"},
-	{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--heartbeat-interval=2s"}]`
+// managers take turns by leader election.
+var managers = []client.ObjectKey{sandbox.Manager, {Namespace: sandbox.Manager.Namespace, Name: sandbox.Manager.Name + "-2"}}
 
-// fleet is the sandbox, with a proxy to each member and a recorder on each etcd.
+// fleet is the sandbox, with its servers, and a recorder on each etcd.
 type fleet struct {
 	*sandbox.Sandbox
 
-	proxies   []*proxy
-	histories map[string]*history
+	dir        string
+	staying    []member
+	visitor    *controlplane.Cluster
+	git        servers.Git
+	forge      *servers.HTTP
+	prometheus *servers.Prometheus
+	histories  map[string]*history
+}
+
+// member is one that stays.
+type member struct {
+	*controlplane.Cluster
+
+	syncer sandbox.Syncer
+	// link is between the syncer and the other side: the member in Push mode, and the hub in Pull mode.
+	link *proxy
+	// clock is nil in Push mode.
+	clock *skewedHub
 }
 
 func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
 
+func keyOf(name string) client.ObjectKey { return client.ObjectKey{Namespace: namespace, Name: name} }
+
 func startFleet(ctx context.Context, dir string) (_ *fleet, err error) {
-	f := &fleet{histories: map[string]*history{}}
-	if f.Sandbox, err = sandbox.Start(ctx, sandbox.Options{Dir: dir, Members: members, ReadyAfter: 300 * time.Millisecond}); err != nil {
+	f := &fleet{dir: dir, histories: map[string]*history{}}
+	// With quick heartbeats, a short cut is noticed.
+	options := sandbox.Options{Dir: dir, Members: members + 1, ReadyAfter: 300 * time.Millisecond, ManagerArgs: []string{"--heartbeat-interval=3s"}}
+	if f.Sandbox, err = sandbox.Start(ctx, options); err != nil {
 		return nil, err
 	}
 	if err := f.setUp(ctx); err != nil {
@@ -55,52 +79,118 @@ func startFleet(ctx context.Context, dir string) (_ *fleet, err error) {
 
 func (f *fleet) setUp(ctx context.Context) (err error) {
 	for _, cluster := range f.clusters() {
-		if f.histories[cluster.Name], err = record(ctx, cluster); err != nil {
-			return err
-		}
+		f.histories[cluster.Name] = record(ctx, cluster)
 	}
-	if _, err := f.Hub.Kubectl(ctx, "", "patch", "deployment", sandbox.Manager.Name, "--namespace", sandbox.Manager.Namespace,
-		"--type=json", "--patch", managerPatch); err != nil {
+	if err := errors.Join(f.addSecondManager(ctx), f.startServers(ctx)); err != nil {
 		return err
 	}
-	for _, member := range f.Members {
-		if err := f.register(ctx, member); err != nil {
+	f.visitor = f.Members[members]
+	for i, cluster := range f.Members[:members] {
+		register := f.registerPush
+		if i >= firstPulling {
+			register = f.registerPull
+		}
+		m, err := register(ctx, cluster)
+		if f.staying = append(f.staying, m); err != nil {
 			return err
 		}
 	}
-	timeout := &metav1.Duration{Duration: stageTimeout}
-	if err := f.Hub.Client.Create(ctx, &fleetv1.UpdateStrategy{ObjectMeta: named("chaos"), Spec: fleetv1.UpdateStrategySpec{
-		OnFailure: fleetv1.FailurePolicyRollback,
-		Stages: []fleetv1.Stage{{
-			Name: "canary", LabelSelector: fleetv1.LabelSelector{MatchLabels: map[string]fleetv1.LabelValue{"name": canary}}, Timeout: timeout,
-			AfterStageTasks: []fleetv1.StageTask{{Type: fleetv1.TaskTimedWait, WaitTime: &metav1.Duration{Duration: canaryWait}}, {Type: fleetv1.TaskApproval}},
-		}, {
-			Name: "prod", MaxConcurrency: new(intstr.FromInt32(prodConcurrency)), Timeout: timeout,
-		}},
-	}}); err != nil {
+	if _, err := f.Hub.Kubectl(ctx, fmt.Sprintf(strategies, canary, stageTimeout, prodConcurrency, canaryWait, f.prometheus.URL), "apply", "--filename=-"); err != nil {
 		return err
 	}
 	return f.awaitReady(ctx)
 }
 
-func (f *fleet) register(ctx context.Context, member *controlplane.Cluster) error {
-	config := rest.CopyConfig(member.Config)
+// Each Placement has the strategy of its name.
+const strategies = `
+apiVersion: fleet.sluice.dev/v1alpha1
+kind: UpdateStrategy
+metadata: {name: app}
+spec:
+  onFailure: Rollback
+  stages:
+  - {name: canary, labelSelector: {matchLabels: {name: %[1]s}}, timeout: %[2]v, afterStageTasks: [{type: TimedWait, waitTime: %[4]v}, {type: Approval}]}
+  - {name: prod, labelSelector: {}, timeout: %[2]v, maxConcurrency: %[3]d}
+---
+apiVersion: fleet.sluice.dev/v1alpha1
+kind: UpdateStrategy
+metadata: {name: base}
+spec:
+  stages:
+  - name: canary
+    labelSelector: {matchLabels: {name: %[1]s}}
+    timeout: %[2]v
+    afterStageTasks: [{type: Job, job: {namespace: base, timeout: %[2]v, template: {template: {spec: {containers: [{name: smoke, image: smoke}]}}}}}]
+  - {name: prod, labelSelector: {}, timeout: %[2]v, maxConcurrency: %[3]d, maxFailures: 1}
+---
+apiVersion: fleet.sluice.dev/v1alpha1
+kind: UpdateStrategy
+metadata: {name: chart}
+spec:
+  onFailure: Rollback
+  stages:
+  - name: canary
+    labelSelector: {matchLabels: {name: %[1]s}}
+    timeout: %[2]v
+    afterStageTasks:
+    - type: Metric
+      metric:
+        address: %[5]s
+        initialDelay: 3s
+        interval: 1s
+        queries: [{name: errors, query: 'rate(http_requests_total{cluster="${target.name}", namespace="chart", code="500"}[2s])', max: "1"}]
+  - {name: prod, labelSelector: {}, timeout: %[2]v, maxConcurrency: %[3]d}
+`
+
+func (f *fleet) addSecondManager(ctx context.Context) error {
+	first := &appsv1.Deployment{}
+	if err := f.Hub.Client.Get(ctx, managers[0], first); err != nil {
+		return err
+	}
+	return f.Hub.Client.Create(ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: first.Namespace, Name: managers[1].Name, Labels: first.Labels}, Spec: first.Spec})
+}
+
+func (f *fleet) startServers(ctx context.Context) (err error) {
+	if f.git, err = servers.NewGit(ctx, filepath.Join(f.dir, "git")); err != nil {
+		return err
+	}
+	if f.forge, err = f.git.Serve(false); err != nil {
+		return err
+	}
+	f.prometheus, err = servers.NewPrometheus(ctx, f.dir, standin.NewTraffic(f.Members[:1]))
+	return err
+}
+
+func (f *fleet) registerPush(ctx context.Context, cluster *controlplane.Cluster) (m member, _ error) {
+	m = member{Cluster: cluster, syncer: sandbox.Syncer{Pods: f.Pods, Deployment: keyOf(names.Syncer(cluster.Name))}}
+	config := rest.CopyConfig(cluster.Config)
 	server, err := url.Parse(config.Host)
 	if err != nil {
-		return err
+		return m, err
 	}
-	proxy, err := newProxy(ctx, server.Host)
+	if m.link, err = newProxy(ctx, server.Host); err != nil {
+		return m, err
+	}
+	config.Host = "https://" + m.link.Addr().String()
+	secret, err := sandbox.KubeconfigSecret(namespace, cluster.Name, config)
 	if err != nil {
-		return err
+		return m, err
 	}
-	f.proxies, config.Host = append(f.proxies, proxy), "https://"+proxy.Addr().String()
-	secret, err := sandbox.KubeconfigSecret(namespace, member.Name, config)
-	if err != nil {
-		return err
+	target := &fleetv1.SyncTarget{ObjectMeta: named(cluster.Name)}
+	target.Labels = map[string]string{"name": cluster.Name}
+	return m, errors.Join(f.Hub.Client.Create(ctx, secret), f.Hub.Client.Create(ctx, target))
+}
+
+func (f *fleet) registerPull(ctx context.Context, cluster *controlplane.Cluster) (m member, err error) {
+	m = member{Cluster: cluster, syncer: f.PullSyncer(cluster.Name, keyOf(cluster.Name))}
+	if m.clock, err = newSkewedHub(f.Hub); err != nil {
+		return m, err
 	}
-	target := &fleetv1.SyncTarget{ObjectMeta: named(member.Name)}
-	target.Labels = map[string]string{"name": member.Name}
-	return errors.Join(f.Hub.Client.Create(ctx, secret), f.Hub.Client.Create(ctx, target))
+	if m.link, err = newProxy(ctx, m.clock.Listener.Addr().String()); err != nil {
+		return m, err
+	}
+	_, err = f.Plugin(ctx, "register", cluster.Name, "--pull", "--from-context", cluster.Name, "--labels=name="+cluster.Name, "--hub-address=https://"+m.link.Addr().String())
+	return m, err
 }
 
 func (f *fleet) awaitReady(ctx context.Context) error {
@@ -114,12 +204,22 @@ func (f *fleet) clusters() []*controlplane.Cluster {
 
 func (f *fleet) stop() (err error) {
 	for _, history := range f.histories {
-		if history != nil {
-			history.stop()
+		history.stop()
+	}
+	if f.prometheus != nil {
+		err = f.prometheus.Close()
+	}
+	err = errors.Join(err, f.Stop())
+	for _, m := range f.staying {
+		if m.link != nil {
+			err = errors.Join(err, m.link.Close())
+		}
+		if m.clock != nil {
+			m.clock.Close()
 		}
 	}
-	for _, proxy := range f.proxies {
-		err = errors.Join(err, proxy.Close())
+	if f.forge != nil {
+		f.forge.Close()
 	}
-	return errors.Join(err, f.Stop())
+	return err
 }

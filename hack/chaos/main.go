@@ -1,10 +1,11 @@
-// Command chaos rolls releases out in the sandbox while it kills processes, restarts API servers,
-// cuts members off and flips spec.started. It then checks what each cluster's etcd recorded.
+// Command chaos ships releases and commits in the sandbox while it causes the faults in faults.go.
+// It then checks what each cluster's etcd recorded.
 //
 // The seed fixes the faults and the releases. How they interleave is up to the machine.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -52,7 +53,12 @@ func run(dir string, faults int, seed uint64) (err error) {
 	defer func() { err = errors.Join(err, f.stop()) }()
 
 	person := &user{fleet: f, random: rand.New(rand.NewPCG(seed, 1))}
-	injector := &injector{fleet: f, user: person, random: rand.New(rand.NewPCG(seed, 2)), caused: map[string]int{}}
+	author := &author{fleet: f, random: rand.New(rand.NewPCG(seed, 3)), versions: map[string]map[string]int{}, newest: map[string]int{}}
+	visits := &visits{fleet: f, random: rand.New(rand.NewPCG(seed, 4)), wanted: make(chan struct{}, faults)}
+	injector := &injector{fleet: f, user: person, visits: visits, random: rand.New(rand.NewPCG(seed, 2)), caused: map[string]int{}}
+	if err := author.begin(ctx); err != nil {
+		return err
+	}
 	over := make(chan struct{})
 	group, duringFaults := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -60,12 +66,18 @@ func run(dir string, faults int, seed uint64) (err error) {
 		return injector.inject(duringFaults, faults)
 	})
 	group.Go(func() error { return person.releaseUntil(duringFaults, over) })
+	group.Go(func() error { return author.commitUntil(duringFaults, over) })
+	group.Go(func() error { return visits.visitUntil(duringFaults, over) })
 	if err = group.Wait(); err == nil {
-		err = person.checkCleanup(ctx, injector)
+		err = ending{person, author}.check(ctx)
+	}
+	if err != nil {
+		state, _ := f.Hub.Kubectl(ctx, "", "get", "sluice", "--output=wide") // It is only a help.
+		fmt.Println(state)
 	}
 
 	// The history is checked even after an error, which it may explain.
-	summary, violations := f.checkInvariants(ctx)
+	summary, violations := newJudge(author.versions).replay(ctx, f)
 	fmt.Printf("\nFaults: %v\n%s\n", injector.caused, summary)
 	return errors.Join(err, violations)
 }
@@ -74,12 +86,15 @@ func run(dir string, faults int, seed uint64) (err error) {
 func retry(ctx context.Context, do func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
-	for {
+	for last := error(nil); ; {
 		err := do(ctx)
 		if err == nil {
 			return nil
+		} else if ctx.Err() != nil {
+			return cmp.Or(last, err) // The last try was cut short.
 		}
-		if pause(ctx, 50*time.Millisecond); ctx.Err() != nil {
+		last = err
+		if pause(ctx, 100*time.Millisecond); ctx.Err() != nil {
 			return err
 		}
 	}

@@ -15,24 +15,6 @@ import (
 	"github.com/sluice-fleet/sluice/internal/conditions"
 )
 
-// Each release has a ConfigMap of its own, so that every release and rollback must prune. A broken
-// one fails on the one member whose variable makes the image's name say so.
-const manifests = `
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: %[1]s}
----
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: web}
-spec:
-  progressDeadlineSeconds: 1
-  selector: {matchLabels: {app: web}}
-  template:
-    metadata: {labels: {app: web}}
-    spec: {containers: [{name: web, image: "%[1]s:${target.vars.tag}"}]}
-`
-
 // user does what people do: it releases, approves and waits.
 type user struct {
 	*fleet
@@ -61,7 +43,7 @@ func (u *user) releaseUntil(ctx context.Context, over <-chan struct{}) error {
 		}
 		brokenOn := ""
 		if u.random.IntN(3) == 0 {
-			brokenOn = u.Members[u.random.IntN(members)].Name
+			brokenOn = pick(u.random, u.staying).Name
 		}
 		if _, err := u.release(ctx, brokenOn); err != nil {
 			return err
@@ -69,11 +51,11 @@ func (u *user) releaseUntil(ctx context.Context, over <-chan struct{}) error {
 	}
 }
 
-// release ships a new version, which is broken on the victim, and returns its run once that has ended.
+// release ships a new version, which may be broken on one member, and returns its run once that has ended.
 func (u *user) release(ctx context.Context, brokenOn string) (*fleetv1.UpdateRun, error) {
-	run := &fleetv1.UpdateRun{ObjectMeta: named(releaseName(u.releases + 1)), Spec: fleetv1.UpdateRunSpec{PlacementName: "app", Started: new(true)}}
+	run := &fleetv1.UpdateRun{ObjectMeta: named(releaseName(u.releases + 1)), Spec: fleetv1.UpdateRunSpec{PlacementName: app, Started: new(true)}}
 	err := retry(ctx, func(ctx context.Context) error {
-		if err := u.publish(ctx, run.Name, brokenOn); err != nil {
+		if err := u.publish(ctx, u.releases+1, brokenOn); err != nil {
 			return err
 		}
 		return client.IgnoreAlreadyExists(u.Hub.Client.Create(ctx, run.DeepCopy()))
@@ -106,8 +88,9 @@ func (u *user) release(ctx context.Context, brokenOn string) (*fleetv1.UpdateRun
 	return run, err
 }
 
-func (u *user) publish(ctx context.Context, name, brokenOn string) error {
-	for _, member := range u.Members {
+// publish breaks a release through a variable, which makes the image's name say so.
+func (u *user) publish(ctx context.Context, version int, brokenOn string) error {
+	for _, member := range u.staying {
 		tag := "fine"
 		if member.Name == brokenOn {
 			tag = "broken"
@@ -116,11 +99,12 @@ func (u *user) publish(ctx context.Context, name, brokenOn string) error {
 			return err
 		}
 	}
-	placement := &fleetv1.Placement{ObjectMeta: named("app")}
+	placement := &fleetv1.Placement{ObjectMeta: named(app)}
 	_, err := controllerutil.CreateOrPatch(ctx, u.Hub.Client, placement, func() error {
-		placement.Spec.StrategyName, placement.Spec.DeletionPolicy = "chaos", fleetv1.DeletionPolicyDelete
-		placement.Spec.RevisionHistoryLimit = new(int32(1)) // So that trimming runs beside every rollback.
-		placement.Spec.Sources = []fleetv1.Source{{Inline: fmt.Sprintf(manifests, name)}}
+		placement.Spec.StrategyName, placement.Spec.DeletionPolicy = app, fleetv1.DeletionPolicyDelete
+		placement.Spec.TargetSelector.MatchExpressions = []fleetv1.LabelRequirement{{Key: "name", Operator: "Exists"}} // Not the visitor.
+		placement.Spec.RevisionHistoryLimit = new(int32(1))                                                                    // So that trimming runs beside every rollback.
+		placement.Spec.Sources = []fleetv1.Source{{Inline: fmt.Sprintf(workload, version, "${target.vars.tag}", 0)}}
 		return nil
 	})
 	return err

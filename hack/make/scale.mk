@@ -8,6 +8,6 @@ bench-bundles: $(RELEASES) ## Time each file in the folder BUNDLES against kubec
 	$(MAKE) bench BUNDLES=$(or $(BUNDLES),$(error Set BUNDLES to a folder of *.yaml and *.yaml.gz files)) ARGS='--only=bundles --release=$(abspath $<) $(ARGS)'
 
 .PHONY: chaos
-chaos: build kubernetes ## Roll out amid faults. ARGS='--faults=200 --seed=1' are the defaults.
+chaos: build kubernetes prometheus ## Roll out amid faults. ARGS='--faults=200 --seed=1' are the defaults.
 	go build -o bin/chaos ./hack/chaos
 	bin/chaos $(ARGS)

@@ -167,7 +167,17 @@ func within(part string, err error) error {
 	return err
 }
 
-// rewriteStrings rewrites each string value in node, in place. An error names the field.
+// rewriteVariables rewrites, in place, the string values of a node that has a variable in any. An error names the field.
+func rewriteVariables(node any, rewrite func(string) (any, error)) (any, error) {
+	// Most objects have none, and to look is much cheaper than to rewrite.
+	for text := range leavesOf(node) {
+		if strings.Contains(text, variableStart) {
+			return rewriteStrings(node, rewrite)
+		}
+	}
+	return node, nil
+}
+
 func rewriteStrings(node any, rewrite func(string) (any, error)) (result any, err error) {
 	switch node := node.(type) {
 	case string:
@@ -194,7 +204,7 @@ func rewriteStrings(node any, rewrite func(string) (any, error)) (result any, er
 
 // countVariables checks the variables in node, and counts their uses.
 func countVariables(node any, uses map[string]int) error {
-	_, err := rewriteStrings(node, func(text string) (any, error) {
+	_, err := rewriteVariables(node, func(text string) (any, error) {
 		if variable := typedVariable(text); variable != "" {
 			uses[variable]++
 			return text, nil

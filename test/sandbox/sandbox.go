@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,7 +32,8 @@ var Manager = client.ObjectKey{Namespace: "sluice-system", Name: "sluice-manager
 // editArgs gives the manager default images, since there is no Pod to take them from. Its metrics
 // are on loopback, and need no token.
 func (o Options) editArgs(workload client.ObjectKey, args []string) []string {
-	if workload != Manager {
+	// A copy of the manager's Deployment stands for a second replica.
+	if workload.Namespace != Manager.Namespace || !strings.HasPrefix(workload.Name, Manager.Name) {
 		return args
 	}
 	if !o.RefuseInsecureAddresses {
@@ -79,12 +81,14 @@ type Sandbox struct {
 	memberPods   map[string]*standin.Pods
 	standIns     errgroup.Group
 	stopStandIns func()
+	// restored has a channel for each member, on which its workloads' stand-in is told to start again.
+	restored map[string]chan struct{}
 }
 
 // Start starts the clusters and the manager. It registers no member yet.
 func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	o.Image = cmp.Or(o.Image, filepath.Join(controlplane.Root(), "bin"))
-	s := &Sandbox{Members: make([]*controlplane.Cluster, o.Members), Kubeconfig: filepath.Join(o.Dir, "kubeconfig"), stopStandIns: func() {}}
+	s := &Sandbox{Members: make([]*controlplane.Cluster, o.Members), Kubeconfig: filepath.Join(o.Dir, "kubeconfig"), stopStandIns: func() {}, restored: map[string]chan struct{}{}}
 	if err := s.startClusters(ctx, o); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
@@ -97,9 +101,36 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 		pods := &standin.Pods{Cluster: member, Namespace: names.MemberNamespace, Image: o.Image, Images: o.Images, Dir: o.Dir}
 		s.memberPods[member.Name] = pods
 		s.standIns.Go(func() error { return pods.Run(ctx) })
-		s.standIns.Go(func() error { return standin.SimulateWorkloads(ctx, member, o.ReadyAfter) })
+		restored := make(chan struct{}, 1)
+		s.restored[member.Name] = restored
+		s.standIns.Go(func() error { return simulateWorkloads(ctx, member, o.ReadyAfter, restored) })
 	}
 	return s, nil
+}
+
+func simulateWorkloads(ctx context.Context, member *controlplane.Cluster, readyAfter time.Duration, restart <-chan struct{}) error {
+	for ctx.Err() == nil {
+		running, stop := context.WithCancel(ctx)
+		go func() {
+			defer stop()
+			select {
+			case <-restart:
+			case <-running.Done():
+			}
+		}()
+		err := standin.SimulateWorkloads(running, member, readyAfter)
+		if stop(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Restore puts a backup in a member's etcd. Like a cluster's own controllers, the stand-in for them must then start again.
+func (s *Sandbox) Restore(member *controlplane.Cluster, from string) error {
+	err := member.Restore(from)
+	s.restored[member.Name] <- struct{}{}
+	return err
 }
 
 func (s *Sandbox) startClusters(ctx context.Context, o Options) error {
