@@ -83,8 +83,20 @@ func (d *drawing) attention(found []runview.Problem) attention {
 		item.On.All = d.Fleet("q", p.Placement, "group", ungrouped)
 		problems = append(problems, item)
 	}
-	first := limit(problems, firstProblems).Items
-	return attention{len(problems), first, limit(problems[len(first):], maxProblems)}
+	// Each kind gets a row, so that many failures do not hide a lost cluster.
+	kinds := slices.CompactFunc(slices.Clone(problems), func(a, b problem) bool { return a.Kind == b.Kind })
+	var first, rest []problem
+	spare := firstProblems - len(kinds)
+	for i, p := range problems {
+		if i == 0 || p.Kind != problems[i-1].Kind {
+			first = append(first, p)
+		} else if spare--; spare >= 0 {
+			first = append(first, p)
+		} else {
+			rest = append(rest, p)
+		}
+	}
+	return attention{len(problems), first, limit(rest, maxProblems)}
 }
 
 type runRow struct {
