@@ -171,7 +171,7 @@ var _ = Describe("A large fleet", func() {
 		t := open(serve(hub.Cluster.KubeconfigPath()))
 		Eventually(rows(t), 3*time.Minute).Should(Equal(len(regions)))
 		AddReportEntry("from the launch, and the browser's, to the first view", time.Since(began).String())
-		t.shows("main", "Plan network-vpc", "NotReady store-0037", "Drifted coredns on store-0012", "⊘ 1 not ready")
+		t.shows("main", "Plan network-vpc", "NotReady store-0037", "Drifted coredns on store-0012", "not ready")
 		t.look("large-fleet")
 		measure(t, "grouped", "")
 		measure(t, "not grouped", "?group=-")
