@@ -194,7 +194,7 @@ func (d *drawing) rerunAction(label string, history runs.History, rerun runs.Rer
 	release := fmt.Sprint("snapshot ", rerun.Snapshot.Index)
 	for _, run := range slices.Backward(history.Runs) {
 		if version := runview.ReleaseOf(run.Status.VersionUsed, run.Status.SourcesUsed).String(); run.Status.ResourceSnapshotIndexUsed == rerun.Snapshot.Index && version != "" {
-			release += " (" + version + ")"
+			release = fmt.Sprintf("%s (%s)", release, version)
 			break
 		}
 	}

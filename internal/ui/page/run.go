@@ -79,10 +79,12 @@ func stagesOf(status runview.Status) (cards []stageCard) {
 		}
 		card.Took, _ = stage.Duration()
 		for _, wait := range stage.Waits {
-			if wait.Kind == runview.WaitWindow {
+			switch wait.Kind {
+			case runview.WaitWindow:
 				card.Window = wait.Until
-			} else if wait.Kind == runview.WaitTimeout {
+			case runview.WaitTimeout:
 				card.Timeout = wait.Until
+			default:
 			}
 		}
 		cards = append(cards, card)
