@@ -116,10 +116,10 @@ var (
 	eventReason = regexp.MustCompile(`^[Ee]vent[A-Z]`)
 )
 
-// literals finds the public names that only a string outside api/ defines.
+// literals finds the public names that a string defines. One may move into api/.
 func literals(b build) (names []string) {
 	GinkgoHelper()
-	Expect(filepath.WalkDir(b.path("internal"), func(path string, _ fs.DirEntry, err error) error {
+	visit := func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err
 		}
@@ -138,7 +138,9 @@ func literals(b build) (names []string) {
 			}
 		}
 		return nil
-	})).To(Succeed())
+	}
+	Expect(filepath.WalkDir(b.path("internal"), visit)).To(Succeed())
+	Expect(filepath.WalkDir(b.path("api"), visit)).To(Succeed())
 	return names
 }
 
