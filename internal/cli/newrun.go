@@ -105,7 +105,7 @@ func (s *session) describeAndStart(ctx context.Context, run *fleetv1.UpdateRun, 
 	}
 	s.describeUnschedulable(ctx, run)
 	if deletion := run.Status.DeletionStageStatus; deletion != nil {
-		s.messages().Printf("It then removes %s from %s, no longer selected.", run.Spec.PlacementName, conditions.Names(clusterNames(*deletion)))
+		s.messages().Printf("It then removes %s from %s, no longer selected.", run.Spec.PlacementName, conditions.Names(rollout.ClustersIn(deletion)))
 	}
 	if start {
 		return s.start(ctx, run, takeOver)
@@ -128,11 +128,4 @@ func (s *session) describeUnschedulable(ctx context.Context, run *fleetv1.Update
 	if status.UpdatesNone() {
 		s.warn("run %s has no cluster to update", run.Name)
 	}
-}
-
-func clusterNames(stage fleetv1.StageStatus) (names []string) {
-	for _, cluster := range stage.Clusters {
-		names = append(names, cluster.ClusterName)
-	}
-	return names
 }

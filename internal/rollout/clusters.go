@@ -47,6 +47,17 @@ func Clusters(status *fleetv1.UpdateRunStatus, phases ...fleetv1.ClusterPhase) (
 	return names
 }
 
+// ClustersIn names a stage's clusters, in order. The stage may be nil.
+func ClustersIn(stage *fleetv1.StageStatus) (names []string) {
+	if stage == nil {
+		return nil
+	}
+	for _, cluster := range stage.Clusters {
+		names = append(names, cluster.ClusterName)
+	}
+	return names
+}
+
 func namesOf(list []*fleetv1.ClusterStatus) string {
 	names := make([]string, len(list))
 	for i, cluster := range list {

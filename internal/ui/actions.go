@@ -139,8 +139,8 @@ func placementOf(ctx context.Context, hub client.Client, run *fleetv1.UpdateRun)
 	return placement, hub.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: run.Spec.PlacementName}, placement)
 }
 
-// rerun creates and starts the run that choose returns, and returns its page. Once the run exists, that page says
-// why it has not started, where an error would invite a second one.
+// rerun creates and starts the run that choose returns, and returns its page. Once the run exists it returns no
+// error, which would invite a second one: the page shows a run that has not started, and offers Start.
 func (s *Server) rerun(ctx context.Context, c runs.Client, placement *fleetv1.Placement, r page.Request, choose func(runs.History) (runs.Rerun, error)) (string, error) {
 	history, rerun, err := c.PlanRerun(ctx, placement, choose)
 	if err != nil {

@@ -221,15 +221,11 @@ func (d *drawing) rerunAction(label string, history runs.History, rerun runs.Rer
 }
 
 // leaving returns the clusters that a new run would remove a Placement from.
-func (d *drawing) leaving(placement *fleetv1.Placement) (names []string) {
+func (d *drawing) leaving(placement *fleetv1.Placement) []string {
 	targets := slices.Collect(maps.Values(rollout.TargetsByName(d.Targets)))
 	// A run that cannot be planned says why.
-	if stage, _ := rollout.PlanDeletion(placement.Spec.TargetSelector, targets, d.deliveriesOf(placement.Name)); stage != nil {
-		for _, cluster := range stage.Clusters {
-			names = append(names, cluster.ClusterName)
-		}
-	}
-	return names
+	stage, _ := rollout.PlanDeletion(placement.Spec.TargetSelector, targets, d.deliveriesOf(placement.Name))
+	return rollout.ClustersIn(stage)
 }
 
 func (d *drawing) decisionActions(run *fleetv1.UpdateRun, gate, request string) []Action {
