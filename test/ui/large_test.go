@@ -47,12 +47,14 @@ func store(object client.Object, setStatus func(now time.Time)) error {
 
 func digestOf(index int) string { return fmt.Sprintf("sha256:%064d", index) }
 
+func isLost(i int) bool { return i%250 == 37 }
+
 // storeCluster makes a few of each hundred lost, drifted or failed, and gives a third the shop's second release.
 func storeCluster(i int) error {
 	target := &fleetv1.SyncTarget{ObjectMeta: hub.Meta(shopName(i))}
 	target.Labels = map[string]string{"region": regions[i%len(regions)], "env": map[bool]string{true: "canary", false: "prod"}[i < *clusterCount/20]}
 	ready := conditions.True(fleetv1.ReasonReady, "the syncer runs and reaches the cluster")
-	if i%250 == 37 {
+	if isLost(i) {
 		ready = conditions.False(fleetv1.ReasonHeartbeatLost, "no heartbeat for 1m30s")
 	}
 	err := store(target, func(now time.Time) {
@@ -157,9 +159,13 @@ var _ = Describe("A large fleet", func() {
 		storePlacements()
 		storeRun()
 		storeInfrastructure()
+		lost := 0 // They are all in one region.
 		var group errgroup.Group
 		group.SetLimit(16)
 		for i := range *clusterCount {
+			if isLost(i) {
+				lost++
+			}
 			group.Go(func() error { return storeCluster(i) })
 		}
 		Expect(group.Wait()).To(Succeed())
@@ -171,7 +177,7 @@ var _ = Describe("A large fleet", func() {
 		t := open(serve(hub.Cluster.KubeconfigPath()))
 		Eventually(rows(t), 3*time.Minute).Should(Equal(len(regions)))
 		AddReportEntry("from the launch, and the browser's, to the first view", time.Since(began).String())
-		t.shows("main", "Plan network-vpc", "NotReady store-0037", "Drifted coredns on store-0012", "not ready")
+		t.shows("main", "Plan network-vpc", "NotReady store-0037", "Drifted coredns on store-0012", fmt.Sprintf("⊘ %d not ready", lost))
 		t.look("large-fleet")
 		measure(t, "grouped", "")
 		measure(t, "not grouped", "?group=-")

@@ -39,7 +39,8 @@ var _ = Describe("The pages", func() {
 		Expect(evaluate[int](t, `document.querySelectorAll("main img").length`)).To(BeZero())
 		t.act("Start", "update 3 clusters")
 		t.shows("#review", "Approval after stage canary", "2 of 2 clusters would change")
-		t.shows("#checks", "Passed errors = 0.", "max 1")
+		// It is 0.2, as nearly as a rate between scrapes can be.
+		Eventually(t.text("#checks")).Should(MatchRegexp(`Passed errors = 0\.(2|20\d+|19\d+) max 1`))
 		Expect(evaluate[int](t, `document.querySelectorAll(".plot circle").length`)).To(BeNumerically(">=", 3))
 		t.look("run-approval")
 		t.act("Stop", "The 2 still to go")
