@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path/filepath"
+	"os"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -151,7 +151,11 @@ func (f *fleet) addSecondManager(ctx context.Context) error {
 }
 
 func (f *fleet) startServers(ctx context.Context) (err error) {
-	if f.git, err = servers.NewGit(ctx, filepath.Join(f.dir, "git")); err != nil {
+	repository, err := os.MkdirTemp(f.dir, "git-")
+	if err != nil {
+		return err
+	}
+	if f.git, err = servers.NewGit(ctx, repository); err != nil {
 		return err
 	}
 	if f.forge, err = f.git.Serve(false); err != nil {

@@ -78,7 +78,7 @@ func (g Graph) Neighbours(placement string) []string {
 // Fleet answers for one moment. It is not safe for concurrent use.
 type Fleet struct {
 	Graph
-	// Runs are the namespace's.
+	// Runs are those of the namespace that have not finished, at least.
 	Runs []fleetv1.UpdateRun
 	// Delivery returns nil if there is none.
 	Delivery func(placement, cluster string) *fleetv1.Delivery

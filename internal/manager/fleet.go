@@ -18,7 +18,7 @@ import (
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
 	"github.com/sluice-fleet/sluice/internal/controller/updaterun"
 	"github.com/sluice-fleet/sluice/internal/controller/updatewindow"
-	"github.com/sluice-fleet/sluice/internal/dependency/cached"
+	"github.com/sluice-fleet/sluice/internal/index"
 	"github.com/sluice-fleet/sluice/internal/runs"
 	"github.com/sluice-fleet/sluice/internal/source/fetch"
 	"github.com/sluice-fleet/sluice/internal/sourcebuild"
@@ -31,7 +31,7 @@ func fleetControllers() []string {
 func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dependencies) error {
 	children := &child.Pool{Program: d.Program, KeepsSpare: true}
 	builder := sourcebuild.New(mgr.GetAPIReader(), fetch.New(mgr.GetAPIReader(), children, o.Addresses, d.Clock), children)
-	if err := cached.Index(ctx, mgr.GetFieldIndexer()); err != nil {
+	if err := index.Add(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
 	if o.runs(dryrun.Name) {
@@ -47,7 +47,7 @@ func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dep
 		}
 	}
 	if o.runs(placement.Name) {
-		if err := addPlacementControllers(ctx, mgr, builder, d); err != nil {
+		if err := addPlacementControllers(mgr, builder, d); err != nil {
 			return err
 		}
 	}
@@ -87,7 +87,7 @@ func addRunControllers(ctx context.Context, mgr ctrl.Manager, builder *sourcebui
 		updateRuns.SetupWithManager(ctx, mgr, controllerOptions(d)), checks.SetupWithManager(mgr, controllerOptions(d)), windows.SetupWithManager(mgr, controllerOptions(d)))
 }
 
-func addPlacementControllers(ctx context.Context, mgr ctrl.Manager, builder *sourcebuild.Builder, d Dependencies) error {
+func addPlacementControllers(mgr ctrl.Manager, builder *sourcebuild.Builder, d Dependencies) error {
 	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
@@ -99,5 +99,5 @@ func addPlacementControllers(ctx context.Context, mgr ctrl.Manager, builder *sou
 	sources := &sourcestatus.Reconciler{Client: mgr.GetClient(), Live: live, Builder: builder, Clock: d.Clock}
 	suspensions := &suspension.Reconciler{Client: mgr.GetClient()}
 	return errors.Join(
-		placements.SetupWithManager(ctx, mgr, controllerOptions(d)), sources.SetupWithManager(mgr, controllerOptions(d)), suspensions.SetupWithManager(mgr, controllerOptions(d)))
+		placements.SetupWithManager(mgr, controllerOptions(d)), sources.SetupWithManager(mgr, controllerOptions(d)), suspensions.SetupWithManager(mgr, controllerOptions(d)))
 }

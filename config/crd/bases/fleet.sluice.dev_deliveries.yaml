@@ -415,6 +415,8 @@ spec:
         required:
         - spec
         type: object
+    selectableFields:
+    - jsonPath: .spec.placementName
     served: true
     storage: true
     subresources:

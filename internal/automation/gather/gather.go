@@ -14,14 +14,12 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/automation"
 	"github.com/sluice-fleet/sluice/internal/dependency/cached"
+	"github.com/sluice-fleet/sluice/internal/index"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
 	cachedwindows "github.com/sluice-fleet/sluice/internal/window/cached"
 )
-
-// ByPlacement is a field of UpdateRuns that the API server selects by. A cache needs an index of this name.
-const ByPlacement = "spec.placementName"
 
 // +kubebuilder:rbac:groups=fleet.sluice.dev,resources=updateruns;deliveries;synctargets;updatestrategies;resourcesnapshots,verbs=get;list;watch
 
@@ -38,9 +36,9 @@ func (r Reader) Facts(ctx context.Context, placement *fleetv1.Placement, now tim
 	in := client.InNamespace(placement.Namespace)
 	runs, targets, deliveries := &fleetv1.UpdateRunList{}, &fleetv1.SyncTargetList{}, &fleetv1.DeliveryList{}
 	// Runs first: one that has ended has left its result in the Deliveries.
-	runsErr := r.Lists.List(ctx, runs, in, client.MatchingFields{ByPlacement: placement.Name}, client.UnsafeDisableDeepCopy)
+	runsErr := r.Lists.List(ctx, runs, in, index.OfPlacement(placement.Name), client.UnsafeDisableDeepCopy)
 	targetsErr := r.Lists.List(ctx, targets, in, client.UnsafeDisableDeepCopy)
-	deliveriesErr := r.Lists.List(ctx, deliveries, in, client.MatchingLabels{fleetv1.PlacementLabel: placement.Name}, client.UnsafeDisableDeepCopy)
+	deliveriesErr := r.Lists.List(ctx, deliveries, in, index.OfPlacement(placement.Name), client.UnsafeDisableDeepCopy)
 	fleet, err := cached.Fleet(ctx, r.Cache, placement)
 	windows, windowsErr := cachedwindows.Windows(ctx, r.Cache, placement, now)
 	if err := errors.Join(runsErr, targetsErr, deliveriesErr, err, windowsErr); err != nil {

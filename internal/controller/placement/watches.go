@@ -16,7 +16,6 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/automation"
-	"github.com/sluice-fleet/sluice/internal/automation/gather"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/dependency/cached"
 	"github.com/sluice-fleet/sluice/internal/rollout"
@@ -29,14 +28,8 @@ const Name = "placement"
 const keptSnapshots = 1000
 
 // SetupWithManager registers the reconciler.
-func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, options controller.Options) error {
+func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
 	r.snapshots = lru.New(keptSnapshots)
-	err := mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.UpdateRun{}, gather.ByPlacement, func(object client.Object) []string {
-		return []string{object.(*fleetv1.UpdateRun).Spec.PlacementName}
-	})
-	if err != nil {
-		return err
-	}
 	enqueue := handler.EnqueueRequestsFromMapFunc
 	return ctrl.NewControllerManagedBy(mgr).
 		Named(Name).

@@ -13,6 +13,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/dependency/cached"
+	"github.com/sluice-fleet/sluice/internal/index"
 	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/rollout"
@@ -138,7 +139,7 @@ func listTargets(ctx context.Context, reader client.Reader, namespace string) (m
 // deliveries returns the Placement's Deliveries by cluster, never older than the run's own writes.
 func (r *Reconciler) deliveries(ctx context.Context, run *fleetv1.UpdateRun) (map[string]*fleetv1.Delivery, error) {
 	list := &fleetv1.DeliveryList{}
-	err := r.Client.List(ctx, list, client.InNamespace(run.Namespace), client.MatchingFields{byPlacement: run.Spec.PlacementName}, client.UnsafeDisableDeepCopy)
+	err := r.Client.List(ctx, list, client.InNamespace(run.Namespace), index.OfPlacement(run.Spec.PlacementName), client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, fmt.Errorf("listing Deliveries: %w", err)
 	}
@@ -174,8 +175,8 @@ func (r *Reconciler) deliveries(ctx context.Context, run *fleetv1.UpdateRun) (ma
 }
 
 // runs lists cached runs, which the caller must not change.
-func (r *Reconciler) runs(ctx context.Context, namespace string, options ...client.ListOption) ([]fleetv1.UpdateRun, error) {
+func (r *Reconciler) runs(ctx context.Context, namespace string, which client.ListOption) ([]fleetv1.UpdateRun, error) {
 	list := &fleetv1.UpdateRunList{}
-	err := r.Client.List(ctx, list, slices.Concat(options, []client.ListOption{client.InNamespace(namespace), client.UnsafeDisableDeepCopy})...)
+	err := r.Client.List(ctx, list, client.InNamespace(namespace), which, client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }

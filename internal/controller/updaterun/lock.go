@@ -9,6 +9,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/index"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 )
 
@@ -42,7 +43,7 @@ func (r *Reconciler) acquireLock(ctx context.Context, run *fleetv1.UpdateRun, pl
 // peers returns the unfinished runs of the run's Placement. One that could end this run by
 // taking over is confirmed with the API server.
 func (r *Reconciler) peers(ctx context.Context, run *fleetv1.UpdateRun) ([]fleetv1.UpdateRun, error) {
-	peers, err := r.runs(ctx, run.Namespace, client.MatchingFields{byPlacement: run.Spec.PlacementName})
+	peers, err := r.runs(ctx, run.Namespace, index.UnfinishedOf(run.Spec.PlacementName))
 	for i := range peers {
 		if peer := &peers[i]; peer.Spec.Supersedes == run.Name && rollout.WantsLock(peer) && !rollout.Started(run) {
 			if err := r.confirmCurrent(ctx, peer); err != nil {

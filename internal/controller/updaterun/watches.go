@@ -22,6 +22,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/check"
 	"github.com/sluice-fleet/sluice/internal/dependency/cached"
+	"github.com/sluice-fleet/sluice/internal/index"
 	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/source"
@@ -35,7 +36,7 @@ const InitializerName = "updaterun-initializer"
 
 // Cache indexes.
 const (
-	// byPlacement indexes Deliveries, Checks, and runs that have not finished: no event concerns the others.
+	// byPlacement indexes Checks.
 	byPlacement = "updaterun.placementName"
 	byActiveRun = "status.activeRun"
 )
@@ -46,15 +47,6 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, opt
 	r.delivering = semaphore.NewWeighted(parallelDeliveries)
 
 	err := errors.Join(
-		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.UpdateRun{}, byPlacement, func(object client.Object) []string {
-			if run := object.(*fleetv1.UpdateRun); !rollout.Finished(run) {
-				return []string{run.Spec.PlacementName}
-			}
-			return nil
-		}),
-		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Delivery{}, byPlacement, func(object client.Object) []string {
-			return []string{object.(*fleetv1.Delivery).Spec.PlacementName}
-		}),
 		mgr.GetFieldIndexer().IndexField(ctx, &fleetv1.Placement{}, byActiveRun, func(object client.Object) []string {
 			return rollout.LockHolders(object.(*fleetv1.Placement))
 		}),
@@ -161,7 +153,7 @@ func runOfCheck(_ context.Context, object client.Object) []ctrl.Request {
 }
 
 func (r *Reconciler) peersOfRun(ctx context.Context, object client.Object) []ctrl.Request {
-	return r.runsOf(ctx, object.GetNamespace(), object.(*fleetv1.UpdateRun).Spec.PlacementName, rollout.Active)
+	return r.activeRunsOf(ctx, object.GetNamespace(), object.(*fleetv1.UpdateRun).Spec.PlacementName)
 }
 
 func runOfRequest(_ context.Context, object client.Object) []ctrl.Request {
@@ -189,17 +181,17 @@ func (r *Reconciler) runsOfNeighbours(ctx context.Context, object client.Object)
 // activeRunsAround returns those of a Placement, of its dependencies and of its dependents.
 func (r *Reconciler) activeRunsAround(ctx context.Context, namespace, placement string) (requests []ctrl.Request) {
 	for _, name := range cached.WithNeighbours(ctx, r.Client, namespace, placement) {
-		requests = append(requests, r.runsOf(ctx, namespace, name, rollout.Active)...)
+		requests = append(requests, r.activeRunsOf(ctx, namespace, name)...)
 	}
 	return requests
 }
 
 func (r *Reconciler) activeRuns(ctx context.Context, object client.Object) []ctrl.Request {
-	return r.requests(ctx, object.GetNamespace(), rollout.Active)
+	return r.requests(ctx, object.GetNamespace(), index.Unfinished(), rollout.Active)
 }
 
 func (r *Reconciler) pendingRunsOfPlacement(ctx context.Context, object client.Object) []ctrl.Request {
-	return r.requests(ctx, object.GetNamespace(), func(run *fleetv1.UpdateRun) bool {
+	return r.requests(ctx, object.GetNamespace(), index.Unfinished(), func(run *fleetv1.UpdateRun) bool {
 		reason := rollout.Cause(run).Reason
 		// A run with no reason yet may be about to get one of these.
 		return pending(run) && (run.Spec.PlacementName == object.GetName() || reason == "" || reason == fleetv1.ReasonDependencyNotFound || reason == fleetv1.ReasonDependencyCycle)
@@ -207,13 +199,13 @@ func (r *Reconciler) pendingRunsOfPlacement(ctx context.Context, object client.O
 }
 
 func (r *Reconciler) pendingRuns(ctx context.Context, object client.Object) []ctrl.Request {
-	return r.requests(ctx, object.GetNamespace(), pending)
+	return r.requests(ctx, object.GetNamespace(), index.Unfinished(), pending)
 }
 
 // runsThatRead returns the Pending runs that need an object, which is of the kind that namesIn is about.
 func (r *Reconciler) runsThatRead(namesIn func(*fleetv1.Placement) sets.Set[string]) handler.MapFunc {
 	return func(ctx context.Context, object client.Object) []ctrl.Request {
-		return r.requests(ctx, object.GetNamespace(), func(run *fleetv1.UpdateRun) bool {
+		return r.requests(ctx, object.GetNamespace(), index.Unfinished(), func(run *fleetv1.UpdateRun) bool {
 			placement := &fleetv1.Placement{}
 			// A Placement that is not cached yet enqueues its runs when it arrives.
 			return pending(run) && r.Client.Get(ctx, placementKey(run), placement) == nil && namesIn(placement).Has(object.GetName())
@@ -229,12 +221,12 @@ func secretsOf(placement *fleetv1.Placement) sets.Set[string] {
 	return source.SecretNames(placement.Spec.Sources).Insert(names.PlacementKey(placement.Name))
 }
 
-func (r *Reconciler) runsOf(ctx context.Context, namespace, placement string, wanted func(*fleetv1.UpdateRun) bool) []ctrl.Request {
-	return r.requests(ctx, namespace, wanted, client.MatchingFields{byPlacement: placement})
+func (r *Reconciler) activeRunsOf(ctx context.Context, namespace, placement string) []ctrl.Request {
+	return r.requests(ctx, namespace, index.UnfinishedOf(placement), rollout.Active)
 }
 
-func (r *Reconciler) requests(ctx context.Context, namespace string, wanted func(*fleetv1.UpdateRun) bool, options ...client.ListOption) []ctrl.Request {
-	runs, err := r.runs(ctx, namespace, options...)
+func (r *Reconciler) requests(ctx context.Context, namespace string, which client.ListOption, wanted func(*fleetv1.UpdateRun) bool) []ctrl.Request {
+	runs, err := r.runs(ctx, namespace, which)
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the runs that an event concerns")
 	}

@@ -11,6 +11,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/dependency"
+	"github.com/sluice-fleet/sluice/internal/index"
 	"github.com/sluice-fleet/sluice/internal/names"
 )
 
@@ -37,7 +38,7 @@ func Fleet(ctx context.Context, cache client.Reader, placement *fleetv1.Placemen
 	}
 	runs := &fleetv1.UpdateRunList{}
 	if graph[placement.Name] = placement; len(graph.Neighbours(placement.Name)) > 0 {
-		if err := cache.List(ctx, runs, client.InNamespace(placement.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		if err := cache.List(ctx, runs, client.InNamespace(placement.Namespace), index.Unfinished(), client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("listing runs: %w", err)
 		}
 	}
@@ -51,21 +52,12 @@ func Fleet(ctx context.Context, cache client.Reader, placement *fleetv1.Placemen
 	}}, nil
 }
 
-const byDependency = "spec.dependsOn"
-
-// Index prepares a cache for WithNeighbours.
-func Index(ctx context.Context, indexer client.FieldIndexer) error {
-	return indexer.IndexField(ctx, &fleetv1.Placement{}, byDependency, func(object client.Object) []string {
-		return dependency.Of(object.(*fleetv1.Placement))
-	})
-}
-
 // WithNeighbours names a Placement, and those that a change in it may concern. It is cheap enough for every event.
 func WithNeighbours(ctx context.Context, cache client.Reader, namespace, name string) []string {
 	placement, dependents := &fleetv1.Placement{}, &fleetv1.PlacementList{}
 	if err := errors.Join(
 		client.IgnoreNotFound(cache.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, placement, client.UnsafeDisableDeepCopy)),
-		cache.List(ctx, dependents, client.InNamespace(namespace), client.MatchingFields{byDependency: name}, client.UnsafeDisableDeepCopy),
+		cache.List(ctx, dependents, client.InNamespace(namespace), index.DependsOn(name), client.UnsafeDisableDeepCopy),
 	); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the Placements that an event concerns")
 	}
