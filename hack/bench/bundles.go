@@ -79,55 +79,78 @@ func bundles(ctx context.Context, dir string, size sizes) error {
 		if len(text) >= largeBundle {
 			n = 1
 		}
-		for _, t := range tools {
-			if err := measureBundle(ctx, dir, t, b, n, size.changes); err != nil {
-				return fmt.Errorf("%s with %s: %w", b.name, t, err)
-			}
+		if err := measureBundle(ctx, dir, b, n, size.changes, tools...); err != nil {
+			return fmt.Errorf("%s: %w", b.name, err)
 		}
 	}
 	return nil
 }
 
-// measureBundle gives the tool new clusters.
-func measureBundle(ctx context.Context, parent string, t tool, b bundle, n, changes int) (err error) {
-	heading("%s on %d, with %s; median of %d changes", b.name, n, t, changes)
-	dir, err := os.MkdirTemp(parent, "bundle-")
-	if err != nil {
-		return err
-	}
-	box, err := t.start(ctx, sandbox.Options{Dir: dir, Members: n})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, box.Stop()) }()
-	ship, err := t.connect(ctx, box)
-	if err != nil {
-		return err
-	}
-	began := time.Now()
-	applied, err := ship(ctx, b.version(0))
-	if err != nil {
-		return err
-	}
-	figure("first install", "%v", short(applied.Sub(began)))
+// trial is one tool with clusters of its own, and what it has taken.
+type trial struct {
+	tool
 
-	var times []time.Duration
-	var requests []int
-	for i := 1; i <= changes; i++ {
-		time.Sleep(settleTime)
-		before, err := countRequests(ctx, box.Members)
-		if err != nil {
+	box      *sandbox.Sandbox
+	ship     shipFunc
+	install  time.Duration
+	times    []time.Duration
+	requests []int
+}
+
+// measureBundle has the tools take turns, since a shared machine's speed changes from one minute to the next.
+func measureBundle(ctx context.Context, parent string, b bundle, n, changes int, tools ...tool) (err error) {
+	var trials []*trial
+	for _, tool := range tools {
+		t := &trial{tool: tool}
+		if t.box, err = startIn(ctx, parent, tool, n); err != nil {
 			return err
 		}
-		took, err := timeChange(ctx, box, ship, b, i)
-		after, countErr := countRequests(ctx, box.Members)
-		if times, requests = append(times, took), append(requests, after-before); err != nil || countErr != nil {
-			return errors.Join(err, countErr)
+		defer func() { err = errors.Join(err, t.box.Stop()) }()
+		if t.ship, err = tool.connect(ctx, t.box); err != nil {
+			return err
+		}
+		trials = append(trials, t)
+	}
+	for version := range changes + 1 {
+		for _, t := range trials {
+			time.Sleep(settleTime)
+			if err := t.measure(ctx, b, version); err != nil {
+				return fmt.Errorf("with %s: %w", t.tool, err)
+			}
 		}
 	}
-	figure("one image changed", "%s", spread(times))
-	figure("requests to the members", "%d", median(requests))
-	return t.report(box)
+	for _, t := range trials {
+		heading("%s on %d, with %s; median of %d changes", b.name, n, t.tool, changes)
+		figure("first install", "%v", short(t.install))
+		figure("one image changed", "%s", spread(t.times))
+		figure("requests to the members", "%d", median(t.requests))
+		err = errors.Join(err, t.report(t.box))
+	}
+	return err
+}
+
+func startIn(ctx context.Context, parent string, t tool, members int) (*sandbox.Sandbox, error) {
+	dir, err := os.MkdirTemp(parent, "bundle-")
+	if err != nil {
+		return nil, err
+	}
+	return t.start(ctx, sandbox.Options{Dir: dir, Members: members})
+}
+
+func (t *trial) measure(ctx context.Context, b bundle, version int) error {
+	if version == 0 {
+		began, applied, err := t.ship(ctx, b.version(0))
+		t.install = applied.Sub(began)
+		return err
+	}
+	before, err := countRequests(ctx, t.box.Members)
+	if err != nil {
+		return err
+	}
+	took, err := timeChange(ctx, t.box, t.ship, b, version)
+	after, countErr := countRequests(ctx, t.box.Members)
+	t.times, t.requests = append(t.times, took), append(t.requests, after-before)
+	return errors.Join(err, countErr)
 }
 
 // settleTime lets what follows a release end, such as the manager's own reading of the sources.
@@ -154,8 +177,8 @@ func timeChange(ctx context.Context, box *sandbox.Sandbox, ship shipFunc, b bund
 			}
 		}()
 	}
-	text, began := b.version(version), time.Now()
-	if _, err := ship(ctx, text); err != nil {
+	began, _, err := ship(ctx, b.version(version))
+	if err != nil {
 		return 0, err
 	}
 	var last time.Time

@@ -68,7 +68,7 @@ func objects(ctx context.Context, dir string, size sizes) error {
 		}
 		b, err := newBundle(fmt.Sprint(n, " objects"), text.String())
 		if err == nil {
-			err = measureBundle(ctx, dir, sluice{"this checkout", controlplane.Root()}, b, 1, size.changes)
+			err = measureBundle(ctx, dir, b, 1, size.changes, sluice{"this checkout", controlplane.Root()})
 		}
 		if err != nil {
 			return err

@@ -30,8 +30,8 @@ type tool interface {
 	report(*sandbox.Sandbox) error
 }
 
-// shipFunc returns once the tool is done, and says when every member had every object.
-type shipFunc func(ctx context.Context, manifests string) (applied time.Time, _ error)
+// shipFunc returns once the tool is done. It says when it was given the manifests, and when every member had every object.
+type shipFunc func(ctx context.Context, manifests string) (began, applied time.Time, _ error)
 
 // serviceAccountOn returns one with every right, so that countRequests can tell its requests from the sandbox's.
 func serviceAccountOn(ctx context.Context, member *controlplane.Cluster) (*rest.Config, error) {
@@ -63,8 +63,9 @@ func (kubectl) connect(ctx context.Context, box *sandbox.Sandbox) (shipFunc, err
 	}
 	kubeconfig, err := controlplane.Kubeconfig(box.Members[0].Name, configs)
 	path := box.Kubeconfig + ".bench"
-	return func(ctx context.Context, manifests string) (time.Time, error) {
-		err := each(ctx, len(box.Members), len(box.Members), func(ctx context.Context, i int) (err error) {
+	return func(ctx context.Context, manifests string) (began, applied time.Time, err error) {
+		began = time.Now()
+		err = each(ctx, len(box.Members), len(box.Members), func(ctx context.Context, i int) (err error) {
 			// Custom resources are refused until their definitions are served.
 			const maxPasses = 5
 			for range maxPasses {
@@ -74,7 +75,7 @@ func (kubectl) connect(ctx context.Context, box *sandbox.Sandbox) (shipFunc, err
 			}
 			return err
 		})
-		return time.Now(), err
+		return began, time.Now(), err
 	}, errors.Join(err, os.WriteFile(path, kubeconfig, 0o600))
 }
 
@@ -121,13 +122,13 @@ func (sluice) connect(ctx context.Context, box *sandbox.Sandbox) (_ shipFunc, er
 	}
 	_, err = box.Hub.Kubectl(ctx, "", "wait", "--for=condition=Ready", "--timeout=2m", "synctargets", "--all")
 	runs := 0
-	return func(ctx context.Context, manifests string) (time.Time, error) {
+	return func(ctx context.Context, manifests string) (began, applied time.Time, err error) {
 		source.BinaryData = map[string][]byte{"app.yaml.gz": gzipped.Compress([]byte(manifests))}
-		if err := h.Update(ctx, source); err != nil {
-			return time.Time{}, err
+		began, runs = time.Now(), runs+1
+		if err = h.Update(ctx, source); err == nil {
+			applied, err = h.ship(ctx, "app", fmt.Sprint("release-", runs), len(box.Members))
 		}
-		runs++
-		return h.ship(ctx, "app", fmt.Sprint("release-", runs), len(box.Members))
+		return began, applied, err
 	}, err
 }
 

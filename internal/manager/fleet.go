@@ -47,7 +47,7 @@ func addFleetControllers(ctx context.Context, mgr ctrl.Manager, o Options, d Dep
 		}
 	}
 	if o.runs(placement.Name) {
-		if err := addPlacementControllers(mgr, builder, d); err != nil {
+		if err := addPlacementControllers(ctx, mgr, builder, d); err != nil {
 			return err
 		}
 	}
@@ -87,7 +87,7 @@ func addRunControllers(ctx context.Context, mgr ctrl.Manager, builder *sourcebui
 		updateRuns.SetupWithManager(ctx, mgr, controllerOptions(d)), checks.SetupWithManager(mgr, controllerOptions(d)), windows.SetupWithManager(mgr, controllerOptions(d)))
 }
 
-func addPlacementControllers(mgr ctrl.Manager, builder *sourcebuild.Builder, d Dependencies) error {
+func addPlacementControllers(ctx context.Context, mgr ctrl.Manager, builder *sourcebuild.Builder, d Dependencies) error {
 	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
 		return err
@@ -99,5 +99,5 @@ func addPlacementControllers(mgr ctrl.Manager, builder *sourcebuild.Builder, d D
 	sources := &sourcestatus.Reconciler{Client: mgr.GetClient(), Live: live, Builder: builder, Clock: d.Clock}
 	suspensions := &suspension.Reconciler{Client: mgr.GetClient()}
 	return errors.Join(
-		placements.SetupWithManager(mgr, controllerOptions(d)), sources.SetupWithManager(mgr, controllerOptions(d)), suspensions.SetupWithManager(mgr, controllerOptions(d)))
+		placements.SetupWithManager(ctx, mgr, controllerOptions(d)), sources.SetupWithManager(mgr, controllerOptions(d)), suspensions.SetupWithManager(mgr, controllerOptions(d)))
 }

@@ -24,6 +24,7 @@ import (
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/controller/synctarget"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/statemetrics"
 	"github.com/sluice-fleet/sluice/internal/version"
 )
@@ -51,6 +52,7 @@ func Run(ctx context.Context, hub *rest.Config, o Options, d Dependencies) error
 	if err := o.validate(); err != nil {
 		return err
 	}
+	hub = kubeapi.WithoutCompression(hub)
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), fleetv1.AddToScheme(scheme), addProvisioningToScheme(scheme)); err != nil {
 		return err

@@ -8,11 +8,13 @@ import (
 	"runtime/debug"
 	"time"
 
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/child"
 	"github.com/sluice-fleet/sluice/internal/conditions"
+	"github.com/sluice-fleet/sluice/internal/gzipped"
 	"github.com/sluice-fleet/sluice/internal/helm"
 	"github.com/sluice-fleet/sluice/internal/keylimit"
 	"github.com/sluice-fleet/sluice/internal/manifest"
@@ -44,12 +46,14 @@ type Builder struct {
 	children     *child.Pool
 	cache        *manifest.Cache
 	small, large sizeClass
+	// wasLarge has the keys of the Placements whose last snapshot was.
+	wasLarge *lru.Cache
 }
 
 // New returns a Builder that reads the hub through live.
 func New(live client.Reader, fetcher *fetch.Fetcher, children *child.Pool) *Builder {
 	return &Builder{
-		Fetcher: fetcher, live: live, children: children, cache: manifest.NewCache(),
+		Fetcher: fetcher, live: live, children: children, cache: manifest.NewCache(), wasLarge: lru.New(1000),
 		small: sizeClass{manifest.Limits{Bytes: 512 << 10, Values: 50_000}, 2 * time.Second, keylimit.NewFair(8, 4), 0},
 		large: sizeClass{manifest.MaxLimits, 2 * time.Minute, keylimit.NewFair(1, 1), 30},
 	}
@@ -62,14 +66,15 @@ type Turn struct {
 	process *child.Process
 }
 
-// InTurn calls work once it is a namespace's turn. The size of a Placement is not known until it is
-// read, so work is called again if it turns out to be a large one.
-func (b *Builder) InTurn(ctx context.Context, namespace string, work func(Turn) error) error {
-	err := b.inTurnOf(ctx, b.small, namespace, work)
-	if errors.Is(err, manifest.ErrTooLarge) || errors.Is(err, errTooSlow) {
-		return b.inTurnOf(ctx, b.large, namespace, work)
+// InTurn calls work once it is the turn of a Placement's namespace. The size of a Placement is not known
+// until it is read, so work is called again if it turns out to have become a large one.
+func (b *Builder) InTurn(ctx context.Context, placement client.ObjectKey, work func(Turn) error) error {
+	if _, wasLarge := b.wasLarge.Get(placement); !wasLarge {
+		if err := b.inTurnOf(ctx, b.small, placement.Namespace, work); !errors.Is(err, manifest.ErrTooLarge) && !errors.Is(err, errTooSlow) {
+			return err
+		}
 	}
-	return err
+	return b.inTurnOf(ctx, b.large, placement.Namespace, work)
 }
 
 func (b *Builder) inTurnOf(ctx context.Context, size sizeClass, namespace string, work func(Turn) error) error {
@@ -106,6 +111,11 @@ func (t Turn) Build(ctx context.Context, placement *fleetv1.Placement, fetched f
 	}
 	if err != nil {
 		return input, built, invalidManifests(placement, err)
+	}
+	if key := client.ObjectKeyFromObject(placement); gzipped.Size(built.Content) > int64(t.builder.small.limits.Bytes) {
+		t.builder.wasLarge.Add(key, nil)
+	} else {
+		t.builder.wasLarge.Remove(key)
 	}
 	return input, built, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -35,6 +36,10 @@ type dryRunner struct {
 func newDryRunController(ctx context.Context, hub *hub.Client, current *currentCluster, renderer *charts.Renderer) (controller.Controller, error) {
 	c, err := controller.NewUnmanaged("dryrun", controller.Options{
 		Reconciler: &dryRunner{hub: hub, current: current, renderer: renderer}, Logger: ctrl.LoggerFrom(ctx), SkipNameValidation: new(true),
+		// The default queue wakes an idle syncer twice a second, for metrics that it does not serve.
+		NewQueue: func(_ string, limiter workqueue.TypedRateLimiter[ctrl.Request]) workqueue.TypedRateLimitingInterface[ctrl.Request] {
+			return workqueue.NewTypedRateLimitingQueue(limiter)
+		},
 	})
 	if err != nil {
 		return nil, err

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice-fleet/sluice/internal/heartbeat"
+	"github.com/sluice-fleet/sluice/internal/kubeapi"
 	"github.com/sluice-fleet/sluice/internal/names"
 	"github.com/sluice-fleet/sluice/internal/syncer/hub"
 	"github.com/sluice-fleet/sluice/internal/syncer/member"
@@ -71,7 +72,7 @@ func Run(ctx context.Context, own *rest.Config, o Options) error {
 	}
 	defer stopProbes()
 	if !o.Pull {
-		return runPush(ctx, own, o, &ready)
+		return runPush(ctx, kubeapi.WithoutCompression(own), o, &ready)
 	}
 	return pull.Run(ctx, own, pull.Options{
 		Target: o.target(), Identity: o.Identity, Ready: &ready,

@@ -28,7 +28,7 @@ const Name = "placement"
 const keptSnapshots = 1000
 
 // SetupWithManager registers the reconciler.
-func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
+func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager, options controller.Options) error {
 	r.snapshots = lru.New(keptSnapshots)
 	enqueue := handler.EnqueueRequestsFromMapFunc
 	return ctrl.NewControllerManagedBy(mgr).
@@ -37,7 +37,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		For(&fleetv1.Placement{}).
 		Watches(&fleetv1.Placement{}, enqueue(r.neighbours)).
 		Watches(&fleetv1.Placement{}, enqueue(r.placementsWith(hasDependencies)), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&fleetv1.UpdateRun{}, enqueue(r.placementsOfRun), builder.WithPredicates(runChanged)).
+		Watches(&fleetv1.UpdateRun{}, enqueue(r.placementsOfRun), builder.WithPredicates(runChanged, r.lockIsNotAboutToChange(ctx))).
 		Watches(&fleetv1.Delivery{}, enqueue(r.placementsOfDelivery), builder.WithPredicates(deliveryChanged)).
 		Watches(&fleetv1.SyncTarget{}, enqueue(r.placementsWith(func(*fleetv1.Placement) bool { return true })), builder.WithPredicates(targetChanged)).
 		Watches(&fleetv1.UpdateStrategy{}, enqueue(r.placementsWith(catchesUp))).
@@ -51,6 +51,21 @@ var runChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	was, is := e.ObjectOld.(*fleetv1.UpdateRun), e.ObjectNew.(*fleetv1.UpdateRun)
 	return was.Generation != is.Generation || was.Status.Phase != is.Status.Phase || is.Status.Phase != fleetv1.RunRunning && was.Status.Message != is.Status.Message
 }}
+
+// lockIsNotAboutToChange leaves out a run that is about to take or release its Placement's lock. That write is to the
+// same status, and enqueues the Placement anyway. A run that cannot have the lock changes its phase instead.
+func (r *Reconciler) lockIsNotAboutToChange(ctx context.Context) predicate.Predicate {
+	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		run, placement := e.ObjectNew.(*fleetv1.UpdateRun), &fleetv1.Placement{}
+		if r.Client.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: run.Spec.PlacementName}, placement, client.UnsafeDisableDeepCopy) != nil {
+			return true
+		}
+		if rollout.HoldsLock(run, placement) {
+			return !rollout.Finished(run)
+		}
+		return !rollout.WantsLock(run) || run.Status.Phase != fleetv1.RunInitialized
+	}}
+}
 
 var deliveryChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	was, is := e.ObjectOld.(*fleetv1.Delivery), e.ObjectNew.(*fleetv1.Delivery)

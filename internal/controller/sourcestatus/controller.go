@@ -144,7 +144,7 @@ func (r *Reconciler) build(ctx context.Context, placement *fleetv1.Placement, in
 	if err != nil {
 		return err
 	}
-	err = r.Builder.InTurn(ctx, placement.Namespace, func(turn sourcebuild.Turn) error {
+	err = r.Builder.InTurn(ctx, client.ObjectKeyFromObject(placement), func(turn sourcebuild.Turn) error {
 		_, built, err := turn.Build(ctx, placement, into.fetched, targets)
 		if err == nil {
 			into.content, into.sources = &fleetv1.SourceContent{Variables: built.Variables, Overrides: built.Overrides}, built.Sources

@@ -97,7 +97,7 @@ func (r *initializer) initialize(ctx context.Context, run *fleetv1.UpdateRun) (r
 		status, err = r.planCatchUp(ctx, run)
 	} else if fetched, err = r.fetchSources(ctx, run); err == nil {
 		// It reads nothing until its turn, so that a run which waits holds no memory.
-		err = r.Builder.InTurn(ctx, run.Namespace, func(turn sourcebuild.Turn) (err error) {
+		err = r.Builder.InTurn(ctx, placementKey(run), func(turn sourcebuild.Turn) (err error) {
 			status, err = r.plan(ctx, run, fetched, turn)
 			return err
 		})
