@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -127,13 +129,27 @@ func (h *hub) lastRunNumbers(ctx context.Context) (map[string]int, error) {
 
 // awaitUpToDate returns once n clusters hold every Placement, and no run has one.
 func (h *hub) awaitUpToDate(ctx context.Context, n int) error {
-	return eventually(ctx, func(ctx context.Context) (bool, error) {
-		placements := &fleetv1.PlacementList{}
-		err := h.List(ctx, placements, client.InNamespace(namespace))
-		return !slices.ContainsFunc(placements.Items, func(placement fleetv1.Placement) bool {
-			status := &placement.Status
-			return status.ObservedGeneration != placement.Generation || !meta.IsStatusConditionTrue(status.Conditions, fleetv1.PlacementConditionUpToDate) ||
-				status.UpToDate != fmt.Sprintf("%d/%d", n, n) || status.ActiveRun != "" || status.CatchUpRun != nil
-		}), err
-	})
+	behind := sets.New[string]()
+	isDone := func(placement *fleetv1.Placement) bool {
+		status := &placement.Status
+		if behind.Delete(placement.Name); status.ObservedGeneration != placement.Generation || !meta.IsStatusConditionTrue(status.Conditions, fleetv1.PlacementConditionUpToDate) ||
+			status.UpToDate != fmt.Sprintf("%d/%d", n, n) || status.ActiveRun != "" || status.CatchUpRun != nil {
+			behind.Insert(placement.Name)
+		}
+		return behind.Len() == 0
+	}
+	placements := &fleetv1.PlacementList{}
+	err := h.List(ctx, placements, client.InNamespace(namespace))
+	for i := range placements.Items {
+		isDone(&placements.Items[i])
+	}
+	if err != nil || behind.Len() == 0 {
+		return err
+	}
+	// To poll would take a share of the API server that is being measured.
+	watcher, err := h.Watch(ctx, placements, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: placements.ResourceVersion}})
+	if err != nil {
+		return err
+	}
+	return until(ctx, watcher, isDone)
 }

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -78,7 +79,11 @@ func (r *Reconciler) deliverOne(ctx context.Context, run *fleetv1.UpdateRun, spe
 		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.TargetLabel, spec.TargetName)
 		metav1.SetMetaDataLabel(&delivery.ObjectMeta, fleetv1.RunLabel, spec.RunName)
 		// The API server refuses this if the Delivery is another Placement's or target's.
-		rollout.SetDeliverySpec(delivery, spec)
+		before := delivery.Spec.DeepCopy()
+		if rollout.SetDeliverySpec(delivery, spec); delivery.UID != "" && !equality.Semantic.DeepEqual(before, &delivery.Spec) {
+			// This clears them for good. Nobody applies to a Delivery, and they are nearly half of what the API server decodes and stores.
+			delivery.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+		}
 		return nil
 	})
 	switch {
