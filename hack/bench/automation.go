@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -138,17 +137,18 @@ func (h *hub) awaitUpToDate(ctx context.Context, n int) error {
 		}
 		return behind.Len() == 0
 	}
+	// To poll would take a share of the API server that is being measured.
+	watcher, err := follow(ctx, h, &fleetv1.PlacementList{})
+	if err != nil {
+		return err
+	}
+	defer watcher.Stop()
 	placements := &fleetv1.PlacementList{}
-	err := h.List(ctx, placements, client.InNamespace(namespace))
+	err = h.List(ctx, placements, client.InNamespace(namespace))
 	for i := range placements.Items {
 		isDone(&placements.Items[i])
 	}
 	if err != nil || behind.Len() == 0 {
-		return err
-	}
-	// To poll would take a share of the API server that is being measured.
-	watcher, err := h.Watch(ctx, placements, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: placements.ResourceVersion}})
-	if err != nil {
 		return err
 	}
 	return until(ctx, watcher, isDone)
