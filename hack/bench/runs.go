@@ -113,12 +113,12 @@ func (h *hub) expectUpdated(ctx context.Context, run *fleetv1.UpdateRun, n int) 
 // status. Between them it calls apply. The delivery is empty the first time.
 func (h *hub) bareDelivery(ctx context.Context, delivery *fleetv1.Delivery, cluster string, apply func() error) (err error) {
 	delivery.Spec.ResourceSnapshotIndex++
-	delivery.ManagedFields = nil // As in the manager's writes.
 	if delivery.Name == "" {
 		delivery.Namespace, delivery.Name = floorNamespace, names.Delivery("floor", cluster)
 		delivery.Spec.PlacementName, delivery.Spec.TargetName = "floor", cluster
 		err = h.Create(ctx, delivery)
 	} else {
+		delivery.ManagedFields = []metav1.ManagedFieldsEntry{{}} // The manager clears them too.
 		err = h.Update(ctx, delivery)
 	}
 	if err == nil {

@@ -64,9 +64,7 @@ var _ = Describe("A release that changes one object", func() {
 	})
 
 	It("reads all if someone else has written the inventory", func() {
-		stored := storedInventory()
-		stored.Labels = map[string]string{"restored": "true"}
-		Expect(server.Client.Update(ctx, stored)).To(Succeed())
+		ns.Patch(ctx, storedInventory(), `{"metadata":{"labels":{"restored":"true"}}}`)
 		Expect(next()).To(all)
 	})
 

@@ -31,6 +31,14 @@ var _ = Describe("A Placement", func() {
 		Expect(deliveries()).To(Equal(writes{"a": 3, "b": 3}))
 	})
 
+	It("has Deliveries without managed fields from its second release on, whoever writes them next", func() {
+		run("first").create().start().finish("a", "b")
+		editSource(release("v2"))
+		second := run("second").create().start()
+		second.finish("a")
+		Expect(second.delivered("a").ManagedFields).To(BeEmpty())
+	})
+
 	It("is not downgraded by a run from before the last one", func() {
 		old := run("old").initialize()
 		editSource(release("v2"))
