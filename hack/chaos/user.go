@@ -102,8 +102,9 @@ func (u *user) publish(ctx context.Context, version int, brokenOn string) error 
 	placement := &fleetv1.Placement{ObjectMeta: named(app)}
 	_, err := controllerutil.CreateOrPatch(ctx, u.Hub.Client, placement, func() error {
 		placement.Spec.StrategyName, placement.Spec.DeletionPolicy = app, fleetv1.DeletionPolicyDelete
-		placement.Spec.TargetSelector.MatchExpressions = []fleetv1.LabelRequirement{{Key: "name", Operator: "Exists"}} // Not the visitor.
-		placement.Spec.RevisionHistoryLimit = new(int32(1))                                                                    // So that trimming runs beside every rollback.
+		// The visitor has no such label.
+		placement.Spec.TargetSelector.MatchExpressions = []fleetv1.LabelRequirement{{Key: "name", Operator: "Exists"}}
+		placement.Spec.RevisionHistoryLimit = new(int32(1)) // So that trimming runs beside every rollback.
 		placement.Spec.Sources = []fleetv1.Source{{Inline: fmt.Sprintf(workload, version, "${target.vars.tag}", 0)}}
 		return nil
 	})

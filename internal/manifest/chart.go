@@ -108,7 +108,7 @@ func (b Bundle) ChartsFor(content fleetv1.DeliveryContent) ([]Chart, error) {
 		for j := range charts[i].Values {
 			values := &charts[i].Values[j]
 			values.Fields = runtime.DeepCopyJSON(values.Fields)
-			if _, err := rewriteVariables(values.Fields, replace); err != nil {
+			if err := rewriteVariables(values.Fields, replace); err != nil {
 				return nil, fmt.Errorf("the values of chart %s: %w", charts[i].Name, err)
 			}
 		}

@@ -217,7 +217,7 @@ func (r *reader) addObject(object *unstructured.Unstructured, origin string) err
 		annotate(object, fleetv1.CRDsFolderAnnotation, "true")
 	}
 	if r.file.IsRendered {
-		_, _ = rewriteVariables(object.Object, escapeVariables) // Escaping cannot fail.
+		_ = rewriteVariables(object.Object, escapeVariables) // Escaping cannot fail.
 		if replaces {
 			r.bundle.Objects[position] = object
 			return nil

@@ -112,7 +112,7 @@ func (b Bundle) render(ctx context.Context, content fleetv1.DeliveryContent, nee
 	replace := replacer(content.Variables)
 	for _, object := range b.Objects {
 		kind, name := object.GetKind(), object.GetName()
-		_, err := rewriteVariables(object.Object, replace)
+		err := rewriteVariables(object.Object, replace)
 		if err == nil {
 			err = cmp.Or(validate(object), b.checkWave(object))
 		}

@@ -45,7 +45,7 @@ func SubstituteJSON(encoded []byte, target *fleetv1.SyncTarget) ([]byte, error) 
 		}
 		values[nameOf(variable)] = value
 	}
-	if _, err := rewriteVariables(object, replacer(values)); err != nil {
+	if err := rewriteVariables(object, replacer(values)); err != nil {
 		return nil, err
 	}
 	return json.Marshal(object)

@@ -168,14 +168,15 @@ func within(part string, err error) error {
 }
 
 // rewriteVariables rewrites, in place, the string values of a node that has a variable in any. An error names the field.
-func rewriteVariables(node any, rewrite func(string) (any, error)) (any, error) {
+func rewriteVariables(node any, rewrite func(string) (any, error)) error {
 	// Most objects have none, and to look is much cheaper than to rewrite.
 	for text := range leavesOf(node) {
 		if strings.Contains(text, variableStart) {
-			return rewriteStrings(node, rewrite)
+			_, err := rewriteStrings(node, rewrite)
+			return err
 		}
 	}
-	return node, nil
+	return nil
 }
 
 func rewriteStrings(node any, rewrite func(string) (any, error)) (result any, err error) {
@@ -204,7 +205,7 @@ func rewriteStrings(node any, rewrite func(string) (any, error)) (result any, er
 
 // countVariables checks the variables in node, and counts their uses.
 func countVariables(node any, uses map[string]int) error {
-	_, err := rewriteVariables(node, func(text string) (any, error) {
+	err := rewriteVariables(node, func(text string) (any, error) {
 		if variable := typedVariable(text); variable != "" {
 			uses[variable]++
 			return text, nil
