@@ -2,8 +2,12 @@ package controlplane
 
 import (
 	"errors"
+	"fmt"
+	"net"
+	"net/netip"
 	"net/url"
 	"os"
+	"syscall"
 )
 
 // RestartAPIServer stops the API server, and returns once a new one answers at the same address.
@@ -16,9 +20,37 @@ func (c *Cluster) WithoutAPIServer(meanwhile func()) (err error) {
 	if err := errors.Join(server.Stop(), c.supervisor.ForgetEnded()); err != nil {
 		return err
 	}
-	defer func() { err = server.Start() }()
+	defer func() { err = errors.Join(err, server.Start()) }()
+	socket, err := reserve(net.JoinHostPort(server.SecureServing.Address, server.SecureServing.Port))
+	if err != nil {
+		return err
+	}
 	meanwhile()
-	return nil
+	return socket.Close()
+}
+
+// reserve keeps an address from being given to another process. It does not listen, so connections are refused.
+func reserve(address string) (*os.File, error) {
+	parsed, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return nil, err
+	}
+	// A child that inherited the socket would keep the address.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, err
+	}
+	syscall.CloseOnExec(fd)
+	socket := os.NewFile(uintptr(fd), address)
+	if err := errors.Join(
+		syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1),
+		syscall.Bind(fd, &syscall.SockaddrInet4{Addr: parsed.Addr().As4(), Port: int(parsed.Port())}),
+	); err != nil {
+		return nil, errors.Join(fmt.Errorf("reserving %s: %w", address, err), socket.Close())
+	}
+	return socket, nil
 }
 
 // BackUp copies etcd's data to an empty folder. The cluster is down meanwhile.
