@@ -58,7 +58,7 @@ type workload struct {
 
 // Run runs pods until ctx ends, and returns once their processes have.
 func (p *Pods) Run(ctx context.Context) error {
-	mgr, err := newManager(p.Cluster, p.Namespace)
+	mgr, err := newManager(p.Cluster, p.Namespace, nil)
 	if err != nil {
 		return err
 	}

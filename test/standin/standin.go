@@ -6,6 +6,8 @@
 package standin
 
 import (
+	"time"
+
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -14,13 +16,15 @@ import (
 	"github.com/sluice-fleet/sluice/test/controlplane"
 )
 
-// newManager watches one namespace, or all for "".
-func newManager(cluster *controlplane.Cluster, namespace string) (ctrl.Manager, error) {
+// newManager watches one namespace, or all for "". A nil shutdownTimeout is the default.
+func newManager(cluster *controlplane.Cluster, namespace string, shutdownTimeout *time.Duration) (ctrl.Manager, error) {
 	var watched cache.Options
 	if namespace != "" {
 		watched.DefaultNamespaces = map[string]cache.Config{namespace: {}}
 	}
 	return ctrl.NewManager(cluster.Config, ctrl.Options{
+		GracefulShutdownTimeout: shutdownTimeout,
+
 		Scheme:     controlplane.Scheme(),
 		Cache:      watched,
 		Metrics:    metricsserver.Options{BindAddress: "0"},

@@ -27,7 +27,8 @@ const ReadyAfterAnnotation = "sandbox.sluice.dev/ready-after"
 // SimulateWorkloads marks each new generation of a workload available after readyAfter, or after
 // its ReadyAfterAnnotation, until ctx ends. One with "broken" in an image never is.
 func SimulateWorkloads(ctx context.Context, member *controlplane.Cluster, readyAfter time.Duration) error {
-	mgr, err := newManager(member, "")
+	// There is nothing to finish, and after an outage an informer can back off for a minute before it sees that it should stop.
+	mgr, err := newManager(member, "", new(time.Duration(0)))
 	if err != nil {
 		return err
 	}
