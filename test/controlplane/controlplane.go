@@ -96,7 +96,7 @@ func (c *Cluster) configure() error {
 		ControlPlane:             envtest.ControlPlane{Etcd: etcd, APIServer: server},
 		UseExistingCluster:       new(false),
 		ControlPlaneStartTimeout: startTimeout,
-		ControlPlaneStopTimeout:  time.Minute,
+		ControlPlaneStopTimeout:  2 * time.Minute, // An API server waits one minute for a client that is frozen or cut off.
 	}
 	return nil
 }
