@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 
+	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
@@ -15,6 +16,7 @@ import (
 
 const (
 	placementName = "spec.placementName"
+	phase         = "status.phase"
 	dependsOn     = "spec.dependsOn"
 	unfinishedOf  = "unfinishedOf"
 	// anyPlacement is not a valid name.
@@ -30,6 +32,15 @@ func Unfinished() client.ListOption { return UnfinishedOf(anyPlacement) }
 // UnfinishedOf selects a Placement's UpdateRuns.
 func UnfinishedOf(placement string) client.ListOption {
 	return client.MatchingFields{unfinishedOf: placement}
+}
+
+// LiveUnfinishedOf is UnfinishedOf for the API server. A cache cannot select by inequality.
+func LiveUnfinishedOf(placement string) client.ListOption {
+	return client.MatchingFieldsSelector{Selector: fields.AndSelectors(
+		fields.OneTermEqualSelector(placementName, placement),
+		fields.OneTermNotEqualSelector(phase, string(fleetv1.RunSucceeded)),
+		fields.OneTermNotEqualSelector(phase, string(fleetv1.RunFailed)),
+	)}
 }
 
 // DependsOn selects Placements.

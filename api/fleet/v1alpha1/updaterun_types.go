@@ -11,6 +11,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=sluice
 // +kubebuilder:selectablefield:JSONPath=`.spec.placementName`
+// +kubebuilder:selectablefield:JSONPath=`.status.phase`
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must be at most 63 characters"
 // +kubebuilder:printcolumn:name="Placement",type=string,JSONPath=`.spec.placementName`,priority=1
 // +kubebuilder:printcolumn:name="Snapshot",type=integer,JSONPath=`.status.resourceSnapshotIndexUsed`,priority=1

@@ -1779,6 +1779,7 @@ spec:
           rule: size(self.metadata.name) <= 63
     selectableFields:
     - jsonPath: .spec.placementName
+    - jsonPath: .status.phase
     served: true
     storage: true
     subresources:

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
+	"github.com/sluice-fleet/sluice/internal/index"
 	"github.com/sluice-fleet/sluice/internal/rollout"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
 	"github.com/sluice-fleet/sluice/internal/teardown"
@@ -15,9 +16,9 @@ import (
 
 // trimHistory deletes the snapshots that the cache, and then the API server, show to be unused.
 func (r *Reconciler) trimHistory(ctx context.Context, placement *fleetv1.Placement) error {
-	unused, err := unusedSnapshots(ctx, r.Client, placement)
+	unused, err := unusedSnapshots(ctx, r.Client, placement, index.UnfinishedOf(placement.Name))
 	if err == nil && len(unused) > 0 {
-		unused, err = unusedSnapshots(ctx, r.Live, placement)
+		unused, err = unusedSnapshots(ctx, r.Live, placement, index.LiveUnfinishedOf(placement.Name))
 	}
 	if err != nil {
 		return err
@@ -25,14 +26,14 @@ func (r *Reconciler) trimHistory(ctx context.Context, placement *fleetv1.Placeme
 	return snapshot.Delete(ctx, r.Client, unused)
 }
 
-func unusedSnapshots(ctx context.Context, reader client.Reader, placement *fleetv1.Placement) ([]metav1.PartialObjectMetadata, error) {
+func unusedSnapshots(ctx context.Context, reader client.Reader, placement *fleetv1.Placement, unfinished client.ListOption) ([]metav1.PartialObjectMetadata, error) {
 	all, err := snapshot.List(ctx, reader, placement)
 	old := snapshot.OverLimit(placement, all)
 	if err != nil || len(old) == 0 {
 		return nil, err
 	}
 	// Runs first: one that ends between the two lists has left its snapshot in the Deliveries.
-	runs, err := listRuns(ctx, reader, placement)
+	runs, err := listRuns(ctx, reader, placement.Namespace, unfinished)
 	if err != nil {
 		return nil, err
 	}

@@ -21,9 +21,9 @@ func listDeliveries(ctx context.Context, reader client.Reader, placement *fleetv
 	return list.Items, nil
 }
 
-func listRuns(ctx context.Context, reader client.Reader, placement *fleetv1.Placement) ([]fleetv1.UpdateRun, error) {
+func listRuns(ctx context.Context, reader client.Reader, namespace string, which client.ListOption) ([]fleetv1.UpdateRun, error) {
 	list := &fleetv1.UpdateRunList{}
-	err := reader.List(ctx, list, client.InNamespace(placement.Namespace), index.OfPlacement(placement.Name), client.UnsafeDisableDeepCopy)
+	err := reader.List(ctx, list, client.InNamespace(namespace), which, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, fmt.Errorf("listing runs: %w", err)
 	}
