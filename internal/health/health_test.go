@@ -14,6 +14,7 @@ import (
 	fleetv1 "github.com/sluice-fleet/sluice/api/fleet/v1alpha1"
 	"github.com/sluice-fleet/sluice/internal/conditions"
 	"github.com/sluice-fleet/sluice/internal/health"
+	"github.com/sluice-fleet/sluice/test/race"
 )
 
 const (
@@ -160,7 +161,7 @@ func TestARuleIsBoundedInMemoryAndTime(t *testing.T) {
 			state := assessByRule(g, expression)
 			runtime.ReadMemStats(&after)
 			g.Expect(state.Message).To(MatchRegexp("cost limit|too large|too long|longer than|interrupted"))
-			g.Expect(time.Since(start)).To(BeNumerically("<", 10*time.Second))
+			g.Expect(time.Since(start)).To(BeNumerically("<", race.Allow(10*time.Second)))
 			g.Expect(after.Sys-before.Sys).To(BeNumerically("<", 100<<20), "bytes taken from the system")
 		})
 	}

@@ -2,6 +2,7 @@ package keylimit_test
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,17 +15,18 @@ import (
 func TestKeysTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, fair, order := NewWithT(t), keylimit.NewFair(1, 1), ""
+		var waiters sync.WaitGroup
 		for _, key := range "aaaabbc" {
-			go func() {
+			waiters.Go(func() {
 				release, err := fair.Acquire(t.Context(), string(key))
 				g.Expect(err).NotTo(HaveOccurred())
 				defer release()
 				order += string(key)
 				time.Sleep(time.Second)
-			}()
+			})
 			synctest.Wait()
 		}
-		time.Sleep(time.Minute)
+		waiters.Wait()
 		g.Expect(order).To(Equal("abcabaa"))
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice-fleet/sluice/internal/manifest"
 	"github.com/sluice-fleet/sluice/internal/snapshot"
+	"github.com/sluice-fleet/sluice/test/race"
 )
 
 func configMaps(count int, data string) string {
@@ -110,7 +111,7 @@ func TestSlowInputTakesLinearTime(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	_, _, err = ship("{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: ["+items.String()+"]}}", patches(`{target: {}, patch: 'spec: {containers: [{name: a}]}'}`))
 	g.Expect(err).To(MatchError(ContainSubstring("use a JSON patch")))
-	g.Expect(time.Since(start)).To(BeNumerically("<", 30*time.Second))
+	g.Expect(time.Since(start)).To(BeNumerically("<", race.Allow(30*time.Second)))
 }
 
 func TestReadingCanBeCancelled(t *testing.T) {

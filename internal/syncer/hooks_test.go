@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -121,17 +122,20 @@ var _ = Describe("Hooks", func() {
 	It("run once, whichever write a syncer dies before", func() {
 		once := hookJob("migrate", "helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-succeeded")
 		Expect(next("first", once)()).To(Succeed())
-		for writes, wasCut := int32(0), true; wasCut; writes++ {
+		var wasCut atomic.Bool
+		for writes := int32(0); writes == 0 || wasCut.Load(); writes++ {
 			release, seen := next(fmt.Sprint("v", writes), once), map[apitypes.UID]bool{}
 			connect()
-			wasCut = false
+			wasCut.Store(false)
 			spy.refuse.Store(new(func(request *http.Request) bool {
-				wasCut = wasCut || request.Method != http.MethodGet && spy.writes.Load() >= writes
-				return wasCut
+				if request.Method != http.MethodGet && spy.writes.Load() >= writes {
+					wasCut.Store(true)
+				}
+				return wasCut.Load()
 			}))
 			Eventually(func() error {
 				err := release()
-				if wasCut {
+				if wasCut.Load() {
 					connect()
 				}
 				if len(jobs()) > 0 {
