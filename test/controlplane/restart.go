@@ -21,7 +21,7 @@ func (c *Cluster) WithoutAPIServer(meanwhile func()) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Start()) }()
-	socket, err := reserve(net.JoinHostPort(server.SecureServing.Address, server.SecureServing.Port))
+	socket, err := reserve(net.JoinHostPort(server.Address, server.Port))
 	if err != nil {
 		return err
 	}
